@@ -1,0 +1,75 @@
+"""A small NumPy library for neural networks that keeps every contract in SPEC.md."""
+
+from reference.autodiff.custom import CustomFunction
+from reference.autodiff.errors import (
+    AutodiffError,
+    BackwardError,
+    GradientTrackingDisabledError,
+    InvalidArgumentError,
+    PartialUpdateError,
+    ShapeError,
+    TapeMismatchError,
+)
+from reference.autodiff.gradients import Gradients
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tape import Tape
+from reference.autodiff.var import Var
+from reference.layers.dense import Linear
+from reference.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
+from reference.layers.stateless import (
+    GELU,
+    Dropout,
+    Flatten,
+    Identity,
+    LogSoftmax,
+    ReLU,
+    Sigmoid,
+    Softmax,
+    Tanh,
+)
+from reference.modules.containers import ModuleDict, ModuleList, Sequential
+from reference.modules.hooks import ForwardHooked
+from reference.modules.layer import Layer
+from reference.modules.module import Module
+from reference.modules.predict import predict
+from reference.modules.strays import Ref
+from reference.modules.summary import summary
+from reference.randomness import manual_seed
+
+__all__ = [
+    "GELU",
+    "AutodiffError",
+    "BackwardError",
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "CustomFunction",
+    "Dropout",
+    "Flatten",
+    "ForwardHooked",
+    "GradientTrackingDisabledError",
+    "Gradients",
+    "Identity",
+    "InvalidArgumentError",
+    "Layer",
+    "LayerNorm",
+    "Linear",
+    "LogSoftmax",
+    "Module",
+    "ModuleDict",
+    "ModuleList",
+    "Parameter",
+    "PartialUpdateError",
+    "ReLU",
+    "Ref",
+    "Sequential",
+    "ShapeError",
+    "Sigmoid",
+    "Softmax",
+    "Tanh",
+    "Tape",
+    "TapeMismatchError",
+    "Var",
+    "manual_seed",
+    "predict",
+    "summary",
+]

@@ -1,0 +1,1 @@
+"""Reverse-mode differentiation on a tape. Nothing here knows about modules."""

@@ -1,0 +1,173 @@
+"""The tape: it records operations, and runs them backwards.
+
+References point one way, from a Var to its tape and from the tape to arrays, so a step's memory
+is freed without the cycle collector. A gradient rule must therefore hold arrays, never a Var.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference.autodiff.custom import CustomFunction, run_backward, run_forward
+from reference.autodiff.errors import BackwardError, InvalidArgumentError, TapeMismatchError
+from reference.autodiff.gradients import Gradients, Leaf, add_into
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tensors import FLOAT32, Array, to_tensor
+from reference.autodiff.var import Var
+
+# From an output's gradient to one input's.
+Rule: TypeAlias = Callable[[Array], Array]
+# From an output's gradient to those of all its tracked inputs.
+Pullback: TypeAlias = Callable[[Array], Sequence[Array]]
+# The positions of a node's tracked inputs on the tape, and its pullback. A leaf has none.
+Node: TypeAlias = tuple[list[int], Pullback] | None
+
+
+class Tape:
+    """Records one step's computation. Use a new tape, or `reset`, for each step."""
+
+    def __init__(self) -> None:
+        self._running_custom = False
+        self._clear()
+
+    def var(self, value: ArrayLike | Parameter) -> Var:
+        """Register a tracked leaf. A frozen layer's Parameter is registered untracked."""
+        if isinstance(value, Parameter) and not value.requires_grad:
+            return self.var_no_grad(value)
+        array = self._leaf_value(value)
+        self._leaves.append(Leaf(len(self._nodes), value, array))
+        return self._append(array, None)
+
+    def var_no_grad(self, value: ArrayLike | Parameter) -> Var:
+        """Register an untracked leaf, which gets no gradient."""
+        return Var(self, self._leaf_value(value), None)
+
+    def custom(self, function: CustomFunction, inputs: Sequence[Var]) -> Var:
+        """Apply a custom function to one or more values of this tape."""
+        if isinstance(inputs, Var) or not (inputs := list(inputs)):
+            raise InvalidArgumentError(f"{function.name()}: pass a list of one or more Vars")
+        for var in inputs:
+            self._check(var)
+        values = [var._value for var in inputs]
+        mask = [var.requires_grad for var in inputs]
+        with self._locked():
+            output = run_forward(function, values)
+        parents = [var._index for var in inputs if var._index is not None]
+        return self._node(
+            output, parents, lambda upstream: run_backward(function, values, output, upstream, mask)
+        )
+
+    def backward(self, loss: Var) -> Gradients:
+        """Give the gradients of `loss`, or of its sum if it has several elements."""
+        return Gradients(self, self._sweep(loss))
+
+    def backward_accumulate(self, loss: Var, grads: Gradients) -> None:
+        """Add the gradients of `loss` into `grads`. If that fails, `grads` stays as it was."""
+        if not isinstance(grads, Gradients) or grads._generation is not self._generation:
+            raise TapeMismatchError(
+                "backward_accumulate needs Gradients from this tape, taken since its last reset"
+            )
+        grads._add(self._sweep(loss))
+
+    def reset(self) -> None:
+        """Forget the graph. Earlier Vars and Gradients are refused from now on."""
+        self._check_idle()
+        self._clear()
+
+    def _clear(self) -> None:
+        self._generation = object()
+        self._nodes: list[Node] = []
+        self._leaves: list[Leaf] = []
+        self._constants: list[Array] = []
+
+    def _leaf_value(self, value: ArrayLike | Parameter) -> Array:
+        self._check_idle()
+        if isinstance(value, Parameter):
+            return value._value
+        return to_tensor(value, "a leaf's value")
+
+    def _lift(self, operand: Var | Parameter | ArrayLike) -> Var:
+        """Make a Var of an operand: a Parameter is registered, a number or array is constant."""
+        if isinstance(operand, Var):
+            return operand
+        if isinstance(operand, Parameter):
+            return self.var(operand)
+        if isinstance(operand, np.ndarray):
+            self._note_constant(operand)
+        return self.var_no_grad(operand)
+
+    def _note_constant(self, array: Array) -> None:
+        # by_name looks here for a parameter that was used without being registered.
+        self._constants.append(array)
+
+    def _record(self, value: Array, *edges: tuple[Var, Rule]) -> Var:
+        """Add a built-in operation: its value, and each input with its gradient rule."""
+        parents, rules = [], []
+        for var, rule in edges:
+            self._check(var)
+            if var._index is not None:
+                parents.append(var._index)
+                rules.append(rule)
+        return self._node(
+            np.asarray(value), parents, lambda upstream: [rule(upstream) for rule in rules]
+        )
+
+    def _node(self, value: Array, parents: list[int], pullback: Pullback) -> Var:
+        if not parents:
+            return Var(self, value, None)
+        return self._append(value, (parents, pullback))
+
+    def _append(self, value: Array, node: Node) -> Var:
+        self._nodes.append(node)
+        return Var(self, value, len(self._nodes) - 1)
+
+    def _sweep(self, loss: Var) -> dict[int, Array]:
+        """Give the gradient of every node that `loss` depends on, by position."""
+        self._check(loss)
+        if loss._index is None:
+            raise BackwardError(
+                "the loss is untracked: it depends on no tape.var(...) leaf, "
+                "or every layer that it depends on is frozen"
+            )
+        found: dict[int, Array] = {}
+        add_into(found, loss._index, np.ones(loss.shape, FLOAT32))
+        with self._locked():
+            # An input stands before its uses, so each gradient is complete when it is reached.
+            for index in range(loss._index, -1, -1):
+                node = self._nodes[index]
+                if node is None or index not in found:
+                    continue
+                parents, pullback = node
+                for parent, gradient in zip(parents, pullback(found[index]), strict=True):
+                    add_into(found, parent, gradient)
+        return found
+
+    def _check(self, var: Var) -> None:
+        self._check_idle()
+        if not isinstance(var, Var):
+            raise InvalidArgumentError(
+                f"expected a Var, not {type(var).__name__}; register it with tape.var(...)"
+            )
+        if var._generation is not self._generation:
+            raise TapeMismatchError(
+                "this Var belongs to another tape, or to this one before its reset; "
+                "register its .value on the tape in use"
+            )
+
+    def _check_idle(self) -> None:
+        if self._running_custom:
+            raise InvalidArgumentError(
+                "a custom function cannot use the tape that is running it; "
+                "compute with the arrays that it is given"
+            )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._running_custom = True
+        try:
+            yield
+        finally:
+            self._running_custom = False

@@ -1,0 +1,1 @@
+"""Stateless operations on Vars, with PyTorch's names and arguments."""

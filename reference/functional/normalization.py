@@ -1,0 +1,62 @@
+"""Batch and layer normalization."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from reference.autodiff.errors import ShapeError
+from reference.autodiff.tensors import Array
+from reference.autodiff.var import Operand, Var, lift
+
+
+def standardize(input: Var, axes: tuple[int, ...], eps: float) -> tuple[Var, Array, Array]:
+    """Give `input` with mean 0 and variance 1 over `axes`, and the mean and variance it had."""
+    x = input._value
+    mean = x.mean(axes, np.float64, keepdims=True).astype(x.dtype)
+    centred = x - mean
+    # In float64, where the squares cannot overflow and long sums don't drift.
+    variance = np.square(centred, dtype=np.float64).mean(axes, keepdims=True)
+    scale = (1 / np.sqrt(variance + eps)).astype(x.dtype)
+    out = centred * scale
+
+    def rule(g: Array) -> Array:
+        along = out * (g * out).mean(axes, keepdims=True)
+        gradient: Array = scale * (g - g.mean(axes, keepdims=True) - along)
+        return gradient
+
+    return input._tape._record(out, (input, rule)), mean, variance
+
+
+def scale_and_shift(input: Var, scale: Var, shift: Var) -> Var:
+    """input (N, C, ...) * scale (C,) + shift (C,), with one temporary array instead of two."""
+    x = input._value
+    across = (-1,) + (1,) * (x.ndim - 2)
+    others = (0, *range(2, x.ndim))
+    factor = scale._value.reshape(across)
+    out = x * factor
+    out += shift._value.reshape(across)
+    return input._tape._record(
+        out,
+        (input, lambda g: g * factor),
+        (scale, lambda g: (g * x).sum(others)),
+        (shift, lambda g: g.sum(others)),
+    )
+
+
+def layer_norm(
+    input: Var,
+    normalized_shape: Sequence[int],
+    weight: Operand | None = None,
+    bias: Operand | None = None,
+    eps: float = 1e-5,
+) -> Var:
+    """Standardize over the last axes, which have `normalized_shape`; then scale and shift."""
+    (input,) = lift(input)
+    shape = tuple(normalized_shape)
+    if not shape or not math.prod(shape) or input.shape[-len(shape) :] != shape:
+        raise ShapeError(f"layer_norm: the input has shape {input.shape}; it must end in {shape}")
+    out, _, _ = standardize(input, tuple(range(-len(shape), 0)), eps)
+    if weight is not None:
+        out = out * weight
+    return out if bias is None else out + bias

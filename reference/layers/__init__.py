@@ -1,0 +1,1 @@
+"""Built-in layers, with PyTorch's names, arguments, defaults, state keys and weight layouts."""

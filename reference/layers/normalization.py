@@ -1,0 +1,107 @@
+"""BatchNorm1d, BatchNorm2d and LayerNorm."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from reference import arguments
+from reference.autodiff.errors import ShapeError
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tape import Tape
+from reference.autodiff.tensors import Array
+from reference.autodiff.var import Var
+from reference.functional.normalization import layer_norm, scale_and_shift, standardize
+from reference.modules.layer import Layer
+
+
+class _BatchNorm(Layer):
+    _layouts: ClassVar[dict[int, str]]
+
+    running_mean: Array
+    running_var: Array
+    num_batches_tracked: Array
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features = arguments.whole(num_features, "num_features")
+        self.eps = arguments.number(eps, "eps")
+        self.momentum = None if momentum is None else arguments.number(momentum, "momentum", 1)
+        self.track_running_stats = track_running_stats
+        self.weight = Parameter(np.ones(num_features)) if affine else None
+        self.bias = Parameter(np.zeros(num_features)) if affine else None
+        if track_running_stats:
+            self.register_buffer("running_mean", np.zeros(num_features))
+            self.register_buffer("running_var", np.ones(num_features))
+            self.register_buffer("num_batches_tracked", np.int64(0))
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        if input.ndim not in self._layouts or input.shape[1] != self.num_features:
+            raise ShapeError(
+                f"{type(self).__name__}: the input has shape {input.shape}; it must be "
+                f"{' or '.join(self._layouts.values())} with C = {self.num_features}"
+            )
+        scale = tape._lift(np.ones(self.num_features) if self.weight is None else self.weight)
+        shift = tape._lift(np.zeros(self.num_features) if self.bias is None else self.bias)
+        if self.training() or not self.track_running_stats:
+            return scale_and_shift(self._standardize_batch(input), scale, shift)
+        scale = scale / np.sqrt(self.running_var + self.eps)
+        return scale_and_shift(input, scale, shift - scale * self.running_mean)
+
+    def _standardize_batch(self, input: Var) -> Var:
+        count = input.value.size // max(self.num_features, 1)
+        if count < 2:
+            raise ShapeError(
+                f"{type(self).__name__}: a batch of shape {input.shape} has no variance; "
+                "use a larger batch, or evaluation mode"
+            )
+        out, mean, variance = standardize(input, (0, *range(2, input.ndim)), self.eps)
+        if self.track_running_stats:
+            self.num_batches_tracked = self.num_batches_tracked + 1
+            rate = 1 / int(self.num_batches_tracked) if self.momentum is None else self.momentum
+            unbiased = variance.ravel() * count / (count - 1)
+            self.running_mean = (1 - rate) * self.running_mean + rate * mean.ravel()
+            self.running_var = (1 - rate) * self.running_var + rate * unbiased
+        return out
+
+
+class BatchNorm1d(_BatchNorm):
+    """Standardizes each channel of (N, C) or (N, C, L): by the batch in training mode, where it
+    also updates its running statistics, frozen or not; by those statistics in evaluation mode."""
+
+    _layouts: ClassVar[dict[int, str]] = {2: "(N, C)", 3: "(N, C, L)"}
+
+
+class BatchNorm2d(_BatchNorm):
+    """As BatchNorm1d, for (N, C, H, W)."""
+
+    _layouts: ClassVar[dict[int, str]] = {4: "(N, C, H, W)"}
+
+
+class LayerNorm(Layer):
+    """Standardizes over the last axes, which have `normalized_shape`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        sizes = normalized_shape if isinstance(normalized_shape, Sequence) else [normalized_shape]
+        shape = tuple(arguments.whole(size, "normalized_shape", 1) for size in sizes)
+        self.normalized_shape = shape
+        self.eps = arguments.number(eps, "eps")
+        self.weight = Parameter(np.ones(shape)) if elementwise_affine else None
+        self.bias = Parameter(np.zeros(shape)) if elementwise_affine and bias else None
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)

@@ -1,0 +1,138 @@
+"""`set_requires_grad` on a Layer, step by step as in SPEC.md, "Freezing"."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
+
+from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError
+from reference.modules.hooks import unwrap
+from reference.modules.module import Module
+from reference.modules.walking import Listing, parents_first, walk
+
+
+class Record(NamedTuple):
+    """A module as it was before any setter ran."""
+
+    flag: bool
+    children: Listing
+    # The same children, with each wrapper replaced by the module that has the flag.
+    targets: Listing
+
+
+Records: TypeAlias = dict[int, Record]
+# Sets one module's flag, and tells whether its children are left for the caller to set.
+SetFlag: TypeAlias = Callable[[Module, bool], bool]
+
+
+def set_requires_grad(root: Module, flag: bool, set_flag: SetFlag) -> None:
+    """Set the flag of `root` and all its descendants, or of none."""
+    records: Records = {}
+    order = parents_first(root, lambda module: record(module, records))  # Steps 1 and 2
+    try:
+        apply(root, flag, records, set_flag)  # Step 3
+    except BaseException as error:
+        changed = roll_back(order, records, set_flag)  # Step 4
+        left = changed + still_different(order, records)
+        if left:  # Step 5
+            raise partly_applied(root, left, records, error) from error
+        raise first_failure(error, records)  # noqa: B904
+
+
+def record(module: Module, records: Records) -> Listing:
+    """Refuse a module whose two listings of children differ, or note its flag and children."""
+    children = list(module.children())
+    if not same(children, list(module.children_mut())):
+        raise InvalidArgumentError(
+            f"{type(module).__name__}: children and children_mut differ, so a failed freeze "
+            "could not be undone. Both must give the same objects, names and order"
+        )
+    targets = [(name, unwrap(child, "set_requires_grad")) for name, child in children]
+    records[id(module)] = Record(module.requires_grad(), children, targets)
+    return targets
+
+
+def apply(root: Module, flag: bool, records: Records, set_flag: SetFlag) -> None:
+    """Set each flag. A module with a setter of its own passes the call on by itself."""
+    parents_first(
+        root, lambda module: records[id(module)].targets if set_flag(module, flag) else []
+    )
+
+
+def roll_back(order: list[Module], records: Records, set_flag: SetFlag) -> list[Module]:
+    """Restore parents before their children, and give the modules whose children changed."""
+    changed = []
+    due = {id(order[0])}
+    for module in order:
+        if id(module) in due:
+            before = records[id(module)]
+            if not restore(module, before, set_flag):
+                changed.append(module)
+            due.update(id(child) for child in still_matching(module, before))
+    return changed
+
+
+def restore(module: Module, before: Record, set_flag: SetFlag) -> bool:
+    """Give a module its flag back. False means that its children changed, before or meanwhile."""
+    if not same(before.children, children_now(module)):
+        return False
+    with suppress(BaseException):
+        set_flag(module, before.flag)
+    return same(before.children, children_now(module))
+
+
+def still_matching(module: Module, before: Record) -> list[Module]:
+    """Give the recorded children that still have their position, name and identity."""
+    rows = zip(before.children, children_now(module), before.targets, strict=False)
+    return [target for old, new, (_, target) in rows if same([old], [new])]
+
+
+def children_now(module: Module) -> Listing:
+    """List the children during a rollback, which a listing that fails must not cut short."""
+    with suppress(Exception):
+        return list(module.children_mut())
+    return []
+
+
+def same(first: Listing, second: Listing) -> bool:
+    """Compare by count, order, name and identity, which covers the type."""
+    if len(first) != len(second):
+        return False
+    for (name, child), (other_name, other) in zip(first, second, strict=True):
+        if name != other_name or child is not other:
+            return False
+    return True
+
+
+def still_different(order: list[Module], records: Records) -> list[Module]:
+    """Give the modules whose restore failed, judged by their flags alone."""
+    return [module for module in order if module.requires_grad() != records[id(module)].flag]
+
+
+def partly_applied(
+    root: Module, left: list[Module], records: Records, cause: BaseException
+) -> PartialUpdateError:
+    """Word the error that names what was left changed."""
+    ids = {id(module) for module in left}
+    paths = [
+        f"'{prefix[:-1]}'" if prefix else "the module itself"
+        for prefix, module in walk(root, lambda module: records[id(module)].targets)
+        if id(module) in ids
+    ]
+    error = PartialUpdateError(
+        f"the freeze may be partly applied: {', '.join(paths)} changed children or could not "
+        f"be restored after {type(cause).__name__}: {cause}"
+    )
+    error._left = tuple(left)
+    return error
+
+
+def first_failure(error: BaseException, records: Records) -> BaseException:
+    """Look behind an inner freeze's "partly applied", if this rollback has mended all of it."""
+    while (
+        isinstance(error, PartialUpdateError)
+        and error.__cause__ is not None
+        and error._left
+        and all(id(module) in records for module in error._left)
+    ):
+        error = error.__cause__
+    return error

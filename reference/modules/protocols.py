@@ -1,0 +1,100 @@
+"""Python's list and dict protocols for the containers. No clause asks for these."""
+
+import operator
+from abc import abstractmethod
+from collections.abc import Iterator, MutableMapping, MutableSequence
+from typing import Any
+
+from reference.autodiff.errors import InvalidArgumentError
+from reference.modules import guards
+from reference.modules.layer import Layer
+from reference.modules.module import Module
+
+
+class ListProtocol(Layer, MutableSequence[Module]):
+    """A Layer as a list of its children, whose names stay their positions."""
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter(list(self._modules.values()))
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self._slice(list(self)[index])
+        return self._modules[self._name_at(index)]
+
+    def __setitem__(self, index: int | slice, value: Any) -> None:
+        if isinstance(index, slice):
+            modules = list(self)
+            modules[index] = value
+            self._renumber(modules)
+        else:
+            self.add_module(self._name_at(index), value)
+
+    def __delitem__(self, index: int | slice) -> None:
+        modules = list(self)
+        del modules[index]
+        self._renumber(modules)
+
+    def insert(self, index: int, value: Module) -> None:
+        """Add a module before position `index`."""
+        self[index:index] = [value]
+
+    def clear(self) -> None:
+        """Remove every module."""
+        self._modules.clear()
+
+    @abstractmethod
+    def _slice(self, modules: list[Module]) -> "ListProtocol":
+        """Make the container that slicing gives."""
+
+    def _name_at(self, index: int) -> str:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"index {index} is out of range for {len(self)} modules")
+        return str(index % len(self))
+
+    def _renumber(self, modules: list[Module]) -> None:
+        for module in modules:
+            guards.require(module, Module, f"an item of {type(self).__name__}")
+        self._modules.clear()
+        self._modules.update({str(index): module for index, module in enumerate(modules)})
+
+    def _check_name(self, ledger: str, name: str) -> None:
+        super()._check_name(ledger, name)
+        if name in self._modules:
+            fits = ledger == "_modules"
+        else:
+            fits = name == str(len(self)) if ledger == "_modules" else not name.isdigit()
+        if not fits:
+            raise InvalidArgumentError(
+                f"{type(self).__name__} names its children by position, so it cannot take "
+                f"'{name}'; use append, or a Layer or ModuleDict for named children"
+            )
+
+    def _unregister(self, name: str) -> None:
+        if name in self.__dict__.get("_modules", ()):
+            del self[int(name)]
+        else:
+            super()._unregister(name)
+
+
+class DictProtocol(Layer, MutableMapping[str, Module]):
+    """A Layer as a dict of its children."""
+
+    # A module is equal to itself alone, unlike a Mapping.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __getitem__(self, key: str) -> Module:
+        return self._modules[key]
+
+    def __delitem__(self, key: str) -> None:
+        del self._modules[key]

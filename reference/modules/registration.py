@@ -1,0 +1,142 @@
+"""Registration by assignment: the three ledgers of a Layer."""
+
+from typing import Any, ClassVar
+
+from numpy.typing import ArrayLike
+
+from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tensors import Array, to_buffer
+from reference.modules import guards, strays
+from reference.modules.module import Module
+
+LEDGERS = ("_parameters", "_modules", "_buffers")
+
+
+class Registry(Module):
+    """The half of Layer that sorts what is assigned into `_parameters`, `_modules`, `_buffers`."""
+
+    call_super_init: ClassVar[bool] = False
+
+    _parameters: dict[str, Parameter]
+    _modules: dict[str, Module]
+    _buffers: dict[str, Array]
+    _training: bool
+    _requires_grad: bool
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(
+                f"{type(self).__name__}: Layer.__init__ takes no arguments. "
+                "Set call_super_init = True to pass them on to the next base class"
+            )
+        # Not through __setattr__, which needs the ledgers. A second call loses nothing.
+        fresh: dict[str, Any] = {ledger: {} for ledger in LEDGERS}
+        for name, value in {**fresh, "_training": True, "_requires_grad": True}.items():
+            self.__dict__.setdefault(name, value)
+        if self.call_super_init:
+            super().__init__(*args, **kwargs)
+
+    def add_module(self, name: str, module: Module) -> None:
+        """Register a child, as assigning it does."""
+        guards.require(module, Module, f"the child '{name}'")
+        self._register("_modules", name, module)
+
+    def register_parameter(self, name: str, parameter: Parameter) -> None:
+        """Register a parameter, as assigning it does."""
+        guards.require(parameter, Parameter, f"the parameter '{name}'")
+        self._register("_parameters", name, parameter)
+
+    def register_buffer(self, name: str, array: ArrayLike) -> None:
+        """Register a copy of an array that is saved and loaded, but not trained."""
+        self._register("_buffers", name, to_buffer(array, f"the buffer '{name}'"))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        ledger = self._ledger_of(name)
+        if guards.is_property(self, name):
+            object.__setattr__(self, name, value)
+        elif isinstance(value, Parameter):
+            self.register_parameter(name, value)
+        elif isinstance(value, Module):
+            self.add_module(name, value)
+        elif ledger is None or value is None:
+            self._set_plain(name, value)
+        elif ledger == "_buffers":
+            self.register_buffer(name, value)
+        else:
+            raise InvalidArgumentError(
+                f"'{name}' is registered, and a {type(value).__name__} would take it out of "
+                "training and of the state. Assign a Parameter or a Module, call set_parameter, "
+                "or del it first"
+            )
+
+    def __getattr__(self, name: str) -> Any:
+        ledger = self._ledger_of(name)
+        if ledger is not None:
+            return self.__dict__[ledger][name]
+        return guards.missing_attribute(self, name)
+
+    def __delattr__(self, name: str) -> None:
+        if self._ledger_of(name) is None:
+            object.__delattr__(self, name)
+        self._unregister(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._parameters, *self._modules, *self._buffers]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Ledgers of its own, even after a shallow copy.
+        self.__dict__.update(state, **{ledger: dict(state[ledger]) for ledger in LEDGERS})
+        for parameter in self._parameters.values():
+            parameter._attach(self)
+
+    def _ledger_of(self, name: str) -> str | None:
+        for ledger in LEDGERS:
+            if name in self.__dict__.get(ledger, ()):
+                return ledger
+        return None
+
+    def _set_plain(self, name: str, value: object) -> None:
+        guards.refuse_hiding_a_method(self, name, value)
+        strays.watch(self, name, value)
+        self._unregister(name)
+        object.__setattr__(self, name, value)
+
+    def _register(self, ledger: str, name: str, value: Any) -> None:
+        if ledger not in self.__dict__:
+            raise InvalidArgumentError(
+                f"{type(self).__name__}: call super().__init__() before registering '{name}'"
+            )
+        self._check_name(ledger, name)
+        if self._ledger_of(name) != ledger:
+            self._unregister(name)
+        elif ledger == "_parameters":
+            self._parameters[name]._detach(self)
+        self.__dict__.pop(name, None)
+        self.__dict__[ledger][name] = value
+        if ledger == "_parameters":
+            value._attach(self)
+
+    def _unregister(self, name: str) -> None:
+        ledger = self._ledger_of(name)
+        if ledger is not None:
+            value = self.__dict__[ledger].pop(name)
+            if ledger == "_parameters":
+                value._detach(self)
+
+    def _check_name(self, ledger: str, name: str) -> None:
+        check_path_part(name)
+        if hasattr(type(self), name) or name in Registry.__annotations__:
+            raise InvalidArgumentError(
+                f"'{name}' is already a method or attribute of {type(self).__name__}; "
+                "register under another name"
+            )
+
+    def _buffer_ledger(self) -> dict[str, Array]:
+        return self._buffers
+
+
+def check_path_part(name: object) -> None:
+    """Refuse a name that would make paths ambiguous."""
+    if not isinstance(name, str) or not name or "." in name:
+        raise InvalidArgumentError(f"a name must be a non-empty str with no dot, not {name!r}")

@@ -1,0 +1,132 @@
+"""Guards against strays: layers and parameters that are held where no listing would find them."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.parameter import Parameter
+from reference.modules.walking import children, walk
+
+if TYPE_CHECKING:
+    from reference.modules.module import Module
+
+T = TypeVar("T")
+
+_CONTAINERS = (dict, list, tuple, set, frozenset, deque)
+_SCALARS = {bool, int, float, str, type(None)}
+# After a layer's first listing, a listing looks at this many items of each plain container.
+_GLANCE = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ref(Generic[T]):
+    """Holds a module or parameter that is not a child: it is not listed, saved or frozen."""
+
+    value: T
+
+
+def _is_module(value: object) -> bool:
+    # By a private method, because the file that defines Module imports this one.
+    return hasattr(type(value), "_buffer_ledger")
+
+
+def _held(value: object, limit: int | None = None) -> Iterator[Any]:
+    """Give the modules and Parameters in a value, through any nesting of plain containers."""
+    seen = set()
+    pending: list[Iterable[object]] = [[value]]
+    for item in islice(chain.from_iterable(pending), limit):
+        if type(item) in _SCALARS:
+            continue
+        if isinstance(item, Parameter) or _is_module(item):
+            yield item
+        elif isinstance(item, _CONTAINERS) and id(item) not in seen:
+            seen.add(id(item))
+            pending.extend([item.values(), item] if isinstance(item, dict) else [item])
+
+
+def _refuse_held(layer: object, path: str, value: object, limit: int | None = None) -> None:
+    for stray in _held(value, limit):
+        raise InvalidArgumentError(
+            f"{type(layer).__name__}: '{path}' is a plain {type(value).__name__} with a "
+            f"{type(stray).__name__} in it, which would never be trained or saved. Use ModuleList "
+            "or ModuleDict, register_parameter, or Ref(...) for what is not meant to be a child"
+        )
+
+
+def watch(layer: object, name: str, value: object) -> None:
+    """Refuse a plain container with layers in it, and remember one that may gain some."""
+    if not isinstance(value, _CONTAINERS):
+        return
+    _refuse_held(layer, name, value)
+    if not isinstance(value, tuple) or not _SCALARS.issuperset(map(type, value)):
+        # Each name maps to how far the next listing looks: None is all the way.
+        layer.__dict__["_watched"] = {**layer.__dict__.get("_watched", {}), name: None}
+
+
+def refuse_strays_in_listing(layer: object, prefix: str) -> None:
+    """Search each watched container: in full once, and after that only at a glance."""
+    watched = layer.__dict__.get("_watched")
+    if watched:
+        for name, limit in watched.items():
+            _refuse_held(layer, prefix + name, layer.__dict__.get(name), limit)
+            watched[name] = _GLANCE
+
+
+def refuse_strays_in_state(module: Module, prefix: str) -> None:
+    """Search a Layer's containers in full, and a bare Module's attributes for lost buffers."""
+    if module._buffer_ledger() is not None:
+        for name in module.__dict__.get("_watched", ()):
+            _refuse_held(module, prefix + name, module.__dict__.get(name))
+    elif not module.children():
+        for name, value in _attributes(module):
+            for held in filter(_is_module, _held(value)):
+                if any(below._buffer_ledger() for _, below in walk(held, children)):
+                    raise InvalidArgumentError(
+                        f"{type(module).__name__}: '{prefix}{name}' has buffers, which the state "
+                        "would lack. List it in children and children_mut, subclass Layer, "
+                        "or hold it in Ref(...)"
+                    )
+
+
+def _attributes(module: object) -> Iterator[tuple[str, object]]:
+    # The default state is None, a dict, or a pair of them when the class has slots.
+    state = object.__getstate__(module)
+    for part in state if isinstance(state, tuple) else (state,):
+        yield from (part or {}).items()
+
+
+class _Searching(threading.local):
+    """Whether a search is under way. It calls users' listings, which may lead back to it."""
+
+    active = False
+
+
+_searching = _Searching()
+
+
+def refuse_unlisted_parameters(module: Module, default: object) -> None:
+    """Refuse the default, empty listing for a module that holds parameters."""
+    if _searching.active or type(module).named_parameters is not default:
+        return
+    _searching.active = True
+    try:
+        for prefix, held in walk(module, _holdings):
+            if isinstance(held, Parameter) or held.named_parameters():
+                raise InvalidArgumentError(
+                    f"{type(module).__name__} holds parameters in '{prefix[:-1]}' but lists none, "
+                    "so they would never be trained or saved. Subclass Layer instead of Module, "
+                    "override named_parameters, or hold what is not a child in Ref(...)"
+                )
+    finally:
+        _searching.active = False
+
+
+def _holdings(module: Module) -> list[tuple[str, Any]]:
+    attributes = [(name, held) for name, value in _attributes(module) for held in _held(value)]
+    return [*module.children(), *attributes]
