@@ -14,6 +14,9 @@ from reference.autodiff.gradients import Gradients
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tape import Tape
 from reference.autodiff.var import Var
+from reference.checkpoints.load import load
+from reference.checkpoints.report import LoadReport
+from reference.checkpoints.save import save
 from reference.layers.dense import Linear
 from reference.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
 from reference.layers.stateless import (
@@ -53,6 +56,7 @@ __all__ = [
     "Layer",
     "LayerNorm",
     "Linear",
+    "LoadReport",
     "LogSoftmax",
     "Module",
     "ModuleDict",
@@ -69,7 +73,9 @@ __all__ = [
     "Tape",
     "TapeMismatchError",
     "Var",
+    "load",
     "manual_seed",
     "predict",
+    "save",
     "summary",
 ]

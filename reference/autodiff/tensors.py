@@ -61,4 +61,7 @@ def sealed(array: Array) -> Array:
 
 def same_bits(first: Array, second: Array) -> bool:
     """Compare exactly: NaN equals itself, and -0 differs from 0."""
-    return first.shape == second.shape and first.tobytes() == second.tobytes()
+    if first.shape != second.shape or first.dtype != second.dtype:
+        return False
+    bits = f"u{first.itemsize}"
+    return np.array_equal(first.view(bits), second.view(bits))

@@ -1,0 +1,186 @@
+"""Loading a safetensors file into a model: every key is accounted for, or nothing changes."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import BinaryIO, TypeAlias
+
+from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.tensors import Array, same_bits
+from reference.checkpoints import advice
+from reference.checkpoints.reading import Entry, read_header, read_tensor
+from reference.checkpoints.report import LoadReport
+from reference.checkpoints.save import Stateful, require_stateful
+from reference.modules.aliases import Paths
+from reference.modules.hooks import unwrap
+from reference.modules.loading import commit
+from reference.modules.module import Module
+from reference.modules.state import buffer_slots, current_state
+
+Pattern: TypeAlias = str | re.Pattern[str]
+
+
+def load(
+    model: Stateful,
+    path: str | os.PathLike[str],
+    rename: Mapping[Pattern, str] | None = None,
+    ignore: Iterable[Pattern] = (),
+) -> LoadReport:
+    """Load a file into a module or an optimizer, or raise an error that carries `.report`.
+
+    `rename` maps regular expressions to replacements, applied in order to each key of the file.
+    After that, a key in which one of `ignore` is found may be missing, unused or misshapen.
+    """
+    require_stateful(model)
+    report = LoadReport()
+    try:
+        waived = _matcher(ignore)
+        target = _Target(model)
+        with open(path, "rb") as file:
+            entries = _renamed(_header(file, report), rename or {}, report)
+            pairs = _pair_up(entries, target, waived, report)
+            _refuse_faults(file, report, entries, target, bool(pairs))
+            values = _read(file, entries, pairs, report)
+            _refuse_faults(file, report, entries, target, bool(pairs))
+        target.write(values)
+    except Exception as error:
+        vars(error)["report"] = report
+        raise
+    report.applied = sorted(pairs)
+    return report
+
+
+class _Target:
+    """The model's side of a load: its arrays by key, and the way to replace them."""
+
+    def __init__(self, model: Stateful) -> None:
+        self._model = unwrap(model, "load_state_dict") if isinstance(model, Module) else model
+        self._paths = Paths(model) if isinstance(model, Module) else None
+        kind = type(self._model)
+        # A model with the default methods needs no copies made of its state or of the file's.
+        self._direct = kind.state_dict is Module.state_dict and (
+            kind.load_state_dict is Module.load_state_dict
+        )
+        if isinstance(self._model, Module) and self._direct:
+            self._slots = buffer_slots(self._model)
+            self.own = current_state(self._model, self._slots)
+        else:
+            self.own = self._model.state_dict()
+        self._listed: dict[int, Array] | None = None
+
+    def find(self, key: str) -> Array | None:
+        """Give the array of `own` that a key stands for, under any of its names."""
+        if key in self.own or self._paths is None:
+            return self.own.get(key)
+        if self._listed is None:
+            assert isinstance(self._model, Module)
+            live = current_state(self._model, buffer_slots(self._model))
+            self._listed = {id(live[name]): self.own[name] for name in live if name in self.own}
+        return self._listed.get(id(self._paths.array(key)))
+
+    def write(self, by_array: dict[int, Array]) -> None:
+        """Replace arrays of `own`, given by id."""
+        values = {key: by_array[id(old)] for key, old in self.own.items() if id(old) in by_array}
+        if isinstance(self._model, Module) and self._direct:
+            commit(self._model, self._slots, self.own, values)
+        else:
+            self._model.load_state_dict(self.own | values)
+
+
+def _header(file: BinaryIO, report: LoadReport) -> dict[str, Entry]:
+    try:
+        return read_header(file)
+    except InvalidArgumentError as error:
+        report.errors.append(str(error))
+        raise InvalidArgumentError(f"cannot load {file.name}: {error}") from error.__cause__
+
+
+def _matcher(ignore: Iterable[Pattern]) -> Callable[[str], bool]:
+    if isinstance(ignore, str | re.Pattern):
+        raise InvalidArgumentError(f"ignore is a list of patterns; write ignore=[{ignore!r}]")
+    try:
+        patterns = [re.compile(pattern) for pattern in ignore]
+    except re.error as error:
+        raise InvalidArgumentError(f"ignore: bad pattern {error.pattern!r}: {error}") from None
+    return lambda key: any(pattern.search(key) for pattern in patterns)
+
+
+def _renamed(
+    entries: dict[str, Entry], rename: Mapping[Pattern, str], report: LoadReport
+) -> dict[str, Entry]:
+    if not isinstance(rename, Mapping):
+        raise InvalidArgumentError("rename is a dict; write rename={pattern: replacement}")
+    origins: dict[str, str] = {}
+    for stored in sorted(entries):
+        key = stored
+        for pattern, replacement in rename.items():
+            try:
+                key = re.sub(pattern, replacement, key)
+            except (re.error, IndexError) as error:
+                raise InvalidArgumentError(f"rename: bad rule for {pattern!r}: {error}") from None
+        if origins.setdefault(key, stored) != stored:
+            report.errors.append(f"'{origins[key]}' and '{stored}' are both renamed to '{key}'")
+    return {key: entries[origins[key]] for key in sorted(origins)}
+
+
+def _pair_up(
+    entries: dict[str, Entry], target: _Target, waived: Callable[[str], bool], report: LoadReport
+) -> dict[str, Array]:
+    """Give the model's array for each key that can be loaded, and report all the other keys."""
+    pairs = {}
+    offered = set()
+    for key, entry in entries.items():
+        array = target.find(key)
+        offered.add(id(array))
+        if array is not None and array.shape == entry.shape:
+            pairs[key] = array
+        elif waived(key):
+            report.skipped.append(key)
+        elif array is None:
+            report.unused.append(key)
+        else:
+            report.errors.append(advice.wrong_shape(key, entry.shape, array.shape))
+    for key in sorted(target.own):
+        if id(target.own[key]) not in offered:
+            (report.skipped if waived(key) else report.missing).append(key)
+    report.skipped.sort()
+    return pairs
+
+
+def _read(
+    file: BinaryIO, entries: dict[str, Entry], pairs: dict[str, Array], report: LoadReport
+) -> dict[int, Array]:
+    """Read the new value of each array, by id. The names of a tied one must agree."""
+    values: dict[int, Array] = {}
+    first_keys: dict[int, str] = {}
+    for key, array in pairs.items():
+        try:
+            value = read_tensor(file, key, entries[key], array)
+        except InvalidArgumentError as error:
+            report.errors.append(str(error))
+            continue
+        first = first_keys.setdefault(id(array), key)
+        if first == key:
+            values[id(array)] = value
+        elif not same_bits(values[id(array)], value):
+            report.errors.append(
+                f"'{first}' and '{key}' are tied in the model but differ in the file; "
+                "untie them, or rename one away and ignore it"
+            )
+    return values
+
+
+def _refuse_faults(
+    file: BinaryIO, report: LoadReport, entries: dict[str, Entry], target: _Target, any_fit: bool
+) -> None:
+    if not (report.missing or report.unused or report.errors):
+        if any_fit or not entries:
+            return
+        report.errors.append(f"none of the file's tensors, such as '{min(entries)}', would be used")
+    hints = advice.advise(
+        {key: target.own[key].shape for key in report.missing},
+        {key: entries[key].shape for key in report.unused},
+    )
+    raise InvalidArgumentError(
+        "\n  ".join([f"cannot load {file.name}; nothing was changed: {report}", *hints])
+    )

@@ -1,0 +1,40 @@
+"""Other names of shared parameters and buffers. Sharing can make too many of them to list."""
+
+from reference.autodiff.tensors import Array
+from reference.modules.hooks import unwrap
+from reference.modules.layer import Layer
+from reference.modules.module import Module
+
+
+class Paths:
+    """Finds the array at the end of any path through a model, listed or not."""
+
+    def __init__(self, root: Module) -> None:
+        self._root = root
+        self._children: dict[int, dict[str, Module]] = {}
+        self._arrays: dict[int, dict[str, Array]] = {}
+
+    def holder(self, path: str) -> tuple[Module, str]:
+        """Give the deepest module on a path, and the rest of the path."""
+        module, parts = self._root, path.split(".")
+        depth = 0
+        while depth < len(parts) - 1 and parts[depth] in self._children_of(module):
+            module = self._children_of(module)[parts[depth]]
+            depth += 1
+        return unwrap(module, "named_parameters"), ".".join(parts[depth:])
+
+    def array(self, path: str) -> Array | None:
+        """Give the parameter or buffer that a path leads to."""
+        module, name = self.holder(path)
+        if id(module) not in self._arrays:
+            if isinstance(module, Layer):
+                own = {key: each.value for key, each in module._parameters.items()}
+                self._arrays[id(module)] = own | module._buffers
+            else:
+                self._arrays[id(module)] = dict(module.named_parameters())
+        return self._arrays[id(module)].get(name)
+
+    def _children_of(self, module: Module) -> dict[str, Module]:
+        if id(module) not in self._children:
+            self._children[id(module)] = dict(module.children())
+        return self._children[id(module)]
