@@ -1,0 +1,343 @@
+"""Classes and their members as entries."""
+
+import ast
+import enum
+import functools
+import inspect
+import types
+import typing
+from dataclasses import replace
+from typing import Any
+
+from conformance.surface.annotations import Annotations
+from conformance.surface.compiled import is_readonly
+from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, flags_of, parse_signature, text_of
+from conformance.surface.names import is_class, is_function
+from conformance.surface.signatures import (
+    Described,
+    Signatures,
+    Written,
+    is_unimplemented,
+    wrapping_layers,
+)
+from conformance.surface.source import Block, Definition, Function, instance_attributes, last_name
+from conformance.surface.variables import ABSENT, describe_variable
+
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
+_PROTOCOLS = (
+    "abs aenter aexit aiter anext await bool bytes call complex contains delitem enter eq exit "
+    "float ge getitem gt index int invert iter le len lt neg next pos reversed round setitem"
+)
+# Special methods that count when generated or compiled. Others, such as `__replace__`, come and
+# go with the interpreter's version, and count only when the package's source has them.
+_OPERATORS = frozenset(
+    [f"__{prefix}{name}__" for name in _ARITHMETIC.split() for prefix in ("", "r", "i")]
+    + [f"__{name}__" for name in _PROTOCOLS.split()]
+)
+_HOUSEKEEPING = "init post_init del repr str hash dir sizeof getstate setstate reduce reduce_ex"
+_UNPINNED = frozenset(f"__{name}__" for name in _HOUSEKEEPING.split())
+_SUBCLASSABLE = 1 << 10
+
+
+class ClassReader:
+    """Reads one class, with all that it inherits from other classes of the package."""
+
+    def __init__(self, cls: type, signatures: Signatures, bodies: dict[type, Block]) -> None:
+        self.cls, self.signatures = cls, signatures
+        self.values, self.sources = signatures.values, signatures.sources
+        self.names = self.values.names
+        self.own = {
+            base: bodies.get(base) or self.sources.class_body(base)
+            for base in cls.__mro__
+            if base is cls or self.names.owns(base)
+        }
+        self.body = self.own[cls]
+        self.is_protocol = bool(vars(cls).get("_is_protocol"))
+        self.is_typeddict = issubclass(cls, dict) and hasattr(cls, "__required_keys__")
+        self.abstract: frozenset[str] = vars(cls).get("__abstractmethods__", frozenset())
+        self.fields = self._fields()
+
+    def entry(self) -> Entry:
+        cls = self.cls
+        options = getattr(cls, "__dataclass_params__", getattr(cls, "__struct_config__", None))
+        flags = flags_of(
+            abstract=self.abstract and not self.is_protocol,
+            final=vars(cls).get("__final__") or not cls.__flags__ & _SUBCLASSABLE,
+            frozen=getattr(options, "frozen", False),
+            ordered=getattr(options, "order", False),
+            unhashable=cls.__hash__ is None and not self.is_typeddict,
+            protocol=self.is_protocol,
+            runtime_checkable=self.is_protocol and getattr(cls, "_is_runtime_protocol", False),
+            typeddict=self.is_typeddict,
+        )
+        parameters = Annotations(self.values, self.body).class_parameters(self.body)
+        bases = [] if self.is_typeddict else self._bases()
+        detail = f"[{', '.join(parameters)}]" if parameters else ""
+        return Entry("class", detail + (f"({', '.join(bases)})" if bases else ""), flags)
+
+    def members(self) -> dict[str, Described]:
+        if self.is_typeddict:
+            return {name: self._key(name) for name in self.cls.__annotations__}
+        found = {name: self._member(name) for name in sorted(self._member_names())}
+        members = {name: described for name, described in found.items() if described}
+        if issubclass(self.cls, enum.Enum):
+            for name, member in self.cls.__members__.items():
+                text = self.values.text(member.value, None, self.body)
+                members[name] = Described(Entry("member", f" = {text}"))
+        elif not self.is_protocol:
+            members["__init__"] = self._constructor()
+        return members
+
+    def nested_classes(self) -> dict[str, type]:
+        found = {name: self._find(name)[1] for name in self._member_names()}
+        return {
+            n: value for n, value in found.items() if is_class(value) and self.names.owns(value)
+        }
+
+    def _bases(self) -> list[str]:
+        """All public ancestors, up to the first of other packages: theirs vary by version."""
+        arguments: dict[type, str] = {}
+        for base, body in self.own.items():
+            nodes = body.owner.bases if body.owner else []
+            for node, alias in zip(nodes, vars(base).get("__orig_bases__", ()), strict=False):
+                if isinstance(node, ast.Subscript) and (origin := typing.get_origin(alias)):
+                    text = Annotations(self.values, body).written(node.slice, body)
+                    is_list = isinstance(node.slice, ast.Tuple) and node.slice.elts
+                    arguments.setdefault(origin, f"[{text[1:-1] if is_list else text}]")
+        direct = {parent for base in self.own for parent in base.__bases__}
+        return [
+            self.names.of(base) + arguments.get(base, "")
+            for base in self.cls.__mro__[1:-1]
+            if (self.names.home(base) if base in self.own else base in direct)
+            and self.names.of(base) not in ("Generic", "Protocol", "...")
+            and not base.__module__.startswith("pybind11_builtins")
+        ]
+
+    def _fields(self) -> dict[str, Written]:
+        """What the class bodies annotate. A TypedDict's bases are known only to its source."""
+        bodies = list(self.own.values())
+        for body in bodies if self.is_typeddict else ():
+            for node in body.owner.bases if body.owner else []:
+                head = node.value if isinstance(node, ast.Subscript) else node
+                found, _ = self.sources.resolve(head, body)
+                if isinstance(found, Definition) and found.body and found.body not in bodies:
+                    bodies.append(found.body)
+        return {
+            name: Written(body, annotation, _field_default(_definition(body, name)))
+            for body in bodies[::-1]
+            for name, annotation in body.annotations.items()
+        }
+
+    @functools.cached_property
+    def _assigned(self) -> dict[str, Written]:
+        assigned: dict[str, Written] = {}
+        for body in list(self.own.values())[::-1]:
+            for name, annotation in instance_attributes(body).items():
+                if annotation or name not in assigned:
+                    assigned[name] = Written(body, annotation)
+        return assigned
+
+    @functools.cached_property
+    def _evaluated(self) -> dict[str, object]:
+        tables = [vars(base).get("__annotations__") for base in list(self.own)[::-1]]
+        return {n: a for table in tables if isinstance(table, dict) for n, a in table.items()}
+
+    def _member_names(self) -> set[str]:
+        names = {name for base in self.own for name in vars(base) if isinstance(name, str)}
+        names |= {*self.fields, *self._assigned, *self._evaluated}
+        names -= set(getattr(self.cls, "_member_map_", ()))
+        return {name for name in names if self._is_public(name)} | self.abstract
+
+    def _is_public(self, name: str) -> bool:
+        if not name.startswith("_"):
+            return True
+        holder, value = self._find(name)
+        is_written = holder in self.own and name in self.own[holder].functions
+        if name == "_fields":  # a longer named tuple breaks those who unpack it
+            return issubclass(self.cls, tuple)
+        if name == "__new__":  # alone, it is the constructor
+            return is_written and self._initializer() in self.own
+        if self.is_protocol and name != "__init__" and (is_written or name in self.fields):
+            return True
+        if name in _UNPINNED or not name.endswith("__") or not name.startswith("__"):
+            return False
+        is_operator = name in _OPERATORS and not issubclass(self.cls, enum.Enum)
+        return (is_written or is_operator) and value is not None
+
+    def _find(self, name: str) -> tuple[type | None, Any]:
+        found = ((base, vars(base)[name]) for base in self.cls.__mro__ if name in vars(base))
+        return next(found, (None, ABSENT))
+
+    def _member(self, name: str) -> Described | None:
+        holder, value = self._find(name)
+        if holder and holder not in self.own:
+            if name not in self.abstract:
+                return None
+            return Described(Entry("def", UNKNOWN_SIGNATURE, flags_of(abstract=1, inherited=1)))
+        body = self.own[holder] if holder else self.body
+        declared = _definition(body, name)
+        if is_class(value) and self.names.home(value):
+            return Described(Entry("alias", f" = {self.names.home(value)}"))
+        described = (
+            self._method(value, declared, body)
+            or self._property(value, name, body)
+            or self._attribute(value, name, declared)
+        )
+        definitions = body.functions.get(name, [])
+        flags = flags_of(
+            abstract=name in self.abstract
+            or any(d.is_decorated("abstractmethod") for d in definitions),
+            required=self.is_protocol,
+            final=any(definition.is_decorated("final") for definition in definitions),
+        )
+        if not flags & {"abstract", "required"} and definitions:
+            primary = definitions[0] if described.entry.kind == "property" else definitions[-1]
+            flags |= flags_of(unimplemented=is_unimplemented(primary))
+        return _flagged(described, flags)
+
+    def _method(self, value: Any, declared: Definition | None, body: Block) -> Described | None:
+        if isinstance(value, functools.singledispatchmethod):
+            value = value.func
+        elif isinstance(value, functools.partialmethod):
+            value = value.__get__(None, self.cls)
+        kind = type(value)
+        is_static = kind in (staticmethod, types.BuiltinFunctionType)
+        is_on_class = kind in (classmethod, types.ClassMethodDescriptorType)
+        function = value.__func__ if kind in (staticmethod, classmethod) else value
+        is_decorated = callable(function) and declared and isinstance(declared.node, Function)
+        if not is_function(function) and not is_decorated:
+            return None
+        bound = not is_static and hasattr(kind, "__get__")
+        described = self.signatures.describe(function, declared, body, bound=bound)
+        return _flagged(described, flags_of(staticmethod=is_static, classmethod=is_on_class))
+
+    def _property(self, value: Any, name: str, body: Block) -> Described | None:
+        definitions = body.functions.get(name)
+        if isinstance(value, property | types.DynamicClassAttribute):
+            flags = flags_of(readonly=value.fset is None, deletable=value.fdel)
+            getter = self.signatures.describe(value.fget, None, body, bound=True)
+        elif isinstance(value, types.GetSetDescriptorType) or (
+            definitions and hasattr(type(value), "__get__")
+        ):
+            flags = flags_of(readonly=_is_readonly(value))
+            getter = self.signatures.describe(None, definitions[0] if definitions else None, body)
+        else:
+            return None
+        signature = parse_signature(getter.entry.detail)
+        result = text_of(signature.returns) if signature else None
+        entry = Entry("property", f": {result}" if result else "", flags | getter.entry.flags)
+        if (setter := getattr(value, "fset", None)) and self.sources.function(setter):
+            taken = self.signatures.describe(setter, None, body, bound=True).entry.detail
+            node = parse_signature(taken)
+            arguments = [*node.args.posonlyargs, *node.args.args] if node else []
+            accepted = text_of(arguments[0].annotation) if arguments else None
+            if accepted not in (None, result):
+                entry = replace(entry, overloads=(f"(value: {accepted}, /)",))
+        return Described(entry, {"type": getter.classes.get("return", [])})
+
+    def _attribute(self, value: Any, name: str, declared: Definition | None) -> Described:
+        written = self.fields.get(name) or self._assigned.get(name) or Written(self.body)
+        readonly = _is_readonly(value)
+        is_slot = isinstance(value, types.MemberDescriptorType) or readonly
+        field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
+        # A field's default is pinned with the constructor.
+        if is_slot or (field and name in inspect.signature(self.cls).parameters):
+            value = ABSENT
+        described = describe_variable(
+            self.values, "attribute", replace(written, default=None), ABSENT,
+            self._evaluated.get(name, ABSENT),
+        )  # fmt: skip
+        if value is not ABSENT:
+            # A subclass may give a value to what a base, in another file, annotates.
+            source = (
+                Written(declared.block, None, declared.value) if declared else Written(self.body)
+            )
+            given = describe_variable(self.values, "attribute", source, value)
+            entry = replace(described.entry, detail=described.entry.detail + given.entry.detail)
+            described = Described(
+                entry, given.classes if given.classes["type"] else described.classes
+            )
+        return _flagged(described, flags_of(readonly=readonly))
+
+    def _key(self, name: str) -> Described:
+        written = self.fields.get(name, Written(self.body))
+        evaluated = self.cls.__annotations__[name]
+        described = describe_variable(self.values, "key", written, evaluated=evaluated)
+        flags = described.entry.flags
+        # Under `from __future__ import annotations` the class does not see `NotRequired`.
+        required = name in vars(self.cls)["__required_keys__"] and "optional" not in flags
+        flags = (flags | flags_of(required=required)) - {"optional"}
+        return Described(replace(described.entry, flags=flags), described.classes)
+
+    def _initializer(self) -> type:
+        """The class whose `__init__` runs. Protocols have one that only passes the call on."""
+        for base in self.cls.__mro__:
+            function = vars(base).get("__init__", object.__init__)
+            name = getattr(function, "__name__", "")
+            if function is not object.__init__ and not name.startswith("_no_init"):
+                return base
+        return object
+
+    def _constructor(self) -> Described:
+        initializer, (allocator, new) = self._initializer(), self._find("__new__")
+        holder = initializer if initializer in self.own else allocator
+        function = (
+            vars(initializer)["__init__"] if holder is initializer else wrapping_layers(new)[-1]
+        )
+        if holder is allocator and holder is not initializer and isinstance(new, staticmethod):
+            function = new.__func__
+        is_generated = isinstance(getattr(self.cls, "__signature__", None), inspect.Signature)
+        describe = functools.partial(self.signatures.describe, fields=self.fields)
+        if is_generated and not (holder in self.own and self.sources.function(function)):
+            described = describe(self.cls, None, self.body)
+        elif holder not in self.own:
+            is_plain = initializer is object and allocator is object
+            detail = "()" if is_plain else UNKNOWN_SIGNATURE
+            return Described(Entry("def", detail, flags_of(inherited=not is_plain)))
+        else:
+            body = self.own[holder]
+            declared = _definition(body, "__init__") or _definition(body, "__new__")
+            is_slot = isinstance(function, types.WrapperDescriptorType | types.BuiltinFunctionType)
+            if is_slot and not declared:
+                described = describe(holder, None, body)
+            else:
+                described = describe(function, declared, body, bound=True)
+        entry = described.entry
+        overloads = tuple(map(_without_result, entry.overloads))
+        described.classes.pop("return", None)
+        entry = replace(entry, detail=_without_result(entry.detail), overloads=overloads)
+        return _flagged(
+            Described(entry, described.classes), flags_of(abstract="__init__" in self.abstract)
+        )
+
+
+def _flagged(described: Described, flags: frozenset[str]) -> Described:
+    entry = replace(described.entry, flags=described.entry.flags | flags)
+    return Described(entry, described.classes)
+
+
+def _definition(body: Block, name: str) -> Definition | None:
+    found = body.bindings.get(name)
+    return found if isinstance(found, Definition) else None
+
+
+def _field_default(definition: Definition | None) -> ast.expr | None:
+    """Looks into `field(default=…)`, as dataclasses, attrs, msgspec and pydantic have it."""
+    node = definition.value if definition else None
+    if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
+        return node
+    options = {keyword.arg: keyword.value for keyword in node.keywords}
+    if factory := options.get("default_factory") or options.get("factory"):
+        return ast.copy_location(ast.Call(factory, [], []), node)
+    return options.get("default") or next(iter(node.args), None)
+
+
+def _is_readonly(value: object) -> bool:
+    if isinstance(value, types.GetSetDescriptorType | types.MemberDescriptorType):
+        return is_readonly(value)
+    return type(value).__name__ == "_tuplegetter"
+
+
+def _without_result(detail: str) -> str:
+    node = parse_signature(detail)
+    return detail.rpartition(" -> ")[0] if node and node.returns else detail

@@ -1,0 +1,130 @@
+"""What a changed signature does to calls, and to overrides, that were written for the old one."""
+
+import ast
+from collections.abc import Iterator
+from inspect import Parameter
+
+from conformance.surface.changes import Effect, Finding, compare_types, is_same
+from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, parse_signature, text_of
+from conformance.surface.signatures import signature_of
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+_STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
+
+
+def compare_functions(old: Entry, new: Entry, is_duty: bool) -> list[Finding]:
+    """With `is_duty`, others implement the method, and must accept whatever it newly allows."""
+    wider = Effect.IMPLEMENTERS if is_duty else Effect.ADDITION
+    # What nothing but overloads describe is compared by those alone.
+    is_bare = (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail)
+    findings = [] if is_bare else compare_signatures(old.detail, new.detail, wider)
+    if old.overloads or new.overloads:
+        before = old.overloads or ((old.detail,) if is_bare else ())
+        after = new.overloads or (new.detail,)
+        for signature in before:
+            if signature in after:
+                continue
+            is_kept = any(_still_serves(signature, other) for other in after)
+            effect, fate = (Effect.ADDITION, "extended") if is_kept else (Effect.CALLERS, "removed")
+            findings.append((effect, f"overload {signature} was {fate}"))
+        effect = wider if before else Effect.ADDITION
+        findings += [(effect, f"new overload {s}") for s in new.overloads if s not in before]
+    effects = {effect for effect, _ in findings}
+    if is_duty and Effect.CALLERS in effects and Effect.IMPLEMENTERS not in effects:
+        findings.append((Effect.IMPLEMENTERS, "implementations still have the old signature"))
+    return findings
+
+
+def compare_signatures(old: str, new: str, wider: Effect) -> list[Finding]:
+    if old == new:
+        return []
+    before, after = parse_signature(old), parse_signature(new)
+    if before is None or after is None:
+        return [(Effect.CALLERS, f"the signature was {old} and is now {new}")]
+    return [
+        *_compare_parameters(_parameters(before), _parameters(after), wider),
+        *compare_types("the result", before.returns, after.returns, Effect.CALLERS, wider),
+    ]
+
+
+def _still_serves(old: str, new: str) -> bool:
+    return all(e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION))
+
+
+def _parameters(node: ast.FunctionDef) -> list[Parameter]:
+    return list(signature_of(node).parameters.values())
+
+
+def _compare_parameters(
+    old: list[Parameter], new: list[Parameter], wider: Effect
+) -> Iterator[Finding]:
+    unmatched = list(new)
+    took_any_number = any(parameter.kind is Parameter.VAR_POSITIONAL for parameter in old)
+    for position, before in enumerate(old):
+        after = _counterpart(before, position, old, new)
+        if after is None or after not in unmatched:
+            yield Effect.CALLERS, f"{_label(before)} was removed"
+            continue
+        unmatched.remove(after)
+        yield from _compare_passing(before, after, position, new.index(after), wider)
+        if took_any_number and before.kind not in _POSITIONAL and after.kind in _POSITIONAL:
+            yield Effect.CALLERS, f"{_label(after)} takes an argument that *args used to get"
+        yield from _compare_defaults(before, after, wider)
+        types = _node(before.annotation), _node(after.annotation)
+        yield from compare_types(_label(before), *types, wider, Effect.CALLERS)
+    for after in unmatched:
+        if after.kind not in _STARS and after.default is Parameter.empty:
+            yield Effect.CALLERS, f"new required {_label(after)}"
+        elif after.kind in _POSITIONAL and took_any_number:
+            yield Effect.CALLERS, f"new {_label(after)} takes an argument that *args used to get"
+        else:
+            yield wider, f"new optional {_label(after)}"
+
+
+def _counterpart(
+    before: Parameter, position: int, old: list[Parameter], new: list[Parameter]
+) -> Parameter | None:
+    if before.kind in _STARS:
+        return next((after for after in new if after.kind is before.kind), None)
+    namesake = next((p for p in new if p.name == before.name and p.kind not in _STARS), None)
+    if namesake or before.kind is not Parameter.POSITIONAL_ONLY:
+        return namesake
+    # Callers never wrote its name, so a parameter with a new name may take its place.
+    after = new[position] if position < len(new) else None
+    is_renamed = after and after.kind in _POSITIONAL and all(p.name != after.name for p in old)
+    return after if is_renamed else None
+
+
+def _compare_passing(
+    before: Parameter, after: Parameter, was_at: int, is_at: int, wider: Effect
+) -> Iterator[Finding]:
+    label = _label(before)
+    if before.kind in _POSITIONAL and after.kind not in _POSITIONAL:
+        yield Effect.CALLERS, f"{label} is now keyword-only"
+    elif before.kind in _POSITIONAL and was_at != is_at:
+        yield Effect.CALLERS, f"{label} moved from position {was_at + 1} to {is_at + 1}"
+    if before.kind in _NAMED and after.kind not in _NAMED:
+        yield Effect.CALLERS, f"{label} is now positional-only"
+    elif before.kind is not after.kind and after.kind is Parameter.POSITIONAL_OR_KEYWORD:
+        yield wider, f"{label} is no longer {before.kind.description}"
+
+
+def _compare_defaults(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
+    old, new = text_of(_node(before.default)), text_of(_node(after.default))
+    if is_same(old, new):
+        return
+    if old is None:
+        yield wider, f"{_label(before)} now has a default, {new}"
+    elif new is None:
+        yield Effect.CALLERS, f"{_label(before)} is now required"
+    else:
+        yield Effect.CALLERS, f"the default of {_label(before)} was {old} and is now {new}"
+
+
+def _node(value: object) -> ast.expr | None:
+    return value if isinstance(value, ast.expr) else None
+
+
+def _label(parameter: Parameter) -> str:
+    return f"parameter `{_STARS.get(parameter.kind, '')}{parameter.name}`"

@@ -1,0 +1,172 @@
+"""An imported package as a Surface."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+from conformance.surface.classes import ClassReader
+from conformance.surface.exports import Export, Exports
+from conformance.surface.inheritance import without_inherited
+from conformance.surface.model import (
+    UNKNOWN_SIGNATURE,
+    Entries,
+    Entry,
+    Scope,
+    Surface,
+    flags_of,
+    parent_of,
+)
+from conformance.surface.names import Names, child_name, is_class, is_function, spelled
+from conformance.surface.signatures import Described, Signatures, Written
+from conformance.surface.source import Block, Definition, Function, Imported, Sources
+from conformance.surface.values import Values
+from conformance.surface.variables import describe_variable
+
+
+def describe(scope: Scope, pinned: frozenset[str], announce: Callable[[str], None]) -> Surface:
+    """`pinned` has the names, but for aliases, in the pin that the result will be held against."""
+    names = Names(Sources(scope.package), pinned)
+    return _Describer(scope, names, Exports(scope, names, announce)).surface()
+
+
+class _Describer:
+    def __init__(self, scope: Scope, names: Names, exports: Exports) -> None:
+        self.scope, self.names, self.exports = scope, names, exports
+        self.sources = names.sources
+        self.values = Values(names)
+        self.signatures = Signatures(self.values)
+        self.entries: Entries = {}
+        self.lineage: dict[str, list[str]] = {}
+        self.bodies: dict[type, Block] = {}
+
+    def surface(self) -> Surface:
+        modules = self.exports.modules
+        self.names.settle(modules.items())
+        for name, module in modules.items():
+            if self._is_under_home(name):
+                self.entries[name] = self._module(name, module)
+        members = {n: e for n, e in self.exports.members.items() if self._is_under_home(n)}
+        classes = self._settle(members)
+        for name, export in members.items():
+            if name not in classes:
+                self._add(name, self._export(export))
+        for name, cls in classes.items():
+            self._add_class(name, cls)
+        entries = without_inherited(self.entries)
+        notes = [*self.exports.notes, *_unread_signatures(entries)]
+        return Surface(self.scope, entries, self.lineage, tuple(notes))
+
+    def _is_under_home(self, name: str) -> bool:
+        """What a module holds is listed under one of the module's names."""
+        parent = parent_of(name)
+        if parent not in self.exports.modules:
+            return True
+        is_home = self.names.home(self.exports.modules[parent]) == parent
+        return is_home or self.names.home(self.exports.modules.get(name)) == name
+
+    def _module(self, name: str, module: object) -> Entry:
+        flags = flags_of(unimportable=name.replace("(module)", "") not in sys.modules)
+        home = self.names.home(module)
+        return Entry("module", "", flags) if home == name else Entry("alias", f" = {home}", flags)
+
+    def _origin(self, export: Export) -> Imported | Definition | None:
+        return self.sources.find(export.module.__name__, export.attribute)
+
+    def _is_own_code(self, export: Export) -> bool:
+        origin, value = self._origin(export), export.value
+        if isinstance(origin, Definition) and isinstance(origin.node, Function):
+            return True
+        if not is_class(value) and not is_function(value):
+            return False
+        is_foreign = isinstance(origin, Imported) and not self.sources.owns(origin.module)
+        return self.names.owns(value) if is_foreign else self.names.could_own(value)
+
+    def _settle(self, members: dict[str, Export]) -> dict[str, type]:
+        """Name the package's classes and functions, and return the classes by their homes."""
+        code = {name: export for name, export in members.items() if self._is_own_code(export)}
+        self.names.settle(
+            (name, export.value)
+            for name, export in code.items()
+            if "(" not in name and callable(export.value)
+        )
+        classes: dict[str, type] = {}
+        fresh = {}
+        for name, export in code.items():
+            if isinstance(cls := export.value, type):
+                origin = self._origin(export)
+                written = origin if isinstance(origin, Definition) else None
+                self.bodies[cls] = self.sources.class_body(cls, written)
+                fresh[name] = cls
+        while fresh:
+            self.names.settle(fresh.items())
+            housed = {name: cls for name, cls in fresh.items() if self.names.home(cls) == name}
+            classes |= housed
+            fresh = {
+                child_name(name, attribute): nested
+                for name, cls in housed.items()
+                for attribute, nested in self._reader(cls).nested_classes().items()
+                if not self.scope.excludes(child_name(name, attribute))
+            }
+        return classes
+
+    def _reader(self, cls: type) -> ClassReader:
+        return ClassReader(cls, self.signatures, self.bodies)
+
+    def _export(self, export: Export) -> Described:
+        self.exports.announce(f"{export.module.__name__}.{export.attribute}")
+        origin, value = self._origin(export), export.value
+        declared = origin if isinstance(origin, Definition) else None
+        block = declared.block if declared else self.sources.block(export.module.__name__)
+        if export.attribute.startswith("__version"):  # every release changes its value
+            return Described(Entry("attribute"))
+        if self._is_own_code(export) and is_class(value):
+            return Described(Entry("alias", f" = {self.names.home(value)}"))
+        if self._is_own_code(export):
+            return self.signatures.describe(value, declared, block)
+        if isinstance(origin, Imported) and not self.sources.owns(origin.module):
+            return Described(Entry("alias", f" = {spelled(origin.dotted)}"))
+        name = declared.name if declared else export.attribute
+        written = Written(block, block.annotations.get(name), declared.value if declared else None)
+        described = describe_variable(self.values, "attribute", written, value)
+        # Nobody may assign to another module's constant, marked `Final` or not.
+        return Described(replace(described.entry, flags=frozenset()), described.classes)
+
+    def _add_class(self, name: str, cls: type, *, is_named: bool = True) -> None:
+        self.exports.announce(name)
+        reader = self._reader(cls)
+        self.entries[name] = reader.entry()
+        self.lineage[name] = [self.names.of(base) for base in cls.__mro__]
+        for attribute, described in reader.members().items():
+            path = child_name(name, attribute)
+            if described.entry == Entry("alias", f" = {path}") or self.scope.excludes(path):
+                continue
+            if is_named:
+                self._add(path, described)
+            elif attribute != "__init__":
+                self.entries[path] = described.entry
+
+    def _add(self, name: str, described: Described) -> None:
+        """Callers rely on a private class that they are handed, or must imitate, all the same."""
+        self.entries[name] = described.entry
+        for place, classes in described.classes.items():
+            for index, cls in enumerate(classes):
+                path = f"{name}.<{place}{f'#{index + 1}' if index else ''}>"
+                is_structural = vars(cls).get("_is_protocol") or hasattr(cls, "__required_keys__")
+                is_result = place == ("return" if described.entry.kind == "def" else "type")
+                is_private = self.names.home(cls) is None or path in self.names.pinned
+                if is_private and (is_result or is_structural) and not self.scope.excludes(path):
+                    self._add_class(path, cls, is_named=False)
+
+
+def _unread_signatures(entries: Entries) -> list[str]:
+    unread = sorted(
+        name
+        for name, entry in entries.items()
+        if entry.detail == UNKNOWN_SIGNATURE
+        and not entry.overloads
+        and "inherited" not in entry.flags
+    )
+    if not unread:
+        return []
+    shown = ", ".join(unread[:3]) + (f" and {len(unread) - 3} more" if unread[3:] else "")
+    return [f"no signature can be read for {shown}, so only the name is pinned; a .pyi stub helps"]

@@ -1,0 +1,116 @@
+"""A public API as data: one entry for each dotted name."""
+
+import ast
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import cast
+
+KINDS = ("module", "class", "def", "property", "attribute", "member", "key", "alias")
+FLAGS = (
+    "abstract",
+    "required",
+    "unimplemented",
+    "final",
+    "frozen",
+    "ordered",
+    "unhashable",
+    "runtime-checkable",
+    "protocol",
+    "typeddict",
+    "readonly",
+    "deletable",
+    "unimportable",
+    "inherited",
+    "classmethod",
+    "staticmethod",
+    "async",
+    "generator",
+)
+# A member with one of these flags is for subclasses, or other implementers, to write.
+DUTIES = frozenset({"abstract", "required", "unimplemented"})
+# Stands for a class or function of the package that has no public name.
+PRIVATE = "_private"
+UNKNOWN_SIGNATURE = "(...)"
+
+
+class SurfaceError(RuntimeError):
+    """The pin could not be written, or the check could not be made."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one name is. `detail` is Python: a signature, a list of bases, or `: type = value`."""
+
+    kind: str
+    detail: str = ""
+    flags: frozenset[str] = frozenset()
+    overloads: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return " ".join([*(flag for flag in FLAGS if flag in self.flags), self.kind]) + self.detail
+
+
+Entries = dict[str, Entry]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of a package that a pin covers."""
+
+    package: str
+    only: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def excludes(self, name: str) -> bool:
+        return any(
+            fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
+            for pattern in self.exclude
+        )
+
+
+@dataclass(frozen=True)
+class Surface:
+    scope: Scope
+    entries: Entries
+    # Every ancestor of each class. It varies with the interpreter, so no pin stores it.
+    lineage: dict[str, list[str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def flags_of(**candidates: object) -> frozenset[str]:
+    return frozenset(name.replace("_", "-") for name, holds in candidates.items() if holds)
+
+
+def parent_of(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def text_of(node: ast.AST | None) -> str | None:
+    return None if node is None else ast.unparse(node)
+
+
+def parse_signature(detail: str) -> ast.FunctionDef | None:
+    """None if the signature is not known."""
+    if detail.startswith(UNKNOWN_SIGNATURE):
+        return None
+    return cast(ast.FunctionDef, ast.parse(f"def _{detail}: pass").body[0])
+
+
+def parse_class(detail: str) -> tuple[str, dict[str, str]]:
+    """The type parameters, and each base's name with its type arguments."""
+    node = ast.parse(f"_{detail}", mode="eval").body
+    head, bases = (node.func, node.args) if isinstance(node, ast.Call) else (node, [])
+    names = [ast.unparse(base).partition("[") for base in bases]
+    return ast.unparse(head)[1:], {name: bracket + rest for name, bracket, rest in names}
+
+
+def parse_variable(detail: str) -> tuple[ast.expr | None, str | None]:
+    """The annotation and the value."""
+    node = ast.parse(f"_{detail}").body[0]
+    if isinstance(node, ast.AnnAssign):
+        return node.annotation, text_of(node.value)
+    if isinstance(node, ast.Assign):
+        return None, text_of(node.value)
+    if detail:
+        raise SyntaxError(detail)
+    return None, None

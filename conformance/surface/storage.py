@@ -1,0 +1,88 @@
+"""Where pins are kept: in a file, or in a commit."""
+
+import codecs
+import os
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+from conformance.surface.model import SurfaceError
+
+
+def read_file(file: Path) -> str | None:
+    """None if there is no such file."""
+    try:
+        if file.exists() and not file.is_file():
+            raise SurfaceError(f"{file} is not a regular file. Name a file, such as api.txt.")
+        return _decode(file.read_bytes(), str(file))
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise SurfaceError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def write_file(file: Path, text: str) -> None:
+    """Replace the file whole, or leave it as it was."""
+    target = file.resolve()
+    draft = target.with_name(f".pin-{secrets.token_hex(8)}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as stream:
+                stream.write(text.encode())
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise SurfaceError(f"Cannot write {file}: {error.strerror}.") from None
+
+
+def read_committed(file: Path, ref: str) -> str:
+    target = file.resolve()
+    folder = next(parent for parent in target.parents if parent.is_dir())
+
+    def git(*arguments: str, otherwise: str) -> bytes:
+        try:
+            run = subprocess.run(
+                ["git", *arguments], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL
+            )
+        except (OSError, ValueError) as error:
+            raise SurfaceError(f"Cannot run git to look up {ref!r}: {error}.") from None
+        if run.returncode:
+            raise SurfaceError(f"{otherwise}\n{run.stderr.decode(errors='replace')}".strip())
+        return run.stdout
+
+    def commit_named(name: str) -> str:
+        unknown = (
+            f"Git knows no commit {ref!r}. Check the spelling, and fetch it if the clone is "
+            "shallow (in GitHub Actions: `fetch-depth: 0`)."
+        )
+        found = git("rev-parse", "--verify", "--quiet", "--end-of-options", name, otherwise=unknown)
+        if not found.strip().isalnum():
+            raise SurfaceError(unknown)
+        return found.decode().strip()
+
+    git("rev-parse", "--git-dir", otherwise=f"--base needs {file} to be in a git repository.")
+    # In two steps, because a suffix would become part of a ref such as `:/text`.
+    commit = commit_named(commit_named(ref) + "^{commit}")
+    content = git(
+        *("cat-file", "blob", f"{commit}:./{target.relative_to(folder).as_posix()}"),
+        otherwise=f"There is no {file} at {ref!r}. Use --base with commits that have the pin.",
+    )
+    return _decode(content, f"{file} at {ref!r}")
+
+
+def _decode(content: bytes, origin: str) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SurfaceError(
+            f"{origin} is damaged, or is not a pin: byte {error.start} is not UTF-8 text. "
+            "Restore it, or delete it and pin again."
+        ) from None
