@@ -93,7 +93,11 @@ def parse_signature(detail: str) -> ast.FunctionDef | None:
     """None if the signature is not known."""
     if detail.startswith(UNKNOWN_SIGNATURE):
         return None
-    return cast(ast.FunctionDef, ast.parse(f"def _{detail}: pass").body[0])
+    node = cast(ast.FunctionDef, ast.parse(f"def _{detail}: pass").body[0])
+    names = [child.arg for child in ast.iter_child_nodes(node.args) if isinstance(child, ast.arg)]
+    if len(set(names)) < len(names):
+        raise SyntaxError(detail)
+    return node
 
 
 def parse_class(detail: str) -> tuple[str, dict[str, str]]:

@@ -1,0 +1,378 @@
+"""Edits to a module: its source before, its source after, and each line that `check` must print.
+
+A line is given as its effect, a name within the module, and words that it must contain.
+"""
+
+CALLERS, IMPLEMENTERS, ADDITION = "breaks callers", "breaks implementers", "addition"
+PREAMBLE = """\
+import abc, dataclasses, enum, functools, os, typing
+from typing import *
+import msgspec
+"""
+
+
+def signature(old, new, *expected):
+    return f"def f{old}: ...", f"def f{new}: ...", *((e, "f", words) for e, words in expected)
+
+
+def members(head, old, new, *expected):
+    def source(body):
+        return f"{head}:\n" + "".join(f"    {line}\n" for line in body.split("\n"))
+
+    return source(old), source(new), *expected
+
+
+RUN = "def run(self): ..."
+ABSTRACT_RUN = f"@abc.abstractmethod\n{RUN}"
+GETTER = "@property\ndef x(self): ..."
+DATACLASS = "@dataclasses.dataclass\nclass A"
+OVERLOADS = "@overload\ndef f(x: int) -> int: ...\n@overload\ndef f(x: str) -> str: ...\n"
+UNWRAPPED = "def _log(f):\n    return lambda *args, **kwargs: f(*args, **kwargs)\n@_log\n"
+LAZY = "def __getattr__(name):\n    if name in {}:\n        return 1\n    raise AttributeError"
+FAMILY = "class A:\n    {}\nclass B(A):\n    {}"
+
+CHANGES = {
+    "function_removed": ("def f(): ...", "", (CALLERS, "f", "removed")),
+    "function_added": ("", "def f(): ...", (ADDITION, "f", "new def()")),
+    "class_removed": (f"class A:\n    {RUN}", "", (CALLERS, "A", "removed")),
+    "function_to_class": ("def f(): ...", "class f: ...", (CALLERS, "f", "is now `class`")),
+    "dropped_from_all": (
+        "__all__ = ['X']\nX = 1",
+        "__all__ = []\nX = 1",
+        (CALLERS, "X", "removed"),
+    ),
+    "left_in_all": ("__all__ = ['X']\nX = 1", "__all__ = ['X']", (CALLERS, "X", "removed")),
+    "underscore_in_all": (
+        "__all__ = ['_X']\n_X = 1",
+        "__all__ = ['_X']\n_X = 2",
+        (CALLERS, "_X", "is now 2"),
+    ),
+    "lazy_name_removed": (
+        LAZY.format("('X', 'Y')"),
+        LAZY.format("('X',)"),
+        (CALLERS, "Y", "removed"),
+    ),
+    "reexport_swapped": (
+        "from json import loads as loads",
+        "from pickle import loads as loads",
+        (CALLERS, "loads", "pickle.loads"),
+    ),
+    "constant": ("_N = 2\nX = _N * 30", "_N = 3\nX = _N * 30", (CALLERS, "X", "was 60")),
+    "long_constant": ("X = [*range(999), 1]", "X = [*range(999), 2]", (CALLERS, "X", "sha256")),
+    "constant_from_environment": (
+        "X = os.getenv('A', 'a')",
+        "X = os.getenv('A', 'b')",
+        (CALLERS, "X", "'b'"),
+    ),
+    "table_filled_later": ("X = {}\nX['a'] = 1", "X = {}", (CALLERS, "X", "{'a': 1}")),
+    "parameter_removed": signature("(a, b)", "(a)", (CALLERS, "`b` was removed")),
+    "parameter_required": signature("(a)", "(a, *, b)", (CALLERS, "new required")),
+    "parameter_optional": signature("(a)", "(a, b=1)", (ADDITION, "new optional")),
+    "parameter_renamed": signature("(a=1)", "(b=1)", (CALLERS, "removed"), (ADDITION, "`b`")),
+    "parameters_swapped": signature("(a, b)", "(b, a)", (CALLERS, "`a` moved"), (CALLERS, "`b`")),
+    "keyword_only": signature("(a)", "(*, a)", (CALLERS, "keyword-only")),
+    "positional_only": signature("(a)", "(a, /)", (CALLERS, "positional-only")),
+    "before_varargs": signature("(*args)", "(a=1, *args)", (CALLERS, "*args")),
+    "kwargs_removed": signature("(**kw)", "()", (CALLERS, "`**kw` was removed")),
+    "default_changed": signature("(a=1)", "(a=True)", (CALLERS, "was 1 and is now True")),
+    "default_removed": signature("(a=None)", "(a)", (CALLERS, "now required")),
+    "default_added": signature("(a)", "(a=1)", (ADDITION, "default")),
+    "type_narrowed": signature("(a: int | None)", "(a: int)", (CALLERS, "is now int")),
+    "type_widened": signature("(a: Literal[1])", "(a: Literal[1, 2])", (ADDITION, "1, 2")),
+    "result_widened": signature("() -> int", "() -> Optional[int]", (CALLERS, "int | None")),
+    "result_narrowed": signature("() -> int | None", "() -> int", (ADDITION, "result")),
+    "private_alias_changed": (
+        "_T = int\ndef f(a: _T): ...",
+        "_T = str\ndef f(a: _T): ...",
+        (CALLERS, "f", "now str"),
+    ),
+    "bound_changed": (
+        "_T = TypeVar('_T')\ndef f(a: _T): ...",
+        "_T = TypeVar('_T', bound=int)\ndef f(a: _T): ...",
+        (CALLERS, "f", "T1(int)"),
+    ),
+    "made_async": ("def f(): ...", "async def f(): ...", (CALLERS, "f", "now async")),
+    "made_sync": ("async def f(): ...", "def f(): ...", (CALLERS, "f", "no longer async")),
+    "made_async_generator": (
+        "async def f(): ...",
+        "async def f(): yield",
+        (CALLERS, "f", "generator"),
+    ),
+    "behind_wraps": (
+        "@functools.cache\ndef f(a): ...",
+        "@functools.cache\ndef f(): ...",
+        (CALLERS, "f", "`a`"),
+    ),
+    "behind_bare_decorator": (
+        UNWRAPPED + "def f(a): ...",
+        UNWRAPPED + "def f(): ...",
+        (CALLERS, "f", "`a`"),
+    ),
+    "overload_removed": (
+        OVERLOADS + "@overload\ndef f(x: bytes): ...\ndef f(x): ...",
+        OVERLOADS + "def f(x): ...",
+        (CALLERS, "f", "(x: bytes)"),
+    ),
+    "method_removed": members("class A", RUN, "pass", (CALLERS, "A.run", "removed")),
+    "method_added": members("class A", "pass", RUN, (ADDITION, "A.run", "new")),
+    "operator_removed": members(
+        "class A", "def __len__(self): ...", "pass", (CALLERS, "A.__len__", "")
+    ),
+    "made_unhashable": members(
+        "class A",
+        "pass",
+        "def __eq__(self, other): ...",
+        (CALLERS, "A", "hashable"),
+        (ADDITION, "A.__eq__", "new"),
+    ),
+    "constructor_added": members(
+        "class A", "pass", "def __init__(self, a): ...", (CALLERS, "A.__init__", "new required")
+    ),
+    "constructor_by_new": members(
+        "class A",
+        "def __new__(cls, a): ...",
+        "def __new__(cls): ...",
+        (CALLERS, "A.__init__", "`a`"),
+    ),
+    "exception_constructor": members(
+        "class A(Exception)",
+        "pass",
+        "def __init__(self, code): ...",
+        (CALLERS, "A.__init__", "code"),
+    ),
+    "instance_attribute": members(
+        "class A",
+        "def __init__(self): self.x = 1",
+        "def __init__(self): self._x = 1",
+        (CALLERS, "A.x", "removed"),
+    ),
+    "method_to_property": members(
+        "class A", "def x(self): ...", GETTER, (CALLERS, "A.x", "property")
+    ),
+    "classmethod_to_method": members(
+        "class A", f"@classmethod\n{RUN}", RUN, (CALLERS, "A.run", "method")
+    ),
+    "setter_removed": members(
+        "class A", f"{GETTER}\n@x.setter\ndef x(self, v): ...", GETTER, (CALLERS, "A.x", "setter")
+    ),
+    "setter_narrowed": members(
+        "class A",
+        f"{GETTER}\n@x.setter\ndef x(self, v: int | str): ...",
+        f"{GETTER}\n@x.setter\ndef x(self, v: int): ...",
+        (CALLERS, "A.x", "setter"),
+    ),
+    "attribute_made_readonly": members(
+        "class A",
+        "def __init__(self): self.x = 1",
+        GETTER,
+        (CALLERS, "A.x", "setter"),
+        (ADDITION, "A.x", "property"),
+    ),
+    "abstract_added": members(
+        "class A(abc.ABC)",
+        ABSTRACT_RUN,
+        f"{ABSTRACT_RUN}\n@abc.abstractmethod\ndef stop(self): ...",
+        (IMPLEMENTERS, "A.stop", "new abstract"),
+    ),
+    "private_abstract_added": members(
+        "class A(abc.ABC)",
+        ABSTRACT_RUN,
+        f"{ABSTRACT_RUN}\n@abc.abstractmethod\ndef _go(self): ...",
+        (IMPLEMENTERS, "A._go", "new abstract"),
+    ),
+    "made_abstract": members(
+        "class A(abc.ABC)",
+        RUN,
+        ABSTRACT_RUN,
+        (CALLERS, "A", "instantiated"),
+        (IMPLEMENTERS, "A.run", "now abstract"),
+    ),
+    "made_provided": members(
+        "class A(abc.ABC)", ABSTRACT_RUN, RUN, (ADDITION, "A", ""), (ADDITION, "A.run", "no longer")
+    ),
+    "made_unimplemented": members(
+        "class A",
+        RUN,
+        "def run(self): raise NotImplementedError",
+        (IMPLEMENTERS, "A.run", "raises"),
+    ),
+    "abstract_gains_option": members(
+        "class A(abc.ABC)",
+        ABSTRACT_RUN,
+        "@abc.abstractmethod\ndef run(self, fast=False): ...",
+        (IMPLEMENTERS, "A.run", "`fast`"),
+    ),
+    "foreign_duty_dropped": members(
+        "class A(Sized)",
+        "def __len__(self): ...",
+        "pass",
+        (CALLERS, "A", "instantiated"),
+        (CALLERS, "A.__len__", "signature"),
+        (IMPLEMENTERS, "A.__len__", "now abstract"),
+    ),
+    "protocol_method": members(
+        "class A(Protocol)", "pass", RUN, (IMPLEMENTERS, "A.run", "required")
+    ),
+    "protocol_attribute": members(
+        "class A(Protocol)", "pass", "x: int", (IMPLEMENTERS, "A.x", "required")
+    ),
+    "protocol_made_async": members(
+        "class A(Protocol)",
+        RUN,
+        f"async {RUN}",
+        (CALLERS, "A.run", "async"),
+        (IMPLEMENTERS, "A.run", "async"),
+    ),
+    "class_made_final": ("class A: ...", "@final\nclass A: ...", (IMPLEMENTERS, "A", "final")),
+    "method_made_final": members(
+        "class A", RUN, f"@final\n{RUN}", (IMPLEMENTERS, "A.run", "final")
+    ),
+    "property_made_final": members(
+        "class A", GETTER, f"@final\n{GETTER}", (IMPLEMENTERS, "A.x", "final")
+    ),
+    "base_swapped": (
+        "class A(KeyError): ...",
+        "class A(ValueError): ...",
+        (CALLERS, "A", "subclass of KeyError"),
+        (ADDITION, "A", "ValueError"),
+    ),
+    "base_swapped_behind_private": (
+        "class _B(KeyError): ...\nclass A(_B): ...",
+        "class _B(OSError): ...\nclass A(_B): ...",
+        (CALLERS, "A", "subclass of KeyError"),
+        (ADDITION, "A", "OSError"),
+    ),
+    "base_refined": (
+        "class A(Exception): ...",
+        "class A(ValueError): ...",
+        (ADDITION, "A", "through another"),
+        (ADDITION, "A", "ValueError"),
+    ),
+    "base_argument": (
+        "class A(list[int]): ...",
+        "class A(list[str]): ...",
+        (CALLERS, "A", "list[str]"),
+    ),
+    "private_base_loses_method": (
+        f"class _B:\n    {RUN}\nclass A(_B): ...",
+        "class _B: ...\nclass A(_B): ...",
+        (CALLERS, "A.run", "removed"),
+    ),
+    "reported_once_for_a_family": (
+        FAMILY.format(RUN, "pass"),
+        FAMILY.format("pass", "pass"),
+        (CALLERS, "A.run", "removed"),
+    ),
+    "moved_to_base": (
+        FAMILY.format("pass", RUN),
+        FAMILY.format(RUN, "pass"),
+        (ADDITION, "A.run", "new"),
+    ),
+    "override_narrows": (
+        FAMILY.format(RUN, "pass"),
+        FAMILY.format(RUN, "def run(self, a): ..."),
+        (CALLERS, "B.run", "`a`"),
+    ),
+    "nested_class": members(
+        "class A", f"class B:\n    {RUN}", "class B: ...", (CALLERS, "A.B.run", "")
+    ),
+    "renamed_with_alias": ("class Z: ...", "class A: ...\nZ = A", (ADDITION, "A", "new alias")),
+    "one_of_two_names_removed": (
+        "class A: ...\nZ = A\ndef f(a: A): ...",
+        "class Z: ...\ndef f(a: Z): ...",
+        (CALLERS, "A", "removed"),
+    ),
+    "private_result_loses_method": (
+        f"class _R:\n    {RUN}\ndef f() -> _R: ...",
+        "class _R: ...\ndef f() -> _R: ...",
+        (CALLERS, "f.<return>.run", "removed"),
+    ),
+    "private_result_exported": (
+        f"class _R:\n    {RUN}\ndef f() -> _R: ...",
+        f"class R:\n    {RUN}\ndef f() -> R: ...",
+        (ADDITION, "R", "new class"),
+        (ADDITION, "f", "public type"),
+    ),
+    "private_instance_loses_method": (
+        f"class _R:\n    {RUN}\nX = _R()",
+        "class _R: ...\nX = _R()",
+        (CALLERS, "X.<type>.run", "removed"),
+    ),
+    "private_protocol_grows": (
+        "class _P(Protocol): ...\ndef f(a: _P): ...",
+        f"class _P(Protocol):\n    {RUN}\ndef f(a: _P): ...",
+        (IMPLEMENTERS, "f.<a>.run", "required"),
+    ),
+    "enum_renumbered": members(
+        "class A(enum.Enum)",
+        "X = enum.auto()",
+        "W = enum.auto()\nX = enum.auto()",
+        (CALLERS, "A.X", "is now 2"),
+        (ADDITION, "A.W", "new member"),
+    ),
+    "field_required": members(
+        DATACLASS,
+        "x: int",
+        "x: int\ny: int",
+        (CALLERS, "A.__init__", "`y`"),
+        (ADDITION, "A.y", "new"),
+    ),
+    "field_factory": members(
+        DATACLASS,
+        "x: Any = dataclasses.field(default_factory=list)",
+        "x: Any = dataclasses.field(default_factory=set)",
+        (CALLERS, "A.__init__", "set()"),
+    ),
+    "struct_default": members(
+        "class A(msgspec.Struct)", "x: int = 1", "x: int = 2", (CALLERS, "A.__init__", "2")
+    ),
+    "struct_frozen": (
+        "class A(msgspec.Struct): ...",
+        "class A(msgspec.Struct, frozen=True): ...",
+        (CALLERS, "A", "frozen"),
+    ),
+    "named_tuple_grows": members(
+        "class A(NamedTuple)",
+        "x: int",
+        "x: int\ny: int = 0",
+        (CALLERS, "A._fields", "'y'"),
+        (ADDITION, "A.__init__", "`y`"),
+        (ADDITION, "A.y", "new"),
+    ),
+    "key_required": members(
+        "class A(TypedDict)", "pass", "x: int", (CALLERS, "A.x", "new required")
+    ),
+    "key_optional": members(
+        "class A(TypedDict)", "pass", "x: 'NotRequired[int]'", (ADDITION, "A.x", "new")
+    ),
+    "docstring_and_body": ("def f():\n    'Old.'", "def f():\n    'New.'\n    return 1"),
+    "private_names": (
+        "_X = 1\nclass A:\n    def _a(self): ...",
+        "def _f(): ...\nclass A:\n    _b = 2",
+    ),
+    "private_base_renamed": (
+        f"class _B:\n    {RUN}\nclass A(_B): ...",
+        f"class _C:\n    {RUN}\nclass A(_C): ...",
+    ),
+    "order": ("X = {1, 2}\ndef f(*, a, b): ...", "def f(*, b, a): ...\nX = {2, 1}"),
+    "imports_for_own_use": ("import json\nfrom pathlib import Path", "from math import *"),
+    "spelling_of_types": signature(
+        "(a: Optional[List[int]]) -> 'Union[str, int]'", "(a: None | list[int]) -> int | str"
+    ),
+    "spelling_of_imports": (
+        "import pathlib as p\ndef f(a: p.Path): ...",
+        "if TYPE_CHECKING:\n    from pathlib import Path\ndef f(a: 'Path'): ...",
+    ),
+    "spelling_of_values": ("X = 120\ndef f(a=120): ...", "X = 2 * 60\ndef f(a=X): ..."),
+    "type_variable_renamed": (
+        "_T = TypeVar('_T')\ndef f(a: _T): ...",
+        "_U = TypeVar('_U')\ndef f(a: _U): ...",
+    ),
+    "names_that_callers_never_write": signature("(a, /, *args)", "(b, /, *rest)"),
+    "version": ("__version__ = '1'", "__version__ = '2'"),
+    "identical_override": (FAMILY.format(RUN, "pass"), FAMILY.format(RUN, RUN)),
+    "slots": (
+        f"{DATACLASS}:\n    x: int = 1",
+        "@dataclasses.dataclass(slots=True)\nclass A:\n    x: int = 1",
+    ),
+}
