@@ -1,5 +1,6 @@
 """A small NumPy library for neural networks that keeps every contract in SPEC.md."""
 
+from reference import functional, optim
 from reference.autodiff.custom import CustomFunction
 from reference.autodiff.errors import (
     AutodiffError,
@@ -17,8 +18,9 @@ from reference.autodiff.var import Var
 from reference.checkpoints.load import load
 from reference.checkpoints.report import LoadReport
 from reference.checkpoints.save import save
-from reference.layers.dense import Linear
+from reference.layers.dense import Embedding, Linear
 from reference.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
+from reference.layers.spatial import AdaptiveAvgPool2d, AvgPool2d, Conv2d, MaxPool2d
 from reference.layers.stateless import (
     GELU,
     Dropout,
@@ -41,12 +43,16 @@ from reference.randomness import manual_seed
 
 __all__ = [
     "GELU",
+    "AdaptiveAvgPool2d",
     "AutodiffError",
+    "AvgPool2d",
     "BackwardError",
     "BatchNorm1d",
     "BatchNorm2d",
+    "Conv2d",
     "CustomFunction",
     "Dropout",
+    "Embedding",
     "Flatten",
     "ForwardHooked",
     "GradientTrackingDisabledError",
@@ -58,6 +64,7 @@ __all__ = [
     "Linear",
     "LoadReport",
     "LogSoftmax",
+    "MaxPool2d",
     "Module",
     "ModuleDict",
     "ModuleList",
@@ -73,8 +80,10 @@ __all__ = [
     "Tape",
     "TapeMismatchError",
     "Var",
+    "functional",
     "load",
     "manual_seed",
+    "optim",
     "predict",
     "save",
     "summary",

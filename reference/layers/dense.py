@@ -2,12 +2,15 @@
 
 import math
 
+from numpy.typing import ArrayLike
+
 from reference import arguments
+from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tape import Tape
-from reference.autodiff.tensors import Shape
+from reference.autodiff.tensors import FLOAT32, Shape
 from reference.autodiff.var import Var
-from reference.functional.dense import linear
+from reference.functional.dense import embedding, linear
 from reference.modules.layer import Layer
 from reference.randomness import generator
 
@@ -30,3 +33,27 @@ class Linear(Layer):
 
     def forward(self, tape: Tape, input: Var) -> Var:
         return linear(input, tape.var(self.weight), self.bias)
+
+
+class Embedding(Layer):
+    """Indices (...) to rows of `weight` (..., embedding_dim).
+
+    The row `padding_idx` starts as zeros and gets no gradient.
+    """
+
+    def __init__(
+        self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None
+    ) -> None:
+        super().__init__()
+        self.num_embeddings = arguments.whole(num_embeddings, "num_embeddings")
+        self.embedding_dim = arguments.whole(embedding_dim, "embedding_dim")
+        self.padding_idx = padding_idx
+        weight = generator.standard_normal((num_embeddings, embedding_dim), FLOAT32)
+        if padding_idx is not None:
+            if arguments.whole(padding_idx, "padding_idx", -num_embeddings) >= num_embeddings:
+                raise InvalidArgumentError(f"padding_idx must be below {num_embeddings}")
+            weight[padding_idx] = 0
+        self.weight = Parameter(weight)
+
+    def forward(self, tape: Tape, input: Var | ArrayLike) -> Var:
+        return embedding(input, tape.var(self.weight), self.padding_idx)

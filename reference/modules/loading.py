@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError, ShapeError
 from reference.autodiff.tensors import Array, same_bits, to_dtype_of
 from reference.modules.state import Slot, buffer_slots, current_state
+from reference.modules.ties import keep_ties
 
 if TYPE_CHECKING:
     from reference.modules.module import Module
@@ -56,8 +57,11 @@ def commit(
         for key in sorted(values):  # Step 5
             touched.append(key)
             write(module, slots, key, values[key])
+        keep_ties(module, own, values)
     except BaseException as error:
         roll_back(module, slots, touched, earlier)  # Step 6
+        with suppress(Exception):
+            keep_ties(module, own, values)
         if left := still_changed(module, slots, touched, earlier):  # Step 7
             raise PartialUpdateError(
                 f"the update may be partly applied: {quoted(left)} could not be restored "
@@ -67,7 +71,7 @@ def commit(
 
 
 def snapshot(array: Array) -> Array:
-    """Keep a value safe from a setter that writes in place, which a Parameter's array is."""
+    """Keep a value safe from a setter that writes in place. A Parameter's array already is."""
     return array if array.base is None and not array.flags.writeable else array.copy()
 
 

@@ -1,0 +1,94 @@
+"""Losses. `reduction` is "mean", "sum" or "none"."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reference import arguments
+from reference.autodiff.errors import InvalidArgumentError, ShapeError
+from reference.autodiff.tensors import Array
+from reference.autodiff.var import Operand, Var, lift
+from reference.functional.activations import log_probabilities, logistic
+from reference.functional.dense import check_range, indices
+
+_REDUCTIONS = ("mean", "sum", "none")
+
+
+def mse_loss(input: Var, target: Operand, *, reduction: str = "mean") -> Var:
+    """The squared difference from a target of the same shape."""
+    input, target = _alike("mse_loss", input, target)
+    difference = input - target
+    return _reduce(difference * difference, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Var, target: Operand, *, reduction: str = "mean"
+) -> Var:
+    """The cross entropy of sigmoid(input) against probabilities of the same shape."""
+    input, target = _alike("binary_cross_entropy_with_logits", input, target)
+    x, y = input._value, target._value
+    losses = input._tape._record(
+        np.maximum(x, 0) - x * y + np.log1p(np.exp(-np.abs(x))),
+        (input, lambda g: g * (logistic(x) - y)),
+        (target, lambda g: -g * x),
+    )
+    return _reduce(losses, reduction)
+
+
+def cross_entropy(
+    input: Var, target: Var | ArrayLike, *, ignore_index: int = -100, reduction: str = "mean"
+) -> Var:
+    """The cross entropy of logits (N, C, ...) against class indices (N, ...), or (C,) against ().
+
+    A target equal to `ignore_index` has no loss, and doesn't count towards the mean.
+    """
+    arguments.choice(reduction, "reduction", *_REDUCTIONS)
+    (input,) = lift(input)
+    picks = indices(target, "cross_entropy: the class indices")
+    shape, target_shape = input.shape, picks.shape
+    axis = min(len(shape), 2) - 1
+    if not shape or target_shape != shape[:axis] + shape[axis + 1 :]:
+        raise ShapeError(
+            f"cross_entropy: the logits have shape {shape} and the target {target_shape}; "
+            "they must be (N, C, ...) and (N, ...), with one class index for each example"
+        )
+    if len(shape) > 2:
+        input = input.transpose(0, *range(2, len(shape)), 1)
+    layout = input.shape
+    picks = picks.ravel()
+    (rows,) = (picks != ignore_index).nonzero()
+    classes = picks[rows]
+    check_range(classes, layout[-1], "cross_entropy: a class index")
+    if reduction == "mean" and not len(rows):
+        raise InvalidArgumentError("cross_entropy: no target counts, so there is no mean")
+    logs = log_probabilities(input._value.reshape(len(picks), layout[-1]), 1)
+    losses = np.zeros(len(picks), logs.dtype)
+    losses[rows] = -logs[rows, classes]
+    divisor = len(rows) if reduction == "mean" else 1
+
+    def rule(g: Array) -> Array:
+        gradient: Array = np.exp(logs)
+        gradient[rows, classes] -= 1
+        gradient *= g.reshape(-1, 1) / divisor
+        if len(rows) < len(picks):
+            gradient[picks == ignore_index] = 0
+        return gradient.reshape(layout)
+
+    out = losses.reshape(target_shape) if reduction == "none" else np.add.reduce(losses) / divisor
+    return input._tape._record(out, (input, rule))
+
+
+def _alike(name: str, input: Var, target: Operand) -> list[Var]:
+    input, target = lift(input, target)
+    if input.shape != target.shape:
+        raise ShapeError(
+            f"{name}: the input has shape {input.shape} and the target {target.shape}; "
+            "reshape one, since broadcasting would compare the wrong elements"
+        )
+    return [input, target]
+
+
+def _reduce(losses: Var, reduction: str) -> Var:
+    arguments.choice(reduction, "reduction", *_REDUCTIONS)
+    if reduction == "none":
+        return losses
+    return losses.mean() if reduction == "mean" else losses.sum()

@@ -1,0 +1,110 @@
+"""Convolution and pooling, over images of shape (N, C, H, W)."""
+
+import math
+
+from reference import arguments
+from reference.arguments import Pair
+from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.tape import Tape
+from reference.autodiff.var import Var
+from reference.functional import pooling
+from reference.functional.convolution import conv2d, convolution_window
+from reference.layers.dense import initial
+from reference.modules.layer import Layer
+
+
+class Conv2d(Layer):
+    """A convolution with `weight` of shape (out_channels, in_channels / groups, kH, kW)."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Pair,
+        stride: Pair = 1,
+        padding: Pair | str = 0,
+        dilation: Pair = 1,
+        groups: int = 1,
+        bias: bool = True,
+        padding_mode: str = "zeros",
+    ) -> None:
+        super().__init__()
+        arguments.choice(padding_mode, "padding_mode", "zeros")
+        self.in_channels = arguments.whole(in_channels, "in_channels", 1)
+        self.out_channels = arguments.whole(out_channels, "out_channels", 1)
+        self.groups = arguments.whole(groups, "groups", 1)
+        if in_channels % groups or out_channels % groups:
+            raise InvalidArgumentError(f"groups={groups} must divide both numbers of channels")
+        self.kernel_size = arguments.pair(kernel_size, "kernel_size")
+        convolution_window(self.kernel_size, stride, padding, dilation)
+        self.stride, self.padding, self.dilation = stride, padding, dilation
+        patch = (in_channels // groups, *self.kernel_size)
+        self.weight = initial((out_channels, *patch), math.prod(patch))
+        self.bias = initial((out_channels,), math.prod(patch)) if bias else None
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        weight = tape.var(self.weight)
+        return conv2d(
+            input, weight, self.bias, self.stride, self.padding, self.dilation, self.groups
+        )
+
+
+class MaxPool2d(Layer):
+    """The largest value in each window. The stride is by default the kernel's size."""
+
+    def __init__(
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        dilation: Pair = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__()
+        arguments.choice(return_indices, "return_indices", False)
+        arguments.choice(ceil_mode, "ceil_mode", False)
+        window = pooling.pooling_window(kernel_size, stride, padding, dilation)
+        self.kernel_size, self.stride, self.dilation, self.padding, _ = window
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        return pooling.max_pool2d(input, self.kernel_size, self.stride, self.padding, self.dilation)
+
+
+class AvgPool2d(Layer):
+    """The mean of each window. The stride is by default the kernel's size."""
+
+    def __init__(
+        self,
+        kernel_size: Pair,
+        stride: Pair | None = None,
+        padding: Pair = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__()
+        arguments.choice(ceil_mode, "ceil_mode", False)
+        window = pooling.pooling_window(kernel_size, stride, padding, 1)
+        self.kernel_size, self.stride, _, self.padding, _ = window
+        self.count_include_pad = count_include_pad
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        return pooling.avg_pool2d(
+            input,
+            self.kernel_size,
+            self.stride,
+            self.padding,
+            count_include_pad=self.count_include_pad,
+        )
+
+
+class AdaptiveAvgPool2d(Layer):
+    """The means of windows that are chosen to give `output_size`. None keeps a size."""
+
+    def __init__(self, output_size: pooling.OutputSize) -> None:
+        super().__init__()
+        pooling.adaptive_size(output_size, (1, 1))
+        self.output_size = output_size
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        return pooling.adaptive_avg_pool2d(input, self.output_size)
