@@ -9,7 +9,7 @@ from conformance.surface.names import is_class
 from conformance.surface.source import Block, Definition, Imported, dotted_parts, last_name
 from conformance.surface.values import Values, ascii_text
 
-_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple")
+TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple")
 
 
 class Annotations:
@@ -114,7 +114,7 @@ class Annotations:
             if isinstance(found, Definition) or self.values.sources.owns(found.module):
                 self._mention(self.values.names.lookup(found, rest))
             return [self.values.reference(found, rest)]
-        if isinstance(found.value, ast.Call) and last_name(found.value) in _VARIABLES:
+        if isinstance(found.value, ast.Call) and last_name(found.value) in TYPE_VARIABLES:
             return [".".join([self._variable(found, block), *rest])]
         if isinstance(found.value, ast.Call) or rest:
             made = self.values.names.lookup(found, rest)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from conformance.surface.changes import Change, Effect, Finding, compare_types, is_same
+from conformance.surface.changes import Change, Effect, Finding, compare_types
 from conformance.surface.compare_calls import compare_functions
 from conformance.surface.inheritance import with_inherited
 from conformance.surface.model import (
@@ -12,6 +12,7 @@ from conformance.surface.model import (
     FLAGS,
     Entries,
     Entry,
+    Lineage,
     Surface,
     parent_of,
     parse_class,
@@ -66,7 +67,7 @@ def compare(pinned: Surface, current: Surface) -> list[Change]:
         Change(effect, name, what)
         for name in sorted(old.keys() | new.keys())
         if not _follows_from_parent(name, old, new)
-        for effect, what in _compare(name, old, new, current.lineage.get(name, []))
+        for effect, what in _compare(name, old, new, current.lineage)
     ]
     found = set(changes)
     changes = [change for change in changes if not _is_inherited(change, new, found)]
@@ -118,7 +119,7 @@ def _are_alike(before: Entry, after: Entry) -> bool:
     return before.kind == after.kind or {before.kind, after.kind} == _VARIABLES
 
 
-def _compare(name: str, old: Entries, new: Entries, lineage: list[str]) -> Iterator[Finding]:
+def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterator[Finding]:
     before, after = old.get(name), new.get(name)
     if before is None:
         yield _added(new[name])
@@ -133,12 +134,12 @@ def _compare(name: str, old: Entries, new: Entries, lineage: list[str]) -> Itera
     elif before != after:
         yield from _compare_flags(before, after)
         if before.kind == "class":
-            yield from _compare_classes(before, after, lineage)
+            yield from _compare_classes(before, after, lineage.get(name, []))
         elif before.kind == "def":
             yield from _compare_binding(before, after)
-            yield from compare_functions(before, after, _is_duty(before, after))
+            yield from compare_functions(before, after, _is_duty(before, after), lineage)
         else:
-            yield from _compare_variables(before, after)
+            yield from _compare_variables(before, after, lineage)
 
 
 def _added(entry: Entry) -> Finding:
@@ -178,19 +179,19 @@ def _compare_binding(before: Entry, after: Entry) -> Iterator[Finding]:
         yield CALLERS if "method" in (old, new) else effect, f"was a {old} and is now a {new}"
 
 
-def _compare_classes(before: Entry, after: Entry, lineage: list[str]) -> Iterator[Finding]:
+def _compare_classes(before: Entry, after: Entry, ancestors: list[str]) -> Iterator[Finding]:
     old_parameters, old_bases = parse_class(before.detail)
     new_parameters, new_bases = parse_class(after.detail)
     if not old_parameters and new_parameters:
         yield ADDITION, f"is now generic in {new_parameters}"
-    elif not is_same(old_parameters, new_parameters):
+    elif old_parameters != new_parameters:
         yield CALLERS, f"type parameters were {old_parameters} and are {new_parameters or 'gone'}"
     for base, arguments in old_bases.items():
-        if base not in new_bases and base not in lineage:
+        if base not in new_bases and base not in ancestors:
             yield CALLERS, f"is no longer a subclass of {base}"
         elif base not in new_bases:
-            yield ADDITION, f"now inherits from {base} through another base"
-        elif not is_same(arguments, new_bases[base]):
+            yield ADDITION, f"is still a subclass of {base}, but indirectly"
+        elif arguments != new_bases[base]:
             what = f"base {base}{arguments} is now {base}{new_bases[base]}"
             yield CALLERS if arguments else ADDITION, what
     for base in new_bases:
@@ -200,7 +201,7 @@ def _compare_classes(before: Entry, after: Entry, lineage: list[str]) -> Iterato
         yield IMPLEMENTERS, f"the order of its bases is now {', '.join(new_bases)}"
 
 
-def _compare_variables(before: Entry, after: Entry) -> Iterator[Finding]:
+def _compare_variables(before: Entry, after: Entry, lineage: Lineage) -> Iterator[Finding]:
     old_type, old_value = parse_variable(before.detail)
     new_type, new_value = parse_variable(after.detail)
     is_duty = _is_duty(before, after)
@@ -209,17 +210,17 @@ def _compare_variables(before: Entry, after: Entry) -> Iterator[Finding]:
     # What callers write to, as well as read, can become neither wider nor narrower.
     is_read_only = "readonly" in before.flags or (old_value and before.kind == "attribute")
     narrower = (IMPLEMENTERS if is_duty else ADDITION) if is_read_only else CALLERS
-    yield from compare_types("the type", old_type, new_type, CALLERS, narrower)
+    yield from compare_types("the type", old_type, new_type, CALLERS, narrower, lineage)
     if old_value is None and new_value is not None:
         yield ADDITION, f"now has the value {new_value}"
-    elif not is_same(old_value, new_value):
+    elif old_value != new_value:
         yield CALLERS, f"was {old_value} and is now {new_value or 'without a value on the class'}"
     if before.overloads != after.overloads and "readonly" not in before.flags | after.flags:
         setters = [
             Entry("def", entry.overloads[0] if entry.overloads else _setter(entry))
             for entry in (before, after)
         ]
-        for effect, what in compare_functions(setters[0], setters[1], is_duty):
+        for effect, what in compare_functions(setters[0], setters[1], is_duty, lineage):
             yield effect, f"in the setter, {what}"
 
 

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator
 from inspect import Parameter
 
-from conformance.surface.changes import Effect, Finding, compare_types, is_same
-from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, parse_signature, text_of
+from conformance.surface.changes import Effect, Finding, compare_types
+from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, Lineage, parse_signature, text_of
 from conformance.surface.signatures import signature_of
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
@@ -13,19 +13,19 @@ _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 
-def compare_functions(old: Entry, new: Entry, is_duty: bool) -> list[Finding]:
+def compare_functions(old: Entry, new: Entry, is_duty: bool, lineage: Lineage) -> list[Finding]:
     """With `is_duty`, others implement the method, and must accept whatever it newly allows."""
     wider = Effect.IMPLEMENTERS if is_duty else Effect.ADDITION
     # What nothing but overloads describe is compared by those alone.
     is_bare = (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail)
-    findings = [] if is_bare else compare_signatures(old.detail, new.detail, wider)
+    findings = [] if is_bare else compare_signatures(old.detail, new.detail, wider, lineage)
     if old.overloads or new.overloads:
         before = old.overloads or ((old.detail,) if is_bare else ())
         after = new.overloads or (new.detail,)
         for signature in before:
             if signature in after:
                 continue
-            is_kept = any(_still_serves(signature, other) for other in after)
+            is_kept = any(_still_serves(signature, other, lineage) for other in after)
             effect, fate = (Effect.ADDITION, "extended") if is_kept else (Effect.CALLERS, "removed")
             findings.append((effect, f"overload {signature} was {fate}"))
         effect = wider if before else Effect.ADDITION
@@ -36,20 +36,22 @@ def compare_functions(old: Entry, new: Entry, is_duty: bool) -> list[Finding]:
     return findings
 
 
-def compare_signatures(old: str, new: str, wider: Effect) -> list[Finding]:
+def compare_signatures(old: str, new: str, wider: Effect, lineage: Lineage) -> list[Finding]:
     if old == new:
         return []
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
         return [(Effect.CALLERS, f"the signature was {old} and is now {new}")]
     return [
-        *_compare_parameters(_parameters(before), _parameters(after), wider),
-        *compare_types("the result", before.returns, after.returns, Effect.CALLERS, wider),
+        *_compare_parameters(_parameters(before), _parameters(after), wider, lineage),
+        *compare_types("the result", before.returns, after.returns, Effect.CALLERS, wider, lineage),
     ]
 
 
-def _still_serves(old: str, new: str) -> bool:
-    return all(e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION))
+def _still_serves(old: str, new: str, lineage: Lineage) -> bool:
+    return all(
+        e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION, lineage)
+    )
 
 
 def _parameters(node: ast.FunctionDef) -> list[Parameter]:
@@ -57,7 +59,7 @@ def _parameters(node: ast.FunctionDef) -> list[Parameter]:
 
 
 def _compare_parameters(
-    old: list[Parameter], new: list[Parameter], wider: Effect
+    old: list[Parameter], new: list[Parameter], wider: Effect, lineage: Lineage
 ) -> Iterator[Finding]:
     unmatched = list(new)
     took_any_number = any(parameter.kind is Parameter.VAR_POSITIONAL for parameter in old)
@@ -72,7 +74,7 @@ def _compare_parameters(
             yield Effect.CALLERS, f"{_label(after)} takes an argument that *args used to get"
         yield from _compare_defaults(before, after, wider)
         types = _node(before.annotation), _node(after.annotation)
-        yield from compare_types(_label(before), *types, wider, Effect.CALLERS)
+        yield from compare_types(_label(before), *types, wider, Effect.CALLERS, lineage)
     for after in unmatched:
         if after.kind not in _STARS and after.default is Parameter.empty:
             yield Effect.CALLERS, f"new required {_label(after)}"
@@ -112,7 +114,7 @@ def _compare_passing(
 
 def _compare_defaults(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
     old, new = text_of(_node(before.default)), text_of(_node(after.default))
-    if is_same(old, new):
+    if old == new:
         return
     if old is None:
         yield wider, f"{_label(before)} now has a default, {new}"

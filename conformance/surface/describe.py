@@ -1,5 +1,6 @@
 """An imported package as a Surface."""
 
+import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from conformance.surface.model import (
     UNKNOWN_SIGNATURE,
     Entries,
     Entry,
+    Lineage,
     Scope,
     Surface,
     flags_of,
@@ -36,7 +38,7 @@ class _Describer:
         self.values = Values(names)
         self.signatures = Signatures(self.values)
         self.entries: Entries = {}
-        self.lineage: dict[str, list[str]] = {}
+        self.lineage: Lineage = {}
         self.bodies: dict[type, Block] = {}
 
     def surface(self) -> Surface:
@@ -52,9 +54,18 @@ class _Describer:
                 self._add(name, self._export(export))
         for name, cls in classes.items():
             self._add_class(name, cls)
+        for base, stand_in in classes.items():
+            if self._answers_issubclass(stand_in):
+                for name in (name for name, cls in classes.items() if _is_subclass(cls, stand_in)):
+                    self.lineage[name].append(base)
         entries = without_inherited(self.entries)
         notes = [*self.exports.notes, *_unread_signatures(entries)]
         return Surface(self.scope, entries, self.lineage, tuple(notes))
+
+    def _answers_issubclass(self, cls: type) -> bool:
+        """A deprecated base may live on as a stand-in whose metaclass claims its old subclasses."""
+        metaclasses = inspect.getmro(type(cls))
+        return any(self.names.owns(m) and "__subclasscheck__" in vars(m) for m in metaclasses)
 
     def _is_under_home(self, name: str) -> bool:
         """What a module holds is listed under one of the module's names."""
@@ -81,13 +92,16 @@ class _Describer:
         is_foreign = isinstance(origin, Imported) and not self.sources.owns(origin.module)
         return self.names.owns(value) if is_foreign else self.names.could_own(value)
 
+    def _is_borrowed(self, export: Export) -> bool:
+        binding = self.sources.block(export.module.__name__).bindings.get(export.attribute)
+        return isinstance(binding, Imported) and binding.module in self.exports.modules
+
     def _settle(self, members: dict[str, Export]) -> dict[str, type]:
         """Name the package's classes and functions, and return the classes by their homes."""
         code = {name: export for name, export in members.items() if self._is_own_code(export)}
         self.names.settle(
-            (name, export.value)
-            for name, export in code.items()
-            if "(" not in name and callable(export.value)
+            [(name, export.value) for name, export in code.items() if callable(export.value)],
+            {name for name, export in code.items() if self._is_borrowed(export)},
         )
         classes: dict[str, type] = {}
         fresh = {}
@@ -156,6 +170,13 @@ class _Describer:
                 is_private = self.names.home(cls) is None or path in self.names.pinned
                 if is_private and (is_result or is_structural) and not self.scope.excludes(path):
                     self._add_class(path, cls, is_named=False)
+
+
+def _is_subclass(cls: type, base: type) -> bool:
+    try:
+        return issubclass(cls, base)
+    except Exception:  # the package's own check, which may refuse
+        return False
 
 
 def _unread_signatures(entries: Entries) -> list[str]:

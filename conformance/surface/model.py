@@ -51,6 +51,7 @@ class Entry:
 
 
 Entries = dict[str, Entry]
+Lineage = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Surface:
     scope: Scope
     entries: Entries
     # Every ancestor of each class. It varies with the interpreter, so no pin stores it.
-    lineage: dict[str, list[str]] = field(default_factory=dict)
+    lineage: Lineage = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
 

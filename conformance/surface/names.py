@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from urllib.parse import quote
 
 from conformance.surface.model import PRIVATE
@@ -29,14 +29,21 @@ class Names:
         self.pinned = pinned
         self._homes: dict[int, tuple[str, object]] = {}
 
-    def settle(self, candidates: Iterable[tuple[str, object]]) -> None:
+    def settle(
+        self, candidates: Iterable[tuple[str, object]], borrowed: Container[str] = ()
+    ) -> None:
         """Give each object one home among its public names; the others are aliases.
 
         That is the shortest, unless the pin being checked has another: a new re-export must not
-        look like a change to every signature that mentions the class.
+        look like a change to every signature that mentions the class. Of equally short names,
+        those `borrowed` from another public module come last.
         """
-        ranked = sorted(candidates, key=lambda c: (c[0] not in self.pinned, c[0].count("."), c[0]))
-        for name, value in ranked:
+
+        def rank(candidate: tuple[str, object]) -> tuple[bool, int, bool, str]:
+            name = candidate[0]
+            return name not in self.pinned, name.count("."), name in borrowed, name
+
+        for name, value in sorted(candidates, key=rank):
             self._homes.setdefault(id(value), (name, value))
 
     def home(self, value: object) -> str | None:

@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+import re
 from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any
@@ -135,9 +136,14 @@ class Signatures:
                 return _Verbatim(self.values.written(written.default, written.block))
             return _Verbatim(self.values.text(value, written.default, written.block))
 
-        listed = list(signature.parameters.values())
+        listed = [_unmangled(parameter) for parameter in signature.parameters.values()]
         if bound and listed and listed[0].kind in _POSITIONAL:
             del listed[0]
+        # Before `/` existed, two underscores said that a leading parameter is positional-only.
+        for index, parameter in enumerate(listed):
+            if parameter.kind not in _POSITIONAL or not re.fullmatch("__.*[^_]", parameter.name):
+                break
+            listed[index] = parameter.replace(kind=Parameter.POSITIONAL_ONLY)
         listed.sort(key=lambda p: (p.kind, p.name if p.kind is Parameter.KEYWORD_ONLY else ""))
         rendered = [
             p.replace(
@@ -195,6 +201,10 @@ def is_unimplemented(definition: Definition | None) -> bool:
     *preamble, last = definition.node.body
     is_plain = all(isinstance(node, ast.Expr | ast.Assign) for node in preamble)
     return is_plain and isinstance(last, ast.Raise) and last_name(last.exc) == "NotImplementedError"
+
+
+def _unmangled(parameter: Parameter) -> Parameter:
+    return parameter.replace(name=re.sub(r"^_[A-Z]\w*?(?=__\w*[^_]$)", "", parameter.name))
 
 
 def _overloads(definition: Definition | None) -> list[Definition]:

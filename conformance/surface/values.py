@@ -90,6 +90,8 @@ class Values:
             if kind in (dict, OrderedDict, defaultdict, types.MappingProxyType):
                 pairs = zip(each(value), each(value.values()), strict=True)
                 return f"{{{', '.join(sorted(f'{key}: {item}' for key, item in pairs))}}}"
+        if hasattr(kind, "__members__") and hasattr(kind, "__index__"):  # pybind11's enums
+            return f"{self.names.of(kind)}({int(value)})"
         # A table of functions, filled after its definition, says more than that definition does.
         if strict and (depth == 0 or not is_function(value)):
             raise _NotPlainError

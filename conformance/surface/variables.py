@@ -3,7 +3,7 @@
 import ast
 from inspect import Parameter
 
-from conformance.surface.annotations import Annotations
+from conformance.surface.annotations import TYPE_VARIABLES, Annotations
 from conformance.surface.model import Entry
 from conformance.surface.signatures import Described, Written
 from conformance.surface.values import Values
@@ -35,6 +35,9 @@ def describe_variable(
     text = ""
     if written.default and (annotation == "TypeAlias" or _is_type_alias(value, written.default)):
         annotation, text = "", annotations.written(written.default, written.block)
+    elif written.default and type(value).__name__ in TYPE_VARIABLES:
+        name = ast.copy_location(ast.Name(getattr(value, "__name__", "")), written.default)
+        text = f"{type(value).__name__}({annotations.written(name, written.block)})"
     elif value is not ABSENT:
         text = values.text(value, written.default, written.block)
         if values.names.owns(type(value)) and type(value) not in annotations.classes:

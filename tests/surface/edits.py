@@ -79,6 +79,23 @@ CHANGES = {
     "default_added": signature("(a)", "(a=1)", (ADDITION, "default")),
     "type_narrowed": signature("(a: int | None)", "(a: int)", (CALLERS, "is now int")),
     "type_widened": signature("(a: Literal[1])", "(a: Literal[1, 2])", (ADDITION, "1, 2")),
+    "type_generalised": signature("(a: list[int])", "(a: Sequence[float])", (ADDITION, "Sequence")),
+    "type_specialised": signature(
+        "(a: Mapping[str, int])", "(a: dict[str, int])", (CALLERS, "dict")
+    ),
+    "items_changed": signature("(a: list[int])", "(a: Sequence[str])", (CALLERS, "Sequence")),
+    "result_is_a_subclass": (
+        FAMILY.format("pass", "pass") + "\ndef f() -> A: ...",
+        FAMILY.format("pass", "pass") + "\ndef f() -> B: ...",
+        (ADDITION, "f", "result"),
+    ),
+    "old_style_positional_only": members(
+        "class A", "def f(self, __a: int): ...", "def f(self, a: int, /): ..."
+    ),
+    "spelling_of_bounds": (
+        "T = TypeVar('T', bound=List[int])",
+        "T = TypeVar('T', bound='list[int]')",
+    ),
     "result_widened": signature("() -> int", "() -> Optional[int]", (CALLERS, "int | None")),
     "result_narrowed": signature("() -> int | None", "() -> int", (ADDITION, "result")),
     "private_alias_changed": (
@@ -245,8 +262,14 @@ CHANGES = {
     "base_refined": (
         "class A(Exception): ...",
         "class A(ValueError): ...",
-        (ADDITION, "A", "through another"),
+        (ADDITION, "A", "indirectly"),
         (ADDITION, "A", "ValueError"),
+    ),
+    "base_kept_as_a_stand_in": (
+        FAMILY.format("pass", "pass"),
+        "class _M(type):\n    def __subclasscheck__(cls, other): return True\n"
+        "class A(metaclass=_M): ...\nclass B: ...",
+        (ADDITION, "B", "indirectly"),
     ),
     "base_argument": (
         "class A(list[int]): ...",
@@ -292,6 +315,16 @@ CHANGES = {
         f"class R:\n    {RUN}\ndef f() -> R: ...",
         (ADDITION, "R", "new class"),
         (ADDITION, "f", "public type"),
+    ),
+    "private_result_swapped": (
+        "class _R: ...\ndef f() -> _R: ...",
+        "def f() -> os.PathLike: ...",
+        (CALLERS, "f", "os.PathLike"),
+    ),
+    "public_result_swapped": (
+        "class A: ...\ndef f() -> A: ...",
+        "class A: ...\nclass _R: ...\ndef f() -> _R: ...",
+        (CALLERS, "f", "_private"),
     ),
     "private_instance_loses_method": (
         f"class _R:\n    {RUN}\nX = _R()",

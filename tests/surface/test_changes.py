@@ -66,7 +66,7 @@ def test_no_signature_change_that_breaks_a_call_is_an_addition():
     results = {text: dict(outcomes(function)) for text, function in functions.items()}
     harmless = 0
     for old, new in itertools.islice(itertools.permutations(functions, 2), 0, None, 3):
-        if all(e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION)):
+        if all(e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION, {})):
             harmless += 1
             for index, (rest, is_plain) in results[old].items():
                 if is_plain:

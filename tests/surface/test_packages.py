@@ -54,6 +54,12 @@ def test_a_new_shorter_name_for_a_class_is_only_an_addition(write, surface):
     assert (status, "0 breaks and 1 addition" in output) == (0, True)
 
 
+def test_a_class_is_listed_in_its_own_module_not_in_one_that_imports_it(write, surface):
+    write({"lib/a.py": "from .things import Thing", "lib/things.py": THING})
+    surface("pin", "lib", "api.txt")
+    assert "lib.things.Thing.copy" in pinned_names()
+
+
 def test_all_hides_no_importable_module(write, surface):
     files = ["lib/a.py", "lib/folder/b.py", "lib/_hidden.py"]
     write({"lib/__init__.py": "__all__ = []"} | dict.fromkeys(files, "X = 1"))
