@@ -1,8 +1,10 @@
 """Operations that users define, and the checks on what they return."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import BackwardError, ShapeError
@@ -39,7 +41,7 @@ class CustomFunction(ABC):
 
 def lend(array: Array) -> Array:
     """Give a read-only view, so that even a change of shape stays with the borrower."""
-    return sealed(array[...])
+    return sealed(np.asarray(array))[...]
 
 
 def run_forward(function: CustomFunction, inputs: list[Array]) -> Array:
@@ -53,6 +55,20 @@ def run_forward(function: CustomFunction, inputs: list[Array]) -> Array:
             f"but output_shape declared {declared}"
         )
     return output
+
+
+def gradient_rules(
+    function: CustomFunction, inputs: list[Array], output: Array, mask: list[bool]
+) -> list[Callable[[Array], Array]]:
+    """Give a rule for each tracked input. The tape calls them in order; the first does it all."""
+    gradients: list[Array] = []
+
+    def rule(position: int, upstream: Array) -> Array:
+        if position == 0:
+            gradients[:] = run_backward(function, inputs, output, upstream, mask)
+        return gradients[position]
+
+    return [partial(rule, position) for position in range(sum(mask))]
 
 
 def run_backward(

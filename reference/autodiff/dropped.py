@@ -7,20 +7,13 @@ from reference.autodiff.tensors import Array
 
 
 def refuse_dropped_gradients(
-    listing: list[tuple[str, Array]], sources: dict[int, object], constants: list[Array]
+    listing: list[tuple[str, Array]], leaves: list[Array], constants: list[Array]
 ) -> None:
-    """Refuse if a leaf is a view of a listed parameter, or a constant operand is one.
-
-    `sources` has what `tape.var` was given, under the id of the array that it stands for.
-    """
-    listed = {id(array) for _, array in listing}
-    views = [
-        source
-        for key, source in sources.items()
-        if key not in listed and isinstance(source, np.ndarray)
-    ]
-    if not views and not constants:
+    """Refuse if a leaf is a view of a listed parameter, or a constant operand is one."""
+    if not leaves and not constants:
         return
+    listed = {id(array) for _, array in listing}
+    views = [leaf for leaf in leaves if id(leaf) not in listed]
     by_owner: dict[int, list[tuple[str, Array]]] = {}
     for name, array in listing:
         by_owner.setdefault(id(_owner(array)), []).append((name, array))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,12 +16,8 @@ if TYPE_CHECKING:
     from reference.autodiff.var import Var
 
 
-class Leaf(NamedTuple):
-    """One call of `tape.var`: its position on the tape, what it was given, and the value then."""
-
-    position: int
-    source: object
-    value: Array
+# One call of `tape.var`: its position on the tape, what it was given, and the value then.
+Leaf: TypeAlias = tuple[int, object, Array]
 
 
 class HasParameters(Protocol):
@@ -47,22 +43,24 @@ class Gradients:
                 "this value is untracked and has no gradient: "
                 "it comes from var_no_grad, detach or a frozen layer"
             )
-        return self._found.get(var._index)
+        return read_only(self._found[var._index]) if var._index in self._found else None
 
     def by_name(self, module: HasParameters) -> dict[str, Array]:
         """Give the gradient of each listed parameter that has one, summed over all its uses."""
-        return self._match(module.named_parameters())
+        named = self._match(module.named_parameters())
+        return {name: read_only(gradient) for name, gradient in named.items()}
 
     def _match(self, listing: list[tuple[str, Array]]) -> dict[str, Array]:
         self._check_current()
-        sources: dict[int, object] = {}
+        arrays = []
         totals: dict[int, Array] = {}
         for position, source, _ in self._tape._leaves:
             if position in self._found:
-                listed = source._value if isinstance(source, Parameter) else source
-                sources[id(listed)] = source
-                add_into(totals, id(listed), self._found[position])
-        refuse_dropped_gradients(listing, sources, self._tape._constants)
+                key = id(source._value if isinstance(source, Parameter) else source)
+                if isinstance(source, np.ndarray):
+                    arrays.append(source)
+                add_into(totals, key, self._found[position])
+        refuse_dropped_gradients(listing, arrays, self._tape._constants)
         return {name: totals[id(array)] for name, array in listing if id(array) in totals}
 
     def _add(self, found: dict[int, Array]) -> None:
@@ -80,4 +78,9 @@ class Gradients:
 
 def add_into(totals: dict[int, Array], key: int, gradient: Array) -> None:
     """Add to a total without writing to it: other nodes may have the same array."""
-    totals[key] = sealed(np.asarray(totals[key] + gradient if key in totals else gradient))
+    totals[key] = totals[key] + gradient if key in totals else gradient
+
+
+def read_only(gradient: Array) -> Array:
+    """Make a gradient fit to hand out. NumPy may have made a scalar of a 0-d one."""
+    return sealed(np.asarray(gradient))

@@ -4,14 +4,13 @@ References point one way, from a Var to its tape and from the tape to arrays, so
 is freed without the cycle collector. A gradient rule must therefore hold arrays, never a Var.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reference.autodiff.custom import CustomFunction, run_backward, run_forward
+from reference.autodiff.custom import CustomFunction, gradient_rules, run_forward
 from reference.autodiff.errors import BackwardError, InvalidArgumentError, TapeMismatchError
 from reference.autodiff.gradients import Gradients, Leaf, add_into
 from reference.autodiff.parameter import Parameter
@@ -20,26 +19,27 @@ from reference.autodiff.var import Var
 
 # From an output's gradient to one input's.
 Rule: TypeAlias = Callable[[Array], Array]
-# From an output's gradient to those of all its tracked inputs.
-Pullback: TypeAlias = Callable[[Array], Sequence[Array]]
-# The positions of a node's tracked inputs on the tape, and its pullback. A leaf has none.
-Node: TypeAlias = tuple[list[int], Pullback] | None
+# A node's tracked inputs: the position of each on the tape, and its rule. A leaf has none.
+Node: TypeAlias = Sequence[tuple[int, Rule]]
 
 
 class Tape:
     """Records one step's computation. Use a new tape, or `reset`, for each step."""
 
     def __init__(self) -> None:
-        self._running_custom = False
+        # True while a user's custom function may be running.
+        self._locked = False
         self._clear()
 
     def var(self, value: ArrayLike | Parameter) -> Var:
         """Register a tracked leaf. A frozen layer's Parameter is registered untracked."""
-        if isinstance(value, Parameter) and not value.requires_grad:
-            return self.var_no_grad(value)
         array = self._leaf_value(value)
-        self._leaves.append(Leaf(len(self._nodes), value, array))
-        return self._append(array, None)
+        if isinstance(value, Parameter) and not value.requires_grad:
+            return Var(self, array, None)
+        position = len(self._nodes)
+        self._nodes.append(())
+        self._leaves.append((position, value, array))
+        return Var(self, array, position)
 
     def var_no_grad(self, value: ArrayLike | Parameter) -> Var:
         """Register an untracked leaf, which gets no gradient."""
@@ -53,12 +53,14 @@ class Tape:
             self._check(var)
         values = [var._value for var in inputs]
         mask = [var.requires_grad for var in inputs]
-        with self._locked():
+        self._locked = True
+        try:
             output = run_forward(function, values)
-        parents = [var._index for var in inputs if var._index is not None]
-        return self._node(
-            output, parents, lambda upstream: run_backward(function, values, output, upstream, mask)
-        )
+        finally:
+            self._locked = False
+        tracked = [var for var in inputs if var.requires_grad]
+        rules = gradient_rules(function, values, output, mask)
+        return self._record(output, *zip(tracked, rules, strict=True))
 
     def backward(self, loss: Var) -> Gradients:
         """Give the gradients of `loss`, or of its sum if it has several elements."""
@@ -105,24 +107,16 @@ class Tape:
 
     def _record(self, value: Array, *edges: tuple[Var, Rule]) -> Var:
         """Add a built-in operation: its value, and each input with its gradient rule."""
-        parents, rules = [], []
+        node = []
         for var, rule in edges:
-            self._check(var)
+            if var._generation is not self._generation or self._locked:
+                self._check(var)
             if var._index is not None:
-                parents.append(var._index)
-                rules.append(rule)
-        return self._node(
-            np.asarray(value), parents, lambda upstream: [rule(upstream) for rule in rules]
-        )
-
-    def _node(self, value: Array, parents: list[int], pullback: Pullback) -> Var:
-        if not parents:
-            return Var(self, value, None)
-        return self._append(value, (parents, pullback))
-
-    def _append(self, value: Array, node: Node) -> Var:
+                node.append((var._index, rule))
+        if not node:
+            return Var(self, np.asarray(value), None)
         self._nodes.append(node)
-        return Var(self, value, len(self._nodes) - 1)
+        return Var(self, np.asarray(value), len(self._nodes) - 1)
 
     def _sweep(self, loss: Var) -> dict[int, Array]:
         """Give the gradient of every node that `loss` depends on, by position."""
@@ -132,17 +126,16 @@ class Tape:
                 "the loss is untracked: it depends on no tape.var(...) leaf, "
                 "or every layer that it depends on is frozen"
             )
-        found: dict[int, Array] = {}
-        add_into(found, loss._index, np.ones(loss.shape, FLOAT32))
-        with self._locked():
+        found: dict[int, Array] = {loss._index: np.ones(loss.shape, FLOAT32)}
+        self._locked = True
+        try:
             # An input stands before its uses, so each gradient is complete when it is reached.
             for index in range(loss._index, -1, -1):
-                node = self._nodes[index]
-                if node is None or index not in found:
-                    continue
-                parents, pullback = node
-                for parent, gradient in zip(parents, pullback(found[index]), strict=True):
-                    add_into(found, parent, gradient)
+                if index in found:
+                    for parent, rule in self._nodes[index]:
+                        add_into(found, parent, rule(found[index]))
+        finally:
+            self._locked = False
         return found
 
     def _check(self, var: Var) -> None:
@@ -158,16 +151,8 @@ class Tape:
             )
 
     def _check_idle(self) -> None:
-        if self._running_custom:
+        if self._locked:
             raise InvalidArgumentError(
                 "a custom function cannot use the tape that is running it; "
                 "compute with the arrays that it is given"
             )
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        self._running_custom = True
-        try:
-            yield
-        finally:
-            self._running_custom = False

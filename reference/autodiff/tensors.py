@@ -37,6 +37,8 @@ def to_tensor(value: object, what: str) -> Array:
 
 def to_buffer(value: object, what: str) -> Array:
     """Copy like `to_tensor`, but let integers and booleans keep their dtype."""
+    if type(value) is np.ndarray and value.dtype is FLOAT32:
+        return value.copy()
     array = real_array(value, what)
     return array.astype(FLOAT32 if array.dtype.kind == "f" else array.dtype, order="C")
 
@@ -55,7 +57,7 @@ def to_dtype_of(model: Array, value: object, what: str) -> Array:
 
 def sealed(array: Array) -> Array:
     """Make `array` read-only, and give it back."""
-    array.setflags(write=False)
+    array.setflags(False)  # type: ignore[call-arg]  # By keyword it takes twice as long.
     return array
 
 

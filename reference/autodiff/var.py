@@ -207,7 +207,7 @@ def lift(*operands: Operand) -> list[Var]:
     """Put operands on the tape of the first that is a Var."""
     for operand in operands:
         if isinstance(operand, Var):
-            return [operand._tape._lift(each) for each in operands]
+            return [*map(operand._tape._lift, operands)]
     raise InvalidArgumentError(
         "no operand is a Var; register the input with tape.var_no_grad(array)"
     )

@@ -15,7 +15,7 @@ from reference.modules.aliases import Paths
 from reference.modules.hooks import unwrap
 from reference.modules.loading import commit
 from reference.modules.module import Module
-from reference.modules.state import buffer_slots, current_state
+from reference.modules.state import survey
 
 Pattern: TypeAlias = str | re.Pattern[str]
 
@@ -62,8 +62,7 @@ class _Target:
             kind.load_state_dict is Module.load_state_dict
         )
         if isinstance(self._model, Module) and self._direct:
-            self._slots = buffer_slots(self._model)
-            self.own = current_state(self._model, self._slots)
+            self.own, self._slots = survey(self._model)
         else:
             self.own = self._model.state_dict()
         self._listed: dict[int, Array] | None = None
@@ -74,7 +73,7 @@ class _Target:
             return self.own.get(key)
         if self._listed is None:
             assert isinstance(self._model, Module)
-            live = current_state(self._model, buffer_slots(self._model))
+            live = survey(self._model).own
             self._listed = {id(live[name]): self.own[name] for name in live if name in self.own}
         return self._listed.get(id(self._paths.array(key)))
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError, ShapeError
 from reference.autodiff.parameter import Parameter
+from reference.autodiff.tape import Rule
 from reference.autodiff.tensors import Array, real_array
 from reference.autodiff.var import Operand, Var, lift
 from reference.functional.activations import dropout, softmax
@@ -17,23 +18,20 @@ def linear(input: Var, weight: Operand, bias: Operand | None = None) -> Var:
     """input (..., in) @ weight (out, in).T + bias (out,)"""
     input, weight, *biases = lift(input, weight) if bias is None else lift(input, weight, bias)
     x, w = input._value, weight._value
-    shape = x.shape
-    if w.ndim != 2 or shape[-1:] != w.shape[1:]:
+    if w.ndim != 2 or x.shape[-1:] != w.shape[1:]:
         raise ShapeError(
-            f"linear: the input has shape {shape} and the weight {w.shape}; "
+            f"linear: the input has shape {x.shape} and the weight {w.shape}; "
             "they must be (..., in_features) and (out_features, in_features)"
         )
-    flat = (math.prod(shape[:-1]), len(w))
-    rows = x.reshape(flat[0], shape[-1])
-    out = rows @ w.T
+    if x.ndim != 2:
+        rows = input.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+        return linear(rows, weight, *biases).reshape(*x.shape[:-1], len(w))
+    out = x.dot(w.T)
+    edges: list[tuple[Var, Rule]] = [(input, lambda g: g.dot(w)), (weight, lambda g: g.T.dot(x))]
     for each in biases:
         out += per_channel(each, len(w), "linear: the bias")
-    return input._tape._record(
-        out.reshape(*shape[:-1], len(w)),
-        (input, lambda g: (g.reshape(flat) @ w).reshape(shape)),
-        (weight, lambda g: g.reshape(flat).T @ rows),
-        *[(each, lambda g: np.add.reduce(g.reshape(flat))) for each in biases],
-    )
+        edges.append((each, np.add.reduce))
+    return input._tape._record(out, *edges)
 
 
 def per_channel(var: Var, channels: int, what: str) -> Array:

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError
-from reference.modules.hooks import unwrap
+from reference.modules.hooks import unwrap_all
 from reference.modules.module import Module
 from reference.modules.walking import Listing, parents_first, walk
 
 
-class Record(NamedTuple):
+@dataclass(slots=True)
+class Record:
     """A module as it was before any setter ran."""
 
     flag: bool
@@ -40,13 +42,13 @@ def set_requires_grad(root: Module, flag: bool, set_flag: SetFlag) -> None:
 
 def record(module: Module, records: Records) -> Listing:
     """Refuse a module whose two listings of children differ, or note its flag and children."""
-    children = list(module.children())
-    if not same(children, list(module.children_mut())):
+    children, mutable = [*module.children()], [*module.children_mut()]
+    if (children or mutable) and not same(children, mutable):
         raise InvalidArgumentError(
             f"{type(module).__name__}: children and children_mut differ, so a failed freeze "
             "could not be undone. Both must give the same objects, names and order"
         )
-    targets = [(name, unwrap(child, "set_requires_grad")) for name, child in children]
+    targets = children and unwrap_all(children, "set_requires_grad")
     records[id(module)] = Record(module.requires_grad(), children, targets)
     return targets
 

@@ -94,3 +94,12 @@ def unwrap(module: Module, method: str) -> Module:
     while getattr(type(module), method) is passes_on:
         module = module._inner  # type: ignore[attr-defined]
     return module
+
+
+def unwrap_all(listing: list[tuple[str, Module]], method: str) -> list[tuple[str, Module]]:
+    """Apply `unwrap` to a listing. Most hold no wrapper, and need no copy."""
+    passes_on = getattr(ForwardHooked, method)
+    for _, child in listing:
+        if getattr(type(child), method) is passes_on:
+            return [(name, unwrap(child, method)) for name, child in listing]
+    return listing

@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import Array, sealed
-from reference.modules import freezing, guards, strays
-from reference.modules.hooks import unwrap
+from reference.modules import freezing, guards, shortcut, strays
+from reference.modules.hooks import unwrap, unwrap_all
 from reference.modules.loading import checked_copy
 from reference.modules.module import Module
 from reference.modules.registration import Registry
-from reference.modules.state import buffer_slots
+from reference.modules.state import Survey, buffer_slots
 from reference.modules.summary import describe
 from reference.modules.walking import ChildrenOf, Listing, parents_first, walk
 
@@ -72,10 +72,10 @@ class Layer(Registry):
         return self._requires_grad
 
     def children(self) -> list[tuple[str, Module]]:
-        return list(self._modules.items())
+        return [*self._modules.items()] if self._modules else []
 
     def children_mut(self) -> list[tuple[str, Module]]:
-        return list(self._modules.items())
+        return [*self._modules.items()] if self._modules else []
 
     def __repr__(self) -> str:
         return describe(self)
@@ -88,9 +88,11 @@ class Layer(Registry):
         """Give the edges along which a call of `method` spreads."""
 
         def children_of(module: Module) -> Listing:
-            if not self._handles(module, method):
-                return []
-            return [(name, unwrap(child, method)) for name, child in module._modules.items()]
+            return (
+                unwrap_all([*module._modules.items()], method)
+                if self._handles(module, method)
+                else []
+            )
 
         return children_of
 
@@ -118,19 +120,16 @@ class Layer(Registry):
             module = unwrap(module._modules[part], "set_parameter")
         raise InvalidArgumentError(f"{type(self).__name__} has no parameter '{path}'")
 
-    def _adopt(self, name: str, value: Array) -> None:
-        # As set_parameter, less its copy, which would double the memory of a load or a step.
-        if type(self).set_parameter is not Layer.set_parameter:
-            return self.set_parameter(name, value)
-        holder, rest = self._route(name)
-        if isinstance(holder, Parameter):
-            holder._value = sealed(value)
-            return None
-        return holder.set_parameter(rest, value)
+    def _quick_survey(self, thorough: bool) -> Survey | None:
+        return shortcut.survey_plain_layers(self, _STANDARD, thorough)
 
     def _set_flag_of(self, module: Module, flag: bool) -> bool:
-        if self._handles(module, "set_requires_grad"):
+        if module is self or type(module).set_requires_grad is Layer.set_requires_grad:
             module.__dict__["_requires_grad"] = flag
             return True
         module.set_requires_grad(flag)
         return False
+
+
+# Taken now, so that the shortcut also stands aside if Layer itself is patched.
+_STANDARD = [getattr(Layer, method) for method in shortcut.METHODS]

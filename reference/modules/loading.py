@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError, ShapeError
-from reference.autodiff.tensors import Array, same_bits, to_dtype_of
-from reference.modules.state import Slot, buffer_slots, current_state
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tensors import Array, same_bits, sealed, to_dtype_of
+from reference.modules.state import Slot, survey
 from reference.modules.ties import keep_ties
 
 if TYPE_CHECKING:
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 
 def load_state_dict(module: Module, state: Mapping[str, ArrayLike]) -> None:
     """Replace all of the module's state, or none of it."""
-    slots = buffer_slots(module)
-    own = current_state(module, slots)  # Step 1
+    own, slots = survey(module)  # Step 1
     check_keys(own, state)  # Step 2
     values = {key: checked_copy(key, state[key], own[key]) for key in own}  # Step 3
     commit(module, slots, own, values)
@@ -57,12 +57,12 @@ def commit(
         for key in sorted(values):  # Step 5
             touched.append(key)
             write(module, slots, key, values[key])
-        keep_ties(module, own, values)
+        keep_ties(module, slots, own, values)
     except BaseException as error:
         roll_back(module, slots, touched, earlier)  # Step 6
         with suppress(Exception):
-            keep_ties(module, own, values)
-        if left := still_changed(module, slots, touched, earlier):  # Step 7
+            keep_ties(module, slots, own, values)
+        if left := still_changed(module, touched, earlier):  # Step 7
             raise PartialUpdateError(
                 f"the update may be partly applied: {quoted(left)} could not be restored "
                 f"after {type(error).__name__}: {error}"
@@ -77,11 +77,14 @@ def snapshot(array: Array) -> Array:
 
 def write(module: Module, slots: dict[str, Slot], key: str, value: Array) -> None:
     """Store one buffer or parameter."""
-    if key in slots:
-        ledger, name = slots[key]
-        ledger[name] = value
+    slot = slots.get(key)
+    if slot is None:
+        module.set_parameter(key, value)
+    elif isinstance(slot, Parameter):
+        slot._value = sealed(value)
     else:
-        module._adopt(key, value)
+        ledger, name = slot
+        ledger[name] = value
 
 
 def roll_back(
@@ -93,13 +96,11 @@ def roll_back(
             write(module, slots, key, earlier[key].copy())
 
 
-def still_changed(
-    module: Module, slots: dict[str, Slot], touched: list[str], earlier: dict[str, Array]
-) -> list[str]:
+def still_changed(module: Module, touched: list[str], earlier: dict[str, Array]) -> list[str]:
     """Give the keys whose restore failed, judged by their values alone."""
     now = {}
     with suppress(Exception):
-        now = current_state(module, slots)
+        now = survey(module).own
     return [key for key in touched if key not in now or not same_bits(now[key], earlier[key])]
 
 

@@ -43,8 +43,7 @@ class Module(ABC):
 
     def state_dict(self) -> dict[str, Array]:
         """Copy the parameters and buffers, by name."""
-        own = state.current_state(self, state.buffer_slots(self))
-        return {key: to_buffer(value, key) for key, value in own.items()}
+        return {key: to_buffer(value, key) for key, value in state.survey(self).own.items()}
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Load exactly the keys and shapes of `state_dict`. A failed load is rolled back."""
@@ -98,9 +97,9 @@ class Module(ABC):
         """Call `forward` on the tape that the input belongs to."""
         return self.forward(guards.tape_of(self, inputs, options), *inputs, **options)
 
-    def _adopt(self, name: str, value: Array) -> None:
-        """Set a parameter to an array of the right shape that nothing else holds."""
-        self.set_parameter(name, value)
+    def _quick_survey(self, thorough: bool) -> state.Survey | None:
+        """Find the state by a shortcut, if there is one. Without `thorough`, parameters only."""
+        return None
 
     def _buffer_ledger(self) -> dict[str, Array] | None:
         """Give the ledger of this module's own buffers, if it keeps one."""

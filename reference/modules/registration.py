@@ -71,9 +71,10 @@ class Registry(Module):
             )
 
     def __getattr__(self, name: str) -> Any:
-        ledger = self._ledger_of(name)
-        if ledger is not None:
-            return self.__dict__[ledger][name]
+        attributes = self.__dict__
+        for ledger in LEDGERS:
+            if name in attributes.get(ledger, ()):
+                return attributes[ledger][name]
         return guards.missing_attribute(self, name)
 
     def __delattr__(self, name: str) -> None:

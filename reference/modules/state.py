@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import Array
 from reference.modules.strays import refuse_strays_in_state
 from reference.modules.walking import children, walk
@@ -12,10 +13,28 @@ if TYPE_CHECKING:
     from reference.modules.module import Module
 
 # Where a buffer is kept: a layer's ledger, and its name there.
-Slot: TypeAlias = tuple[dict[str, Array], str]
+BufferSlot: TypeAlias = tuple[dict[str, Array], str]
+Slot: TypeAlias = BufferSlot | Parameter
 
 
-def buffer_slots(root: Module) -> dict[str, Slot]:
+class Survey(NamedTuple):
+    """A module's own arrays, not copies, and where to write those that need no setter."""
+
+    own: dict[str, Array]
+    slots: dict[str, Slot]
+
+
+def survey(module: Module) -> Survey:
+    """Find the parameters and the buffers."""
+    if quick := module._quick_survey(thorough=True):
+        return quick
+    own = dict(module.named_parameters())
+    buffers = buffer_slots(module)
+    own.update({key: ledger[name] for key, (ledger, name) in buffers.items()})
+    return Survey(own, dict(buffers))
+
+
+def buffer_slots(root: Module) -> dict[str, BufferSlot]:
     """Find every buffer, at its first path."""
     slots = {}
     # By ledger, because a wrapper and its inner module have the same one.
@@ -27,10 +46,3 @@ def buffer_slots(root: Module) -> dict[str, Slot]:
             seen.add(id(ledger))
             slots.update({prefix + name: (ledger, name) for name in ledger})
     return slots
-
-
-def current_state(module: Module, slots: dict[str, Slot]) -> dict[str, Array]:
-    """Give the module's own arrays, not copies."""
-    state = dict(module.named_parameters())
-    state.update({key: ledger[name] for key, (ledger, name) in slots.items()})
-    return state

@@ -71,16 +71,18 @@ def watch(layer: object, name: str, value: object) -> None:
 
 def refuse_strays_in_listing(layer: object, prefix: str) -> None:
     """Search each watched container: in full once, and after that only at a glance."""
-    watched = layer.__dict__.get("_watched")
-    if watched:
-        for name, limit in watched.items():
-            _refuse_held(layer, prefix + name, layer.__dict__.get(name), limit)
-            watched[name] = _GLANCE
+    watched = layer.__dict__.get("_watched", {})
+    for name, limit in watched.items():
+        _refuse_held(layer, prefix + name, layer.__dict__.get(name), limit)
+        watched[name] = _GLANCE
 
 
 def refuse_strays_in_state(module: Module, prefix: str) -> None:
     """Search a Layer's containers in full, and a bare Module's attributes for lost buffers."""
     if module._buffer_ledger() is not None:
+        # A wrapper's inner layer has the ledger, and the containers.
+        while "_parameters" not in module.__dict__:
+            module = module.__dict__["_inner"]
         for name in module.__dict__.get("_watched", ()):
             _refuse_held(module, prefix + name, module.__dict__.get(name))
     elif not module.children():

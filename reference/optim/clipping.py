@@ -8,7 +8,7 @@ from reference import arguments
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.gradients import Gradients
 from reference.autodiff.parameter import Parameter
-from reference.autodiff.tensors import Array, sealed
+from reference.autodiff.tensors import Array
 from reference.modules.loading import quoted
 from reference.modules.module import Module
 from reference.optim.eligible import eligible
@@ -20,8 +20,7 @@ def clip_grad_norm_(model: Module, grads: Gradients | dict[str, Array], max_norm
     Gives the norm that they had. One that isn't finite is refused.
     """
     max_norm = arguments.number(max_norm, "max_norm")
-    own = dict(model.named_parameters())
-    named = eligible(model, own, grads)
+    (own, _), named = eligible(model, grads)
     squares = {name: float(np.square(g, dtype=np.float64).sum()) for name, g in named.items()}
     if broken := [name for name in squares if not math.isfinite(squares[name])]:
         raise InvalidArgumentError(f"cannot clip: the gradient of {quoted(broken)} is not finite")
@@ -36,5 +35,5 @@ def clip_grad_norm_(model: Module, grads: Gradients | dict[str, Array], max_norm
     for position, source, _ in grads._tape._leaves:
         array = source._value if isinstance(source, Parameter) else source
         if position in grads._found and id(array) in distinct:
-            grads._found[position] = sealed(np.asarray(grads._found[position] * factor))
+            grads._found[position] = grads._found[position] * factor
     return norm

@@ -1,6 +1,6 @@
 """Which gradients a step may apply: those of live parameters, taken at their present values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -14,16 +14,26 @@ from reference.modules.hooks import unwrap
 from reference.modules.layer import Layer
 from reference.modules.loading import checked_copy, quoted
 from reference.modules.module import Module
+from reference.modules.state import Survey
+from reference.modules.walking import children, parents_first
 
 AnyGradients: TypeAlias = Gradients | Mapping[str, ArrayLike]
 
 
-def eligible(model: Module, own: dict[str, Array], grads: AnyGradients) -> dict[str, Array]:
-    """Give the gradients to apply, by name. `own` has the model's listed parameters."""
-    frozen = _frozen(model)
+def eligible(model: Module, grads: AnyGradients) -> tuple[Survey, dict[str, Array]]:
+    """Give the model's parameters, and the gradients to apply to them, by name."""
+    survey = model._quick_survey(thorough=False)
+    if survey is None:
+        survey, frozen = Survey(dict(model.named_parameters()), {}), _frozen(model)
+    else:
+        frozen = _frozen_among(survey.slots.values())
+    own = survey.own
     if isinstance(grads, Gradients):
         named = grads._match(list(own.items()))
-        frozen |= _check_leaves(grads, own)
+        _refuse_stale(grads, own)
+        if not survey.slots:
+            # A hand-written module may hold a Layer that it doesn't list as a child.
+            frozen |= _frozen_among(source for _, source, _ in grads._tape._leaves)
     elif isinstance(grads, Mapping):
         if unknown := [name for name in grads if name not in own]:
             raise InvalidArgumentError(f"the model has no parameter {quoted(unknown)}")
@@ -37,47 +47,40 @@ def eligible(model: Module, own: dict[str, Array], grads: AnyGradients) -> dict[
             f"no parameter of this {type(model).__name__} has a gradient: the loss came from "
             "another model, or from values that have since been replaced. Run forward again"
         )
-    return {name: gradient for name, gradient in named.items() if id(own[name]) not in frozen}
+    if frozen:
+        named = {name: each for name, each in named.items() if id(own[name]) not in frozen}
+    return survey, named
+
+
+def _frozen_among(items: Iterable[object]) -> set[int]:
+    return {
+        id(each._value) for each in items if isinstance(each, Parameter) and not each.requires_grad
+    }
 
 
 def _frozen(model: Module) -> set[int]:
     """Give the ids of the arrays that any frozen module holds itself."""
     frozen: set[int] = set()
-    seen = {id(model)}
-    pending = [model]
-    for module in pending:
-        children = module.children()
-        for _, child in children:
-            if id(child) not in seen:
-                seen.add(id(child))
-                pending.append(child)
+    for module in parents_first(model, children):
         module = unwrap(module, "requires_grad")
         if type(module).requires_grad is Layer.requires_grad:
-            for parameter in vars(module)["_parameters"].values():
-                if not parameter.requires_grad:
-                    frozen.add(id(parameter._value))
+            frozen |= _frozen_among(vars(module)["_parameters"].values())
         elif not module.requires_grad():
-            below = {name for name, _ in children}
+            below = dict(module.children())
             listing = module.named_parameters()
             frozen.update(id(a) for name, a in listing if name.partition(".")[0] not in below)
     return frozen
 
 
-def _check_leaves(grads: Gradients, own: dict[str, Array]) -> set[int]:
-    """Refuse gradients that were taken at an earlier value; give those since frozen, by id."""
-    frozen = set()
-    names = {id(array): name for name, array in own.items()}
+def _refuse_stale(grads: Gradients, own: dict[str, Array]) -> None:
+    names: dict[int, str] = {}
     for position, source, value in grads._tape._leaves:
-        now = source
-        if isinstance(source, Parameter):
-            now = source._value
-            if not source.requires_grad:
-                frozen.add(id(now))
-        if now is value or position not in grads._found or id(now) not in names:
+        now = source._value if isinstance(source, Parameter) else source
+        if now is value or position not in grads._found:
             continue
-        if not same_bits(np.asarray(now, FLOAT32), value):
+        names = names or {id(array): name for name, array in own.items()}
+        if id(now) in names and not same_bits(np.asarray(now, FLOAT32), value):
             raise InvalidArgumentError(
                 f"the gradient of '{names[id(now)]}' is for a value that has since been replaced; "
                 "run forward and backward again, on a new tape, before each step"
             )
-    return frozen

@@ -11,7 +11,7 @@ from reference.autodiff.errors import InvalidArgumentError, ShapeError
 from reference.autodiff.tensors import FLOAT32, Array, real_array
 from reference.modules.loading import check_keys, checked_copy, commit
 from reference.modules.module import Module
-from reference.modules.state import buffer_slots
+from reference.modules.state import survey
 from reference.optim.eligible import AnyGradients, eligible
 
 # One parameter's running averages, in the order of `_moment_names`.
@@ -36,7 +36,7 @@ class Optimizer(ABC):
                 f"an optimizer takes the model itself, not a {type(model).__name__}"
             )
         # Taking stock of the state makes the full search for layers that no listing has.
-        buffer_slots(model)
+        survey(model)
         if not model.named_parameters():
             raise InvalidArgumentError(f"{type(model).__name__} lists no parameter to optimize")
         self._model = model
@@ -61,14 +61,14 @@ class Optimizer(ABC):
 
         `grads` is the result of `tape.backward`, or a dict of arrays by parameter name.
         """
-        own = dict(self._model.named_parameters())
+        (own, slots), named = eligible(self._model, grads)
         values, history = {}, {}
-        for name, gradient in eligible(self._model, own, grads).items():
+        for name, gradient in named.items():
             steps, moments = self._past(name, gradient)
             value, moments = self._update(own[name], gradient, steps + 1, moments)
             values[name] = np.asarray(value, FLOAT32, "C")
             history[name] = steps + 1, moments
-        commit(self._model, {}, own, values)
+        commit(self._model, slots, own, values)
         self._history.update(history)
 
     def state_dict(self) -> dict[str, Array]:
@@ -87,7 +87,7 @@ class Optimizer(ABC):
         """Resume from a `state_dict`, settings included. A failed load changes nothing."""
         if "format" in state and not np.array_equal(state["format"], _FORMAT):
             raise InvalidArgumentError(
-                f"this state has format {state['format']}; the optimizer reads format {_FORMAT}"
+                f"this state has format {state['format']!s}; the optimizer reads format {_FORMAT}"
             )
         own = self.state_dict()
         check_keys(own, state)

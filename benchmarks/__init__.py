@@ -1,0 +1,1 @@
+"""The reference beside PyTorch: `python -m benchmarks`, from the root of the repository."""

@@ -1,0 +1,54 @@
+"""How time grows when the work is ten times as large."""
+
+from collections.abc import Callable
+from functools import partial
+
+import reference as nn
+from benchmarks import models
+from benchmarks.timing import Work, best_times, milliseconds
+
+
+def on_tree(method: str, scale: int) -> Work:
+    model = models.tree(nn, 10 * scale)
+    arguments = [model.state_dict()] if method == "load_state_dict" else []
+    return partial(getattr(model, method), *arguments)
+
+
+def chain(scale: int) -> Work:
+    def run() -> None:
+        tape = nn.Tape()
+        total = leaf = tape.var([1, 2])
+        for _ in range(2000 * scale):
+            total = total + leaf
+        tape.backward(total)
+
+    return run
+
+
+def doubling(scale: int) -> Work:
+    model: nn.Module = nn.Linear(4, 4)
+    for _ in range(4 * scale):
+        model = nn.Sequential(model, model)
+
+    def run() -> None:
+        model.named_modules()
+        model.state_dict()
+        model.freeze()
+
+    return run
+
+
+COLUMNS = ("work", "small", "ten times as large", "growth")
+ROWS: dict[str, Callable[[int], Work]] = {
+    **{
+        f"`{method}`, from 1,000 layers": partial(on_tree, method)
+        for method in ("named_modules", "state_dict", "load_state_dict", "freeze")
+    },
+    "forward and backward, from 2,000 nodes": chain,
+    "list, take the state and freeze, from 4 nested `Sequential(m, m)`": doubling,
+}
+
+
+def measure(name: str, rounds: int) -> list[str]:
+    small, large = best_times((ROWS[name](1), ROWS[name](10)), rounds)
+    return [milliseconds(small), milliseconds(large), f"{large / small:.1f}"]
