@@ -1,0 +1,25 @@
+"""python -m conformance COMMAND"""
+
+import importlib
+import sys
+
+_COMMANDS = {
+    "run": ("conformance.runner.sealed", "judge an implementation against SPEC.md"),
+    "report": ("conformance.reporting.cli", "show and compare the reports of runs"),
+    "smoke": ("conformance.smoke", "find the miswired operations of an adapter"),
+    "surface": ("conformance.surface.cli", "pin a package's public API, or check it"),
+}
+
+
+def main(arguments: list[str]) -> int:
+    if arguments and arguments[0] in _COMMANDS:
+        return int(importlib.import_module(_COMMANDS[arguments[0]][0]).main(arguments[1:]))
+    asked_for_help = arguments[:1] in (["-h"], ["--help"])
+    lines = ["usage: python -m conformance COMMAND [--help]", ""]
+    lines += [f"  {name:<9}{purpose}" for name, (_, purpose) in _COMMANDS.items()]
+    print("\n".join(lines), file=sys.stdout if asked_for_help else sys.stderr)
+    return 0 if asked_for_help else 2
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

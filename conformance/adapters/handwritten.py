@@ -1,0 +1,124 @@
+"""Modules and functions as a user of SPEC.md's interface writes them by hand.
+
+Each class here is a set of methods, which PackageAdapter puts on the package's own base class
+under the package's own names. They check and copy nothing: that is the implementation's job.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from conformance.adapters.errors import ProbeError, Unsupported
+from conformance.adapters.probes import FunctionProbe, ModuleProbe
+
+if TYPE_CHECKING:
+    from conformance.adapters.package import PackageAdapter
+
+
+class Holdings:
+    """All that one hand-written module holds, in the one attribute `held`."""
+
+    def __init__(self, adapter: "PackageAdapter", probe: ModuleProbe) -> None:
+        self.adapter = adapter
+        self.probe = probe
+        self.tensors = dict(probe.parameters)
+        self.flag = not probe.frozen
+        self.training = True
+
+    def store(self, name: str, value: Any) -> None:
+        if self.probe.trait == "in_place":
+            try:
+                if self.adapter.overwrite(self.tensors[name], self.adapter.to_numpy(value)):
+                    return
+            except (Unsupported, ValueError):
+                pass  # It cannot be done in place, so the tensor is replaced.
+        self.tensors[name] = value
+
+
+class Bare:
+    def forward(self, tape: Any, input: Any) -> Any:
+        return input
+
+
+class Running:
+    held: Holdings
+
+    def forward(self, tape: Any, input: Any) -> Any:
+        return self.held.probe.forward(self, tape, input)
+
+
+class Listing(Running):
+    def named_parameters(self) -> list[tuple[str, Any]]:
+        listing = list(self.held.tensors.items())
+        for prefix, child in self.held.probe.children:
+            pairs = self.held.adapter.named_parameters(child)
+            listing += [(f"{prefix}.{name}", tensor) for name, tensor in pairs]
+        return listing
+
+
+class Unpaired(Listing):
+    def set_parameter(self, name: str, value: Any) -> None:
+        held = self.held
+        prefix, dot, rest = name.partition(".")
+        children = dict(held.probe.children)
+        if name in held.tensors:
+            with held.probe.setting_parameter(name):
+                held.store(name, value)
+        elif dot and prefix in children:
+            held.adapter.set_parameter(children[prefix], rest, value)
+        else:
+            raise ProbeError(f"the probe has no parameter {name!r}")
+
+    def set_training(self, training: bool) -> None:
+        self.held.training = training
+        for _, child in self.held.probe.children:
+            self.held.adapter.set_training(child, training)
+
+    def training(self) -> bool:
+        return self.held.training
+
+    def set_requires_grad(self, requires_grad: bool) -> None:
+        with self.held.probe.setting_flag(requires_grad):
+            self.held.flag = requires_grad
+            for _, child in self.held.probe.children:
+                self.held.adapter.set_requires_grad(child, requires_grad)
+
+    def requires_grad(self) -> bool:
+        return self.held.flag
+
+    def children(self) -> list[tuple[str, Any]]:
+        return list(self.held.probe.children)
+
+
+class Probe(Unpaired):
+    def children_mut(self) -> list[tuple[str, Any]]:
+        return list(self.held.probe.mutable_children)
+
+
+class Function:
+    probe: FunctionProbe
+
+    def name(self) -> str:
+        return self.probe.name
+
+    def output_shape(self, input_shapes: Sequence[Sequence[int]]) -> tuple[int, ...]:
+        return self.probe.output_shape(input_shapes)
+
+    def forward(self, inputs: Sequence[Any]) -> Any:
+        return self.probe.forward(inputs)
+
+    def backward(
+        self, inputs: Sequence[Any], out_value: Any, upstream: Any, requires_grad: Sequence[bool]
+    ) -> list[Any]:
+        return self.probe.backward(inputs, out_value, upstream, requires_grad)
+
+
+METHODS_BY_KIND: dict[str, type] = {
+    "bare": Bare,
+    "fieldless": Bare,
+    "listing": Listing,
+    "unpaired": Unpaired,
+    "probe": Probe,
+    "wrapper": Probe,
+    "layer": Running,
+    "function": Function,
+}

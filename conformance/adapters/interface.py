@@ -1,0 +1,250 @@
+"""The interface that every implementation is tested through."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from conformance.adapters.errors import Unsupported
+from conformance.adapters.probes import FunctionProbe, ModuleProbe
+from conformance.protocol.tensor import Array, Shape
+
+ErrorKind = Literal["InvalidArgument", "Shape", "PartialUpdate", "Other"]
+ErrorPattern = type[BaseException] | tuple[type[BaseException], str]
+Listing = Iterable[tuple[str, Any]]
+Hook = Callable[[Shape, Shape, Any], None]
+
+
+class Adapter:
+    """Translates the suite's operations into one implementation's own calls.
+
+    Override what the implementation has a call for; all else is unsupported. An override makes
+    the call that a user would make. It never validates, sorts, dedupes, copies or rolls back,
+    or the verdict would be about the adapter. The first line of its docstring names the native
+    call, and goes into the report.
+    """
+
+    name: str = ""
+    version: str = "unknown"
+    errors: Mapping[ErrorPattern, ErrorKind] = {}
+    """Kinds by exception class, or by class and a regular expression for the message. An
+    exception that surfaces in the adapter's own file is a refusal only if it is listed here."""
+    notes: Mapping[str, str] = {}
+    """By clause id, where the implementation documents a difference as intended."""
+
+    # Tensors
+
+    def from_numpy(self, array: Array) -> Any:
+        """The implementation's tensor for a float32 array."""
+        return array
+
+    def to_numpy(self, tensor: Any) -> Array:
+        """The array for a tensor, in the tensor's own dtype."""
+        return np.asarray(tensor)
+
+    def overwrite(self, tensor: Any, array: Array) -> bool:
+        """Write into a tensor as a user would. False if it doesn't let itself be written to."""
+        view = self.to_numpy(tensor)
+        if isinstance(tensor, np.generic) or not view.flags.writeable:
+            return False
+        view[...] = array
+        if not np.array_equal(self.to_numpy(tensor), view, equal_nan=True):
+            raise Unsupported("to_numpy gives a copy, so the adapter needs its own `overwrite`")
+        return True
+
+    # Building modules
+
+    def module(self, probe: ModuleProbe) -> Any:
+        """A user-defined module of `probe.kind`, with no children yet."""
+        raise self._no_call("module")
+
+    def container(self, kind: str, children: Listing) -> Any:
+        """A built-in "list", "sequential" or "dict". `children` can be read only once."""
+        raise self._no_call("container")
+
+    def add_child(self, parent: Any, name: str, child: Any) -> None:
+        """Give a user-defined module or a container one more child."""
+        raise self._no_call("add_child")
+
+    def hooked(self, inner: Any, hook: Hook) -> Any:
+        """`inner`, calling `hook(input_shape, output_shape, output_value)` after a forward."""
+        raise self._no_call("hooked")
+
+    def linear(self, in_features: int, out_features: int) -> Any:
+        raise self._no_call("linear")
+
+    def batchnorm(self, features: int) -> Any:
+        raise self._no_call("batchnorm")
+
+    # Looking inside a user-defined module, not through the methods under test
+
+    def own_value(self, module: Any, name: str) -> Any:
+        """The tensor that the module now holds as this parameter or buffer."""
+        return getattr(module, name)
+
+    def own_flag(self, module: Any, names: Sequence[str]) -> bool | None:
+        """Whether the module's own parameters, `names`, train. None if that has no answer."""
+        return None
+
+    def parameter_var(self, module: Any, tape: Any, name: str) -> Any:
+        """The parameter as the module's own forward would use it."""
+        return getattr(module, name)
+
+    def current_child(self, parent: Any, name: str, built: Any) -> Any:
+        """The child to call in a forward. Override if differentiation works on a copy."""
+        return built
+
+    # The methods of Module
+
+    def forward(self, module: Any, tape: Any, input: Any) -> Any:
+        raise self._no_call("forward")
+
+    def named_parameters(self, module: Any) -> Listing:
+        raise self._no_call("named_parameters")
+
+    def set_parameter(self, module: Any, name: str, value: Any) -> None:
+        raise self._no_call("set_parameter")
+
+    def state_dict(self, module: Any) -> Mapping[str, Any]:
+        raise self._no_call("state_dict")
+
+    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
+        raise self._no_call("load_state_dict")
+
+    def set_training(self, module: Any, flag: bool) -> None:
+        raise self._no_call("set_training")
+
+    def training(self, module: Any) -> bool:
+        raise self._no_call("training")
+
+    def set_requires_grad(self, module: Any, flag: bool) -> None:
+        raise self._no_call("set_requires_grad")
+
+    def freeze(self, module: Any) -> None:
+        raise self._no_call("freeze")
+
+    def requires_grad(self, module: Any) -> bool:
+        raise self._no_call("requires_grad")
+
+    def children(self, module: Any) -> Listing:
+        raise self._no_call("children")
+
+    def children_mut(self, module: Any) -> Listing:
+        raise self._no_call("children_mut")
+
+    def named_modules(self, module: Any) -> Listing:
+        raise self._no_call("named_modules")
+
+    def parameter_count(self, module: Any) -> int:
+        raise self._no_call("parameter_count")
+
+    def type_name(self, module: Any) -> str:
+        raise self._no_call("type_name")
+
+    def describe(self, module: Any) -> str:
+        """Print a module."""
+        return repr(module)
+
+    # Values. A var is a value on a tape, or a plain tensor where there is no tape
+
+    def new_tape(self) -> Any:
+        return None
+
+    def leaf(self, tape: Any, tensor: Any, tracked: bool) -> Any:
+        """The var for a tensor."""
+        return tensor
+
+    def add(self, a: Any, b: Any) -> Any:
+        """a + b"""
+        return a + b
+
+    def multiply(self, a: Any, b: Any) -> Any:
+        """a * b"""
+        return a * b
+
+    def sum(self, var: Any) -> Any:
+        """var.sum()"""
+        return var.sum()
+
+    def value(self, var: Any) -> Any:
+        """The tensor in a var."""
+        return var
+
+    def tracked(self, var: Any) -> bool:
+        raise self._no_call("tracked")
+
+    def is_tape_value(self, argument: Any) -> bool:
+        """Whether an argument of a custom function is a var, and not a plain tensor."""
+        return False
+
+    def function(self, probe: FunctionProbe) -> Any:
+        """A custom function whose methods call the probe's."""
+        raise self._no_call("function")
+
+    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
+        raise self._no_call("custom")
+
+    # Gradients from a tape
+
+    def backward(self, tape: Any, loss: Any) -> Any:
+        """The gradients of a loss, in any form that `gradient` reads."""
+        raise self._no_call("backward")
+
+    def accumulate(self, tape: Any, loss: Any, gradients: Any) -> None:
+        raise self._no_call("accumulate")
+
+    def gradient(self, gradients: Any, var: Any) -> Any:
+        """A tensor, or None where the implementation has none. Never zeros in place of None."""
+        raise self._no_call("gradient")
+
+    def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
+        raise self._no_call("gradients_by_name")
+
+    def reset(self, tape: Any) -> None:
+        raise self._no_call("reset")
+
+    # Gradients of a function, for an implementation that has no tape
+
+    def pullback(self, loss: Callable[..., Any], arguments: list[Any]) -> Callable[[], list[Any]]:
+        """A callable that gives the gradient of `loss(*arguments)` for each argument."""
+        raise self._no_call("pullback")
+
+    def differentiate(
+        self, module: Any, loss: Callable[[Any, Any], Any], input: Any
+    ) -> tuple[Any, Mapping[str, Any]]:
+        """The gradients of `loss(module, input)`: the input's, and the parameters' by name."""
+        raise self._no_call("differentiate")
+
+    # Python's object model
+
+    def class_named(self, name: str) -> type:
+        """The class that SPEC.md calls Module, Layer, CustomFunction, ModuleList and so on."""
+        raise self._no_call("class_named")
+
+    def native_name(self, name: str) -> str:
+        """What the implementation calls a method of SPEC.md."""
+        return name
+
+    def parameter(self, tensor: Any) -> Any:
+        """What a user assigns to a layer's attribute to make a parameter."""
+        raise self._no_call("parameter")
+
+    def register(self, layer: Any, kind: str, name: str, item: Any) -> None:
+        """Register a "module", a "parameter" or a "buffer" by the explicit call."""
+        raise self._no_call("register")
+
+    # Files
+
+    def save(self, module: Any, path: str) -> None:
+        raise self._no_call("save")
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """Load a safetensors file, and give what the loader gives."""
+        raise self._no_call("load")
+
+    def _no_call(self, operation: str) -> Unsupported:
+        return Unsupported(f"{self.name} has no call for {operation}")
+
+
+def overrides(adapter: Adapter, method: str) -> bool:
+    return getattr(type(adapter), method) is not getattr(Adapter, method)

@@ -1,0 +1,223 @@
+"""PyTorch, through its own API."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import nn
+
+from conformance.adapters.errors import Unsupported
+from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
+from conformance.adapters.probes import FunctionProbe, ModuleProbe
+from conformance.adapters.traits import with_trait
+from conformance.protocol.tensor import Array
+
+_CLASSES = {
+    "Module": nn.Module,
+    "Layer": nn.Module,
+    "ModuleList": nn.ModuleList,
+    "Sequential": nn.Sequential,
+    "ModuleDict": nn.ModuleDict,
+    "CustomFunction": torch.autograd.Function,
+}
+
+
+class Probe(nn.Module):  # type: ignore[misc]
+    def __init__(self, probe: ModuleProbe) -> None:
+        super().__init__()
+        self.probe = probe
+        for name, item in probe.parameters.items():
+            parameter = item if isinstance(item, nn.Parameter) else nn.Parameter(item)
+            parameter.requires_grad = not probe.frozen
+            _watch_copy(parameter, probe, name)
+            setattr(self, name, parameter)
+        for name, tensor in probe.buffers.items():
+            self.register_buffer(name, tensor)
+
+    def forward(self, input: Any) -> Any:
+        return self.probe.forward(self, None, input)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Any:
+        with self.probe.setting_flag(requires_grad):
+            return super().requires_grad_(requires_grad)
+
+
+def _watch_copy(parameter: Any, probe: ModuleProbe, name: str) -> None:
+    """load_state_dict stores a value by calling the parameter's copy_."""
+
+    def copy_(source: Any) -> Any:
+        with probe.setting_parameter(name):
+            return torch.Tensor.copy_(parameter, source)
+
+    parameter.copy_ = copy_
+
+
+class TorchAdapter(Adapter):
+    name = "torch"
+    version = str(torch.__version__)
+    errors: Mapping[ErrorPattern, ErrorKind] = {RuntimeError: "Other"}
+    notes: Mapping[str, str] = {
+        "state.copies": "The docs of state_dict say that it holds references to the parameters.",
+        "walk.no-root": "The docs of named_modules show the root listed first, under ''.",
+    }
+
+    def from_numpy(self, array: Array) -> Any:
+        return torch.from_numpy(array)
+
+    def to_numpy(self, tensor: Any) -> Any:
+        return tensor.detach().numpy()
+
+    def overwrite(self, tensor: Any, array: Array) -> bool:
+        try:
+            torch.Tensor.copy_(tensor, torch.from_numpy(array))
+        except RuntimeError:
+            return False
+        return True
+
+    def module(self, probe: ModuleProbe) -> Any:
+        return with_trait(Probe, probe.trait)(probe)
+
+    def container(self, kind: str, children: Listing) -> Any:
+        if kind == "dict":
+            return nn.ModuleDict(list(children))
+        modules = (child for _, child in children)
+        return nn.ModuleList(modules) if kind == "list" else nn.Sequential(*modules)
+
+    def add_child(self, parent: Any, name: str, child: Any) -> None:
+        """container[name] = child, or container.append(child)"""
+        if isinstance(parent, nn.ModuleDict):
+            parent[name] = child
+        elif isinstance(parent, nn.ModuleList | nn.Sequential):
+            parent.append(child)
+        else:
+            setattr(parent, name, child)
+
+    def hooked(self, inner: Any, hook: Hook) -> Any:
+        inner.register_forward_hook(lambda _, inputs, out: hook(inputs[0].shape, out.shape, out))
+        return inner
+
+    def linear(self, in_features: int, out_features: int) -> Any:
+        return nn.Linear(in_features, out_features)
+
+    def batchnorm(self, features: int) -> Any:
+        return nn.BatchNorm1d(features)
+
+    def own_flag(self, module: Any, names: Sequence[str]) -> bool | None:
+        return any(getattr(module, name).requires_grad for name in names) if names else None
+
+    def forward(self, module: Any, tape: Any, input: Any) -> Any:
+        """module(input)"""
+        return module(input)
+
+    def named_parameters(self, module: Any) -> Any:
+        """module.named_parameters()"""
+        return module.named_parameters()
+
+    def state_dict(self, module: Any) -> Any:
+        """module.state_dict()"""
+        return module.state_dict()
+
+    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
+        """module.load_state_dict(state, strict=True)"""
+        module.load_state_dict(state, strict=True)
+
+    def set_training(self, module: Any, flag: bool) -> None:
+        """module.train(flag)"""
+        module.train(flag)
+
+    def training(self, module: Any) -> Any:
+        """module.training"""
+        return module.training
+
+    def set_requires_grad(self, module: Any, flag: bool) -> None:
+        """module.requires_grad_(flag)"""
+        module.requires_grad_(flag)
+
+    def children(self, module: Any) -> Any:
+        """module.named_children()"""
+        return module.named_children()
+
+    def named_modules(self, module: Any) -> Any:
+        """module.named_modules()"""
+        return module.named_modules()
+
+    def parameter_count(self, module: Any) -> int:
+        """sum(p.numel() for p in module.parameters())"""
+        return sum(parameter.numel() for parameter in module.parameters())
+
+    def new_tape(self) -> list[Any]:
+        return []  # PyTorch has no tape object. This holds the leaves, whose .grad it fills.
+
+    def leaf(self, tape: Any, tensor: Any, tracked: bool) -> Any:
+        """torch.asarray(tensor, copy=True, requires_grad=tracked)"""
+        tape.append(torch.asarray(tensor, copy=True, requires_grad=tracked))
+        return tape[-1]
+
+    def tracked(self, var: Any) -> Any:
+        """var.requires_grad"""
+        return var.requires_grad
+
+    def is_tape_value(self, argument: Any) -> Any:
+        return argument.requires_grad
+
+    def function(self, probe: FunctionProbe) -> Any:
+        def forward(context: Any, *inputs: Any) -> Any:
+            output = probe.forward(inputs)
+            context.save_for_backward(output, *inputs)
+            return output
+
+        def backward(context: Any, upstream: Any) -> Any:
+            output, *inputs = context.saved_tensors
+            return tuple(probe.backward(inputs, output, upstream, context.needs_input_grad))
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        return type(probe.name, (torch.autograd.Function,), methods)
+
+    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
+        """function.apply(*inputs)"""
+        return function.apply(*inputs)
+
+    def backward(self, tape: Any, loss: Any) -> Any:
+        """loss.backward(retain_graph=True), with .grad cleared first"""
+        for leaf in tape:
+            leaf.grad = None
+        loss.backward(retain_graph=True)
+
+    def accumulate(self, tape: Any, loss: Any, gradients: Any) -> None:
+        """loss.backward(retain_graph=True)"""
+        loss.backward(retain_graph=True)
+
+    def gradient(self, gradients: Any, var: Any) -> Any:
+        """var.grad"""
+        return var.grad
+
+    def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
+        """.grad of each of module.named_parameters()"""
+        found = {name: parameter.grad for name, parameter in module.named_parameters()}
+        module.zero_grad()
+        return found
+
+    def class_named(self, name: str) -> Any:
+        """the classes of torch.nn and torch.autograd"""
+        if name not in _CLASSES:
+            raise Unsupported(f"torch has no class like {name}")
+        return _CLASSES[name]
+
+    def parameter(self, tensor: Any) -> Any:
+        """layer.name = item"""
+        return nn.Parameter(tensor)
+
+    def register(self, layer: Any, kind: str, name: str, item: Any) -> None:
+        """layer.add_module, register_parameter or register_buffer"""
+        getattr(layer, "add_module" if kind == "module" else f"register_{kind}")(name, item)
+
+    def save(self, module: Any, path: str) -> None:
+        """safetensors.torch.save_model(module, path)"""
+        safetensors.torch.save_model(module, path)
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """safetensors.torch.load_model(module, path, strict=True)"""
+        if rename or ignore:
+            raise Unsupported("load_model cannot rename or waive keys")
+        return safetensors.torch.load_model(module, path, strict=True)

@@ -1,0 +1,57 @@
+"""Reading and writing the text files that users keep."""
+
+import codecs
+import os
+import shutil
+from pathlib import Path
+
+
+class UserFileError(Exception):
+    """One line that names a file, what is wrong with it, and the repair."""
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """UTF-8, or UTF-16 as Windows shells write it, with any BOM dropped."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise UserFileError(f"cannot read {path}: {error.strerror}. Check its path") from None
+    if len(data) > max_bytes:
+        raise UserFileError(f"{path} is over the limit of {max_bytes >> 20} MiB. Check its path")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserFileError(
+            f"{path} is not UTF-8, at byte {error.start}. Save it as UTF-8"
+        ) from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse before the work is done, and not after."""
+    if path.is_dir():
+        raise UserFileError(f"cannot write {path}: it is a folder. Name a file")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+        raise UserFileError(f"cannot write {path}: {folder} is no writable folder. Choose another")
+
+
+def write_text(path: Path, text: str) -> None:
+    """All or nothing: an interrupted write leaves the old file."""
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which cannot be replaced
+            path.write_text(text, encoding="utf-8")
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        try:
+            draft.write_text(text, encoding="utf-8", newline="\n")
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserFileError(f"cannot write {path}: {error.strerror}. Choose another path") from None

@@ -1,0 +1,1 @@
+"""The data that passes between the suite and its subject. docs/protocol.md specifies it."""

@@ -1,0 +1,77 @@
+"""The lines of the conversation: the subject's greeting, and its replies."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from conformance.protocol.blueprint import Call
+from conformance.protocol.program import FunctionCall
+from conformance.protocol.tensor import Tensor
+
+PROTOCOL_VERSION = 1
+MAX_LINE_BYTES = 32 * 2**20
+
+
+class Greeting(msgspec.Struct, frozen=True):
+    """The first line that a subject prints."""
+
+    protocol: int
+    name: str
+    version: str
+    operations: dict[str, str]
+    """Each operation and step that is supported, with the native call that it makes."""
+    unsupported: dict[str, str] = {}
+    """Why an operation is not, where there is more to say than that it has no call."""
+    notes: dict[str, str] = {}
+    """By clause id, where the implementation documents a difference as intended."""
+
+
+class LoadReport(msgspec.Struct, frozen=True):
+    applied: list[str]
+    skipped: list[str]
+    missing: list[str]
+    unused: list[str]
+    errors: list[str]
+
+
+class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a request, or one step of a program, ended."""
+
+    status: Literal["ok", "refused", "unsupported", "crashed", "malformed", "skipped", "error"]
+    value: Any = None
+    message: str = ""
+    kind: str = ""
+    partial: bool = False
+    report: LoadReport | None = None
+
+
+class Reply(Outcome, frozen=True, omit_defaults=True, kw_only=True):
+    id: int
+    log: tuple[Call, ...] = ()
+
+
+class NodeState(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a probe holds, read directly and not through the methods under test."""
+
+    values: dict[str, Tensor] = {}
+    flag: bool | None = None
+
+
+class Pass(msgspec.Struct, frozen=True):
+    """A forward and a backward pass through a module, with the output's sum as the loss."""
+
+    output: Tensor
+    input_gradient: Tensor | None
+    gradients: dict[str, Tensor | None]
+    """By listed name. A parameter with no gradient is absent or None, never zeros."""
+
+
+class Run(msgspec.Struct, frozen=True):
+    outcomes: list[list[Outcome]]
+    """For each program, for each step."""
+    log: list[FunctionCall] = []
+
+
+class Interface(msgspec.Struct, frozen=True):
+    public: list[str]
+    required: list[str]

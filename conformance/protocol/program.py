@@ -1,0 +1,75 @@
+"""Work on tapes, and the custom functions that it calls, as data."""
+
+from typing import Literal
+
+import msgspec
+
+from conformance.protocol.tensor import Shape, Tensor
+
+Method = Literal["output_shape", "forward", "backward"]
+
+
+class Function(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A scripted custom function.
+
+    `forward` gives `output` plus the sum of all the inputs' elements, and `backward` gives each
+    of `gradients` plus the sum of the upstream's elements. So a wrong argument shows in a result.
+    """
+
+    name: str
+    output: Tensor
+    gradients: tuple[Tensor | None, ...]
+    declared_shape: Shape | None = None
+    """What output_shape gives, if not the shape of `output`."""
+    fails: Method | None = None
+    """The method that raises on its first call."""
+    writes: Literal["forward", "backward"] | None = None
+    """The method that, with its result ready, writes to all its tensor arguments."""
+    reenters: Literal["forward", "backward"] | None = None
+    """The method that uses the running tape, in the way that `reentry` says."""
+    reentry: Literal["leaf", "add", "backward"] = "leaf"
+
+
+class Step(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One call. `inputs` are the positions of earlier steps in the same program."""
+
+    op: Literal[
+        "leaf",
+        "add",
+        "multiply",
+        "sum",
+        "custom",
+        "value",
+        "tracked",
+        "backward",
+        "accumulate",
+        "gradient",
+        "reset",
+    ]
+    inputs: tuple[int, ...] = ()
+    tape: int = 0
+    value: Tensor | None = None
+    tracked: bool = True
+    overwrite: bool = False
+    """Write to a leaf's source once it is registered."""
+    function: int = 0
+
+
+class FunctionCall(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One line of a function's log."""
+
+    method: Method
+    function: int = 0
+    input_shapes: tuple[Shape, ...] = ()
+    inputs: tuple[Tensor, ...] = ()
+    out_value: Tensor | None = None
+    upstream: Tensor | None = None
+    mask: tuple[bool, ...] | None = None
+    tape_values: bool = False
+    """Whether any argument was a value of the tape, and not a plain tensor."""
+    reentered: bool | None = None
+    """Whether the tape let itself be used, if the function tried."""
+
+
+def function_fault_message(method: str) -> str:
+    return f"injected fault in {method}"

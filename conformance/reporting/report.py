@@ -1,0 +1,66 @@
+"""The report's format. Users store these files, so a field may be added but never changed."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from conformance.files import UserFileError, read_text, write_text
+
+FORMAT = 1
+_MAX_BYTES = 64 * 2**20
+
+
+class Verdict(msgspec.Struct, omit_defaults=True):
+    verdict: Literal["pass", "fail", "unsupported", "error"]
+    detail: str
+    silent: bool = False
+    """A failure in which the test saw harm. Any other failure only differs."""
+    known: bool = False
+    expected: str = ""
+    observed: str = ""
+    case: dict[str, Any] | None = None
+    """The smallest failing case, as --replay reads it."""
+    case_text: str = ""
+    rerun: str = ""
+    """The command that runs the clause again."""
+    cases_judged: int = 0
+    cases_unjudged: int = 0
+    native_calls: list[str] = []
+    note: str = ""
+
+
+class Implementation(msgspec.Struct):
+    name: str
+    version: str
+
+
+class Report(msgspec.Struct):
+    format: int
+    spec_version: str
+    implementation: Implementation
+    clauses: dict[str, Verdict]
+    run: dict[str, str | int | float] = {}
+    """What the verdicts depend on besides the implementation: the seed, versions, tolerances."""
+
+
+def write_report(path: Path, report: Report) -> None:
+    write_text(path, msgspec.json.format(msgspec.json.encode(report), indent=1).decode() + "\n")
+
+
+def read_report(path: Path) -> Report:
+    text = read_text(path, _MAX_BYTES)
+    try:
+        found = msgspec.json.decode(text, type=dict[str, Any]).get("format")
+        if isinstance(found, int) and found > FORMAT:
+            raise UserFileError(
+                f"{path} is a report of format {found}, and this release reads format {FORMAT}. "
+                "Upgrade nn-conformance"
+            )
+        if found != FORMAT:
+            raise ValueError(f'it lacks "format": {FORMAT}')
+        return msgspec.json.decode(text, type=Report)
+    except (ValueError, RecursionError) as error:
+        raise UserFileError(
+            f"{path} is damaged or is no report ({error}). Make it again with --report"
+        ) from None

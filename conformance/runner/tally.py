@@ -1,0 +1,110 @@
+"""Gathers a run's verdicts in one process, and ends the run: files, summary and exit status."""
+
+import shlex
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import hypothesis
+import msgspec
+import pytest
+
+from conformance import __version__, spec
+from conformance.files import UserFileError
+from conformance.reporting.report import FORMAT, Implementation, Report, Verdict, write_report
+from conformance.reporting.wording import failed_clauses, one_line, table_by_area
+from conformance.runner.known_failures import KnownFailures, surprise
+from conformance.runner.settings import Settings
+from conformance.subject.connection import Connection
+
+
+class Tally:
+    def __init__(self, config: pytest.Config, settings: Settings, connection: Connection) -> None:
+        self._option = config.option
+        self._settings = settings
+        self._connection = connection
+        self._found: dict[str, Verdict] = {}
+        self._closing_lines: list[str] = []
+
+    @property
+    def _verdicts(self) -> dict[str, Verdict]:
+        return {id: self._found[id] for id in spec.clauses() if id in self._found}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput["conformance"] = msgspec.json.encode(self._settings)
+        self._connection.close()  # Each of xdist's workers starts a subject of its own.
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        properties: dict[str, Any] = dict(report.user_properties)
+        clause_id = properties.get("clause", report.nodeid)
+        if "verdict" in properties:
+            self._found[clause_id] = msgspec.json.decode(properties["verdict"], type=Verdict)
+        elif report.failed:
+            last_lines = "\n".join(report.longreprtext.strip().splitlines()[-4:])
+            self._found[clause_id] = Verdict("error", f"the test itself failed: {last_lines}")
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        status = pytest.ExitCode
+        finished = (status.OK, status.TESTS_FAILED, status.NO_TESTS_COLLECTED)
+        if session.exitstatus not in finished or self._option.collectonly:
+            return  # An interrupted run leaves the files of the last whole one.
+        kinds = {verdict.verdict for verdict in self._found.values()}
+        if "error" in kinds:
+            session.exitstatus = status.INTERNAL_ERROR
+        elif not kinds & {"pass", "fail"}:
+            session.exitstatus = status.NO_TESTS_COLLECTED
+            self._closing_lines.append("Nothing was judged: no clause was chosen and supported.")
+        try:
+            if self._option.report:
+                write_report(Path(self._option.report), self._report())
+            if self._option.write_known_failures:
+                path = Path(self._option.write_known_failures)
+                KnownFailures.read_for_update(path).write(path, self._verdicts)
+        except UserFileError as error:
+            session.exitstatus = status.USAGE_ERROR
+            self._closing_lines.append(f"ERROR: {error}")
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
+        if self._option.reportchars == "fE":  # pytest's own list would repeat the one below
+            terminalreporter.reportchars = ""
+        yield
+        verdicts, greeting = self._verdicts, self._connection.greeting
+        lines = []
+        if verdicts:
+            title = f"{greeting.name} {greeting.version} against SPEC.md {spec.version()}"
+            terminalreporter.section(one_line(title, 100))
+            lines = table_by_area(verdicts) + failed_clauses(
+                verdicts, terminalreporter._screen_width
+            )
+        for line in lines + self._departures() + self._replay_hint() + self._closing_lines:
+            terminalreporter.write_line(line)
+
+    def _departures(self) -> list[str]:
+        if self._option.known_failures is None:
+            return []
+        known = self._settings.known
+        found = {id: surprise(verdict, known.get(id)) for id, verdict in self._verdicts.items()}
+        lines = [f"  {id} {text}" for id, text in found.items() if text]
+        return ["", f"Unlike {self._option.known_failures}", *lines] if lines else []
+
+    def _replay_hint(self) -> list[str]:
+        failed = [id for id, v in self._verdicts.items() if v.verdict == "fail" and not v.known]
+        if not failed or not self._option.report or self._settings.replay:
+            return []
+        replay = shlex.quote(f"--replay={self._option.report}")
+        return ["", f"To run one failing case alone: {self._settings.command(failed[0])} {replay}"]
+
+    def _report(self) -> Report:
+        greeting, settings = self._connection.greeting, self._settings
+        run: dict[str, str | int | float] = {
+            "suite_version": __version__,
+            "hypothesis_version": hypothesis.__version__,
+            "seed": settings.seed,
+            "examples": 0 if settings.replay else settings.examples,
+            "rtol": settings.tolerance.relative,
+            "atol": settings.tolerance.absolute,
+        }
+        implementation = Implementation(greeting.name, greeting.version)
+        return Report(FORMAT, spec.version(), implementation, self._verdicts, run)

@@ -1,0 +1,47 @@
+"""The ways in which a case ends other than by holding."""
+
+from conformance.protocol.messages import Outcome
+
+
+class Violation(Exception):
+    """The implementation departs from the clause.
+
+    `silent` says that the test saw harm: a wrong value, a lost update, a crash or a hang.
+    """
+
+    def __init__(self, expected: str, observed: str, *, silent: bool) -> None:
+        super().__init__(f"expected {expected}; observed {observed}")
+        self.expected = expected
+        self.observed = observed
+        self.silent = silent
+
+
+class Refused(Violation):
+    """A call raised. That is a violation unless the test was waiting for it."""
+
+    def __init__(self, operation: str, outcome: Outcome) -> None:
+        observed = f"it was refused: {outcome.message}"
+        super().__init__(f"{operation} succeeds", observed, silent=False)
+        self.message = outcome.message
+        self.kind = outcome.kind
+        self.partial = outcome.partial
+        self.report = outcome.report
+
+
+class Fatal(Violation):
+    """The process hung, died or ran away with memory, and is gone."""
+
+    def __init__(self, operation: str, observed: str) -> None:
+        super().__init__(f"{operation} ends, with a result or a refusal", observed, silent=True)
+
+
+class Unjudged(Exception):
+    """This case says nothing about this implementation. The message says why."""
+
+
+class AdapterError(Exception):
+    """The adapter or the bridge went wrong, so there is no verdict on the implementation."""
+
+
+class CannotStart(AdapterError):
+    """There is no subject to judge."""

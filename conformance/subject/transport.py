@@ -1,0 +1,236 @@
+"""Lines to and from a process that may hang, die, flood or run away with memory."""
+
+import inspect
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn, Protocol
+
+import msgspec
+import psutil
+
+from conformance.protocol.messages import MAX_LINE_BYTES
+from conformance.subject import guardian
+from conformance.subject.endings import AdapterError, CannotStart, Fatal
+
+MAX_STDERR_BYTES = 16 * 2**20
+_STDERR_KEPT_BYTES = 2000
+_STDERR_SHOWN_LINES = 8
+_WATCH_SECONDS = 0.05
+_WORKER = (
+    "import runpy, sys; home = sys.argv.pop(1); home in sys.path or sys.path.insert(1, home); "
+    "runpy.run_module('conformance.worker', run_name='__main__')"
+)
+
+
+class Limits(msgspec.Struct, frozen=True):
+    call_seconds: float = 20
+    start_seconds: float = 120
+    memory_mib: int = 4096
+
+
+class Transport(Protocol):
+    def greeting(self) -> bytes: ...
+
+    def exchange(self, operation: str, request: bytes) -> bytes: ...
+
+    def last_words(self) -> str: ...
+
+    def close(self) -> None: ...
+
+
+def command_for(impl: str) -> list[str]:
+    if not impl.startswith("exec:"):
+        return [sys.executable, "-c", _WORKER, str(Path(__file__).parents[2]), impl]
+    try:
+        command = shlex.split(impl.removeprefix("exec:"), posix=os.name == "posix")
+    except ValueError as error:
+        raise CannotStart(f"cannot read the command in {impl!r}: {error}") from None
+    if not command:
+        raise CannotStart('exec: needs a command, as in --impl "exec:./my-bridge"')
+    return command
+
+
+class ProcessTransport:
+    """The calling thread blocks on the pipes; a watchdog frees it by killing the process."""
+
+    def __init__(self, command: list[str], limits: Limits) -> None:
+        pipe = subprocess.PIPE
+        # A fixed hash seed, so that an implementation that iterates over a set repeats itself.
+        environment = {"PYTHONHASHSEED": "0", **os.environ}
+        try:
+            self._process = subprocess.Popen(
+                command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                env=environment,
+                start_new_session=True,
+            )
+        except OSError as error:
+            reason = f"cannot run {command[0]!r}: {error.strerror}. Build it, or correct its path"
+            raise CannotStart(reason) from None
+        self._watched = psutil.Process(self._process.pid)
+        self._guardian = subprocess.Popen(
+            [sys.executable, "-P", guardian.__file__, str(self._process.pid)],
+            stdin=pipe,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._limits = limits
+        self._stderr_tail = b""
+        self._stderr_bytes = 0
+        self._waiting: tuple[float, float] | None = None  # since when, and for how long at most
+        self._stopped_for = ""
+        self._closed = threading.Event()
+        self._drainer = threading.Thread(target=self._drain_stderr, daemon=True)
+        self._watchdog = threading.Thread(target=self._watch, daemon=True)
+        self._drainer.start()
+        self._watchdog.start()
+
+    def greeting(self) -> bytes:
+        return self._exchange("starting", b"", self._limits.start_seconds)
+
+    def exchange(self, operation: str, request: bytes) -> bytes:
+        return self._exchange(operation, request + b"\n", self._limits.call_seconds)
+
+    def last_words(self) -> str:
+        """The end of its stderr, ready to append to a message. Call it after `close`."""
+        lines = self._stderr_tail.decode(errors="replace").strip().splitlines()
+        shown = "".join(f"\n  {line}" for line in lines[-_STDERR_SHOWN_LINES:])
+        return f"\nits last lines on stderr:{shown}" if shown else ""
+
+    def close(self) -> None:
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        self._watchdog.join()
+        guardian.kill_family(self._watched)
+        self._guardian.kill()
+        self._process.wait()
+        self._guardian.wait()
+        self._drainer.join(timeout=1)
+        for stream in (self._process.stdin, self._process.stdout, self._guardian.stdin):
+            assert stream is not None
+            with suppress(OSError):
+                stream.close()
+
+    def _exchange(self, operation: str, request: bytes, seconds: float) -> bytes:
+        stdin, stdout = self._process.stdin, self._process.stdout
+        assert stdin is not None and stdout is not None
+        self._stderr_bytes = 0
+        self._waiting = time.monotonic(), seconds
+        with suppress(OSError):  # If it is gone, the read finds that out.
+            stdin.write(request)
+            stdin.flush()
+        while (line := stdout.readline(MAX_LINE_BYTES + 1)).isspace() and line.endswith(b"\n"):
+            pass
+        if len(line) > MAX_LINE_BYTES:
+            self._stopped_for = "long line"
+        if self._stopped_for or not line.endswith(b"\n"):
+            self._explain(operation, seconds)
+        self._waiting = None
+        return bytes(line)
+
+    def _explain(self, operation: str, seconds: float) -> NoReturn:
+        reason = self._stopped_for
+        if not reason:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(timeout=2)
+        status = self._process.poll()
+        self.close()
+        misconduct = {
+            "long line": f"printed a line of more than {MAX_LINE_BYTES >> 20} MiB",
+            "flood": f"flooded stderr with more than {MAX_STDERR_BYTES >> 20} MiB",
+        }
+        if reason in misconduct:
+            raise AdapterError(f"it {misconduct[reason]} during {operation}{self.last_words()}")
+        option = "--start-timeout" if operation == "starting" else "--call-timeout"
+        observed = {
+            "time": f"a hang: no answer within {seconds:g} s ({option})",
+            "memory": f"runaway memory: more than {self._limits.memory_mib} MiB (--max-memory)",
+        }.get(reason, f"a crash: {_death(status)}")
+        raise Fatal(operation, observed + self.last_words())
+
+    def _drain_stderr(self) -> None:
+        assert self._process.stderr is not None
+        with self._process.stderr as stream:
+            while chunk := os.read(stream.fileno(), 2**16):
+                self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_KEPT_BYTES:]
+                self._stderr_bytes += len(chunk)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_WATCH_SECONDS):
+            if (waiting := self._waiting) is None:
+                continue
+            waited = time.monotonic() - waiting[0]
+            if waited > waiting[1]:
+                self._stopped_for = "time"
+            elif self._stderr_bytes > MAX_STDERR_BYTES:
+                self._stopped_for = "flood"
+            elif self._resident_mib(whole_family=waited > _WATCH_SECONDS) > self._limits.memory_mib:
+                self._stopped_for = "memory"
+            # A dead process's children may keep its stdout open.
+            if self._stopped_for or self._process.poll() is not None:
+                guardian.kill_family(self._watched)
+                return
+
+    def _resident_mib(self, whole_family: bool) -> float:
+        # Finding the children means reading the whole process table, so quick calls skip it.
+        total = 0
+        for member in guardian.family(self._watched) if whole_family else [self._watched]:
+            with suppress(psutil.Error):
+                total += member.memory_info().rss
+        return total / 2**20
+
+
+def _death(status: int | None) -> str:
+    if status is None:
+        return "it closed its stdout"
+    if status >= 0:
+        return f"it exited with status {status}"
+    names = {member.value: member.name for member in signal.Signals}
+    return f"it was killed by {names.get(-status, f'signal {-status}')}"
+
+
+class LocalTransport:
+    """The worker inside this process, for debuggers. Nothing stops a hang or survives a crash."""
+
+    def __init__(self, impl: str) -> None:
+        from conformance.adapters.lookup import NoSuchAdapter, find_adapter
+        from conformance.worker.server import Server
+
+        if os.getcwd() not in sys.path:
+            sys.path.insert(0, os.getcwd())
+        try:
+            self._server = Server(find_adapter(impl))
+        except NoSuchAdapter as error:
+            raise CannotStart(str(error)) from None
+
+    def greeting(self) -> bytes:
+        return self._server.greeting()
+
+    def exchange(self, operation: str, request: bytes) -> bytes:
+        # Hypothesis raises the recursion limit. Give the subject the stack that a worker has.
+        frame, depth = inspect.currentframe(), 0
+        while frame is not None:
+            frame, depth = frame.f_back, depth + 1
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(depth + 1000)
+        try:
+            return self._server.answer(request)
+        finally:
+            sys.setrecursionlimit(limit)
+
+    def last_words(self) -> str:
+        return ""
+
+    def close(self) -> None:
+        pass

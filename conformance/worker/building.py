@@ -1,0 +1,157 @@
+"""Builds a blueprint from the implementation's own classes."""
+
+import warnings
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from conformance.adapters.errors import Unsupported
+from conformance.adapters.interface import Adapter, overrides
+from conformance.protocol.blueprint import (
+    CONTAINERS,
+    Blueprint,
+    Call,
+    Change,
+    Edge,
+    Parameter,
+    Slot,
+)
+from conformance.protocol.tensor import Shape
+from conformance.worker import observing
+from conformance.worker.faults import Plan
+
+
+class Workbench:
+    """The modules of the current case, by node number."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self.plan = Plan(self._apply_change)
+        self.blueprint = Blueprint(())
+        self.modules: dict[int, Any] = {}
+        self.probes: dict[int, Probe] = {}
+        self._parameters: dict[Slot, Any] = {}
+
+    def build(self, blueprint: Blueprint) -> None:
+        self.blueprint, self.modules, self.probes, self._parameters = blueprint, {}, {}, {}
+        nodes = blueprint.nodes
+        if any(node.spares or node.mutable_children is not None for node in nodes) and (
+            not overrides(self.adapter, "children_mut")
+        ):
+            raise Unsupported(f"{self.adapter.name} has no call for children_mut")
+        unlinked = [number for number in reversed(range(len(nodes))) if not self._make(number)]
+        for number in unlinked:
+            node = nodes[number]
+            for name, child in self.resolve(node.children):
+                self.adapter.add_child(self.modules[number], name, child)
+            if number in self.probes:
+                self.probes[number].link(node.children, node.mutable_children)
+
+    def resolve(self, edges: tuple[Edge, ...]) -> list[tuple[str, Any]]:
+        return [(name, self.modules[number]) for name, number in edges]
+
+    def apply(self, number: int, module: Any, tape: Any, value: Any) -> Any:
+        """Run a node. A list or a dict has no forward, so its holder runs its members."""
+        if self.blueprint.nodes[number].kind in ("list", "dict"):
+            return self.apply_children(number, module, tape, value)
+        return self.adapter.forward(module, tape, value)
+
+    def apply_children(self, number: int, module: Any, tape: Any, value: Any) -> Any:
+        for name, child in self.blueprint.nodes[number].children:
+            current = self.adapter.current_child(module, name, self.modules[child])
+            value = self.apply(child, current, tape, value)
+        return value
+
+    def layer_parameter(self, number: int, parameter: Parameter) -> Any:
+        slot = parameter.tied_to or (number, parameter.name)
+        if slot not in self._parameters:
+            self._parameters[slot] = self.adapter.parameter(self.tensor(parameter))
+        return self._parameters[slot]
+
+    def tensor(self, parameter: Parameter) -> Any:
+        array = parameter.value.array()
+        if parameter.broadcast_to is not None:
+            return self._view(array, parameter.broadcast_to)
+        return self.adapter.from_numpy(array.copy(order="F") if parameter.column_major else array)
+
+    def _view(self, array: Any, shape: Shape) -> Any:
+        adapter = self.adapter
+        with warnings.catch_warnings(action="ignore"):
+            # Try a small one first: copying the real one would take all the memory there is.
+            trial = adapter.to_numpy(adapter.from_numpy(np.broadcast_to(array, (2,))))
+            if trial.strides != (0,):
+                raise Unsupported(f"{adapter.name} has no tensor that is a broadcast view")
+            return adapter.from_numpy(np.broadcast_to(array, shape))
+
+    def _make(self, number: int) -> bool:
+        """Make one node's module, and say whether it already has its children."""
+        node, adapter = self.blueprint.nodes[number], self.adapter
+        linked = True
+        if node.kind in CONTAINERS:
+            linked = all(child > number for _, child in node.children)
+            module = adapter.container(node.kind, iter(self.resolve(node.children * linked)))
+        elif node.kind == "hooked":
+            module = adapter.hooked(self.modules[node.children[0][1]], partial(self._hook, number))
+        elif node.kind == "linear":
+            module = adapter.linear(*node.features)
+        elif node.kind == "batchnorm":
+            module = adapter.batchnorm(*node.features)
+        else:
+            linked = False
+            self.probes[number] = Probe(self, number)
+            module = adapter.module(self.probes[number])
+        self.modules[number] = module
+        return linked
+
+    def _hook(self, number: int, input_shape: Shape, output_shape: Shape, output: Any) -> None:
+        call = Call(
+            number,
+            "hook",
+            input_shape=tuple(map(observing.integer, input_shape)),
+            output_shape=tuple(map(observing.integer, output_shape)),
+            output_value=observing.tensor(self.adapter, output),
+        )
+        with self.plan.during(call):
+            return
+
+    def _apply_change(self, change: Change) -> None:
+        self.probes[change.node].link(change.children, None)
+
+
+class Probe:
+    """The ModuleProbe of one node."""
+
+    def __init__(self, bench: Workbench, number: int) -> None:
+        node = bench.blueprint.nodes[number]
+        make = partial(bench.layer_parameter, number) if node.kind == "layer" else bench.tensor
+        self._bench = bench
+        self._number = number
+        self.kind: str = node.kind
+        self.trait: str | None = node.trait
+        self.frozen = node.frozen
+        self.parameters = {parameter.name: make(parameter) for parameter in node.parameters}
+        self.buffers = {buffer.name: bench.tensor(buffer) for buffer in node.buffers}
+        self.children: list[tuple[str, Any]] = []
+        self.mutable_children: list[tuple[str, Any]] = []
+
+    def link(self, children: tuple[Edge, ...], mutable: tuple[Edge, ...] | None) -> None:
+        self.children = self._bench.resolve(children)
+        self.mutable_children = self._bench.resolve(children if mutable is None else mutable)
+
+    def forward(self, module: Any, tape: Any, input: Any) -> Any:
+        """sum(x + x), plus sum(p * p) for each parameter, and then each child in turn."""
+        bench, adapter = self._bench, self._bench.adapter
+        with bench.plan.during(Call(self._number, "forward")):
+            value = adapter.sum(adapter.add(input, input))
+            for name in self.parameters:
+                parameter = adapter.parameter_var(module, tape, name)
+                value = adapter.add(value, adapter.sum(adapter.multiply(parameter, parameter)))
+            return bench.apply_children(self._number, module, tape, value)
+
+    def setting_parameter(self, name: str) -> AbstractContextManager[None]:
+        return self._bench.plan.during(Call(self._number, "set_parameter", name=name))
+
+    def setting_flag(self, flag: bool) -> AbstractContextManager[None]:
+        return self._bench.plan.during(Call(self._number, "set_requires_grad", flag=bool(flag)))

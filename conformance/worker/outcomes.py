@@ -1,0 +1,98 @@
+"""Whose exception it is: the implementation's refusal, its crash, or a bug in the adapter."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from conformance.adapters.errors import Malformed, ProbeError, Unsupported
+from conformance.adapters.interface import Adapter
+from conformance.protocol.messages import Outcome
+from conformance.worker.observing import load_report, printable
+
+_SUITE = str(Path(__file__).parents[1] / "_")[:-1]
+_CONVERSIONS = ("to_numpy", "from_numpy")
+
+
+def outcome_of(adapter: Adapter, perform: Callable[[], Any]) -> Outcome:
+    try:
+        return Outcome("ok", perform())
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return _classify(adapter, error)
+
+
+def _classify(adapter: Adapter, error: BaseException) -> Outcome:
+    # The whole chain counts: wrapping an adapter's bug or a stack overflow makes it no refusal.
+    for link in _chain(error, contexts=True):
+        if isinstance(link, Unsupported):
+            return Outcome("unsupported", message=printable(link))
+        if isinstance(link, Malformed):
+            return Outcome("malformed", message=printable(link))
+        if isinstance(link, RecursionError | MemoryError):
+            resource = "stack" if isinstance(link, RecursionError) else "memory"
+            return Outcome("crashed", message=f"it ran out of {resource} ({type(link).__name__})")
+        if place := _place_of_bug(adapter, link):
+            return Outcome("error", message=f"{type(link).__name__}: {printable(link)}, {place}")
+    if not isinstance(error, Exception):
+        return Outcome("crashed", message=f"it raised {type(error).__name__}: {printable(error)}")
+    kinds = _declared_kinds(adapter, error)
+    named = [kind for kind in kinds if kind in ("InvalidArgument", "Shape")]
+    return Outcome(
+        "refused",
+        message="; caused by: ".join(map(printable, _chain(error, contexts=False))),
+        kind=named[0] if named else type(error).__name__,
+        partial="PartialUpdate" in kinds,
+        report=load_report(getattr(error, "report", None)),
+    )
+
+
+def _chain(error: BaseException | None, contexts: bool) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or (error.__context__ if contexts else None)
+
+
+def _declared_kinds(adapter: Adapter, error: BaseException) -> list[str]:
+    """The kinds that the adapter gives this error, the most specific first."""
+    matches = []
+    ancestry = type(error).__mro__
+    for key, kind in adapter.errors.items():
+        error_class, pattern = key if isinstance(key, tuple) else (key, "")
+        if error_class in ancestry and re.search(pattern, printable(error)):
+            matches.append((not pattern, ancestry.index(error_class), kind))
+    return [kind for *_, kind in sorted(matches)]
+
+
+def _place_of_bug(adapter: Adapter, error: BaseException) -> str | None:
+    """Where the adapter or the suite went wrong, if this error is theirs."""
+    frames: list[tuple[FrameType, int]] = []
+    traceback = error.__traceback__
+    while traceback is not None:
+        frames.append((traceback.tb_frame, traceback.tb_lineno))
+        traceback = traceback.tb_next
+    if isinstance(error, ProbeError) or not frames:
+        return None
+    adapter_files = _files_of(type(adapter))  # type: ignore[arg-type]
+    for frame, line in reversed(frames):
+        file, function = frame.f_code.co_filename, frame.f_code.co_name
+        innermost = frame is frames[-1][0]
+        if file in adapter_files:
+            guilty = function in _CONVERSIONS or (innermost and not _declared_kinds(adapter, error))
+        else:
+            guilty = innermost and file.startswith(_SUITE)
+        if guilty:
+            return f"in {function} at {Path(file).name}:{line}"
+    return None
+
+
+@cache
+def _files_of(adapter_class: type) -> set[str | None]:
+    modules = (sys.modules.get(ancestor.__module__) for ancestor in adapter_class.__mro__)
+    return {getattr(module, "__file__", None) for module in modules}

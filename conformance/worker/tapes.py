@@ -1,0 +1,154 @@
+"""The protocol's one operation on tapes, which runs programs of steps."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from conformance.adapters.errors import Malformed, Unsupported
+from conformance.adapters.interface import Adapter, overrides
+from conformance.protocol.messages import Outcome, Run
+from conformance.protocol.program import Function, FunctionCall, Step
+from conformance.worker import observing
+from conformance.worker.functions import ScriptedFunction
+from conformance.worker.outcomes import outcome_of
+from conformance.worker.scribbling import scribble
+
+_QUESTIONS = ("value", "tracked", "gradient")
+
+
+class TapeOperations:
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
+
+    def run(self, functions: list[Function], programs: list[list[Step]]) -> Run:
+        """Several programs run on a thread each, in lockstep, and share the function objects."""
+        adapter = self._adapter
+        log: list[FunctionCall] = []
+        natives: list[Any] = []
+        kind = FunctionalInterpreter if overrides(adapter, "pullback") else Interpreter
+        interpreters = [kind(adapter, natives, steps) for steps in programs]
+        for number, script in enumerate(functions):
+            reenter = interpreters[0].reenter
+            probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
+            natives.append(adapter.function(probe))
+        lockstep = threading.Barrier(len(programs))
+        if len(programs) == 1:
+            return Run([interpreters[0].run(lockstep)], log)
+        with ThreadPoolExecutor(len(programs)) as pool:
+            return Run(list(pool.map(lambda each: each.run(lockstep), interpreters)), log)
+
+
+class Interpreter:
+    """Runs one program on an implementation that has tapes."""
+
+    def __init__(self, adapter: Adapter, functions: list[Any], steps: list[Step]) -> None:
+        self._adapter = adapter
+        self._functions = functions
+        self._steps = steps
+        self._tapes: dict[int, Any] = {}
+        self._results: dict[int, Any] = {}
+
+    def run(self, lockstep: threading.Barrier) -> list[Outcome]:
+        outcomes = []
+        for position, step in enumerate(self._steps):
+            lockstep.wait()
+            if any(earlier not in self._results for earlier in step.inputs):
+                outcomes.append(Outcome("skipped"))
+                continue
+            arguments = [self._results[earlier] for earlier in step.inputs]
+            outcome = outcome_of(self._adapter, partial(self._perform, step, arguments))
+            if outcome.status == "ok":
+                self._results[position] = outcome.value
+                outcome = outcome if step.op in _QUESTIONS else Outcome("ok")
+            outcomes.append(outcome)
+        return outcomes
+
+    def reenter(self, how: str) -> bool:
+        """Use the running tape from inside a function. The first step is a tracked 0-d leaf."""
+        adapter, tape, var = self._adapter, self._tape(0), self._results[0]
+        uses: dict[str, Callable[[], Any]] = {
+            "leaf": lambda: adapter.leaf(tape, adapter.from_numpy(np.ones(1, np.float32)), True),
+            "add": lambda: adapter.add(var, var),
+            "backward": lambda: adapter.backward(tape, var),
+        }
+        outcome = outcome_of(adapter, uses[how])
+        if outcome.status not in ("ok", "refused"):
+            raise (Unsupported if outcome.status == "unsupported" else Malformed)(outcome.message)
+        return outcome.status == "ok"
+
+    def _tape(self, number: int) -> Any:
+        if number not in self._tapes:
+            if number and not overrides(self._adapter, "reset"):
+                raise Unsupported(f"{self._adapter.name} has no tape objects to tell apart")
+            self._tapes[number] = self._adapter.new_tape()
+        return self._tapes[number]
+
+    def _perform(self, step: Step, arguments: list[Any]) -> Any:
+        adapter, tape = self._adapter, self._tape(step.tape)
+        match step.op:
+            case "leaf":
+                assert step.value is not None
+                source = adapter.from_numpy(step.value.array())
+                var = adapter.leaf(tape, source, step.tracked)
+                if step.overwrite:
+                    scribble(adapter, source)
+                return var
+            case "add" | "multiply" | "sum":
+                return getattr(adapter, step.op)(*arguments)
+            case "custom":
+                return adapter.custom(tape, self._functions[step.function], arguments)
+            case "value":
+                return observing.tensor(adapter, adapter.value(*arguments))
+            case "tracked":
+                return observing.boolean(adapter.tracked(*arguments))
+            case "gradient":
+                return observing.optional_tensor(adapter, adapter.gradient(*arguments))
+            case "backward" | "accumulate" | "reset":
+                return getattr(adapter, step.op)(tape, *arguments)
+
+
+class FunctionalInterpreter(Interpreter):
+    """Runs one program where gradients are taken of a function: the steps that lead to a loss."""
+
+    def __init__(self, adapter: Adapter, functions: list[Any], steps: list[Step]) -> None:
+        super().__init__(adapter, functions, steps)
+        self._pullbacks: dict[int, Callable[[], list[Any]]] = {}
+
+    def reenter(self, how: str) -> bool:
+        raise Unsupported(f"{self._adapter.name} has no tape to enter again")
+
+    def _perform(self, step: Step, arguments: list[Any]) -> Any:
+        if step.overwrite:
+            raise Unsupported(f"{self._adapter.name} registers no leaves: it has no tape")
+        if step.op == "backward":
+            return self._differentiate(step.inputs[0])
+        if step.op == "gradient":
+            gradients, leaf = arguments[0], step.inputs[1]
+            if leaf not in gradients:
+                raise Unsupported("only the arguments of a differentiated function have gradients")
+            return observing.optional_tensor(self._adapter, gradients[leaf])
+        return super()._perform(step, arguments)
+
+    def _differentiate(self, loss: int) -> dict[int, Any]:
+        steps = self._steps[: loss + 1]
+        leaves = [at for at, step in enumerate(steps) if step.op == "leaf" and step.tracked]
+        needed = {loss}
+        for position in reversed(range(len(steps))):
+            if position in needed:
+                needed.update(steps[position].inputs)
+
+        def replay(*arguments: Any) -> Any:
+            values = self._results | dict(zip(leaves, arguments, strict=True))
+            for position in sorted(needed):
+                if (step := steps[position]).op != "leaf":
+                    values[position] = self._perform(step, [values[at] for at in step.inputs])
+            return values[loss]
+
+        if loss not in self._pullbacks:
+            arguments = [self._results[position] for position in leaves]
+            self._pullbacks[loss] = self._adapter.pullback(replay, arguments)
+        return dict(zip(leaves, self._pullbacks[loss](), strict=True))
