@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from reference.autodiff.custom import CustomFunction, gradient_rules, run_forward
 from reference.autodiff.errors import BackwardError, InvalidArgumentError, TapeMismatchError
-from reference.autodiff.gradients import Gradients, Leaf, add_into
+from reference.autodiff.gradients import Gradients, Leaf
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import FLOAT32, Array, to_tensor
 from reference.autodiff.var import Var
@@ -133,7 +133,8 @@ class Tape:
             for index in range(loss._index, -1, -1):
                 if index in found:
                     for parent, rule in self._nodes[index]:
-                        add_into(found, parent, rule(found[index]))
+                        gradient = rule(found[index])
+                        found[parent] = found[parent] + gradient if parent in found else gradient
         finally:
             self._locked = False
         return found

@@ -28,13 +28,13 @@ class Var:
     def __init__(self, tape: Tape, value: Array, index: int | None) -> None:
         self._tape = tape
         self._generation = tape._generation
-        self._value = sealed(value)
+        self._value = value
         self._index = index
 
     @property
     def value(self) -> Array:
-        """The array."""
-        return self._value
+        """The array, which is read-only."""
+        return sealed(self._value)
 
     @property
     def shape(self) -> Shape:
@@ -207,7 +207,8 @@ def lift(*operands: Operand) -> list[Var]:
     """Put operands on the tape of the first that is a Var."""
     for operand in operands:
         if isinstance(operand, Var):
-            return [*map(operand._tape._lift, operands)]
+            tape = operand._tape
+            return [each if isinstance(each, Var) else tape._lift(each) for each in operands]
     raise InvalidArgumentError(
         "no operand is a Var; register the input with tape.var_no_grad(array)"
     )

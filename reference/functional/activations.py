@@ -10,6 +10,8 @@ from reference.autodiff.tensors import FLOAT32, Array
 from reference.autodiff.var import Var, lift
 from reference.randomness import generator
 
+# An array, which NumPy takes faster than a Python number.
+_ZERO = np.zeros((), FLOAT32)
 # Abramowitz and Stegun's formula 7.1.26 for erfc, highest power first. Its error, 1.5e-7, is
 # at the level of float32's rounding. NumPy has no erf.
 _ERFC_SCALE = 0.3275911
@@ -21,8 +23,8 @@ _GELU_SATURATES = 20
 def relu(input: Var) -> Var:
     """max(input, 0)"""
     (input,) = lift(input)
-    out = np.maximum(input._value, 0)
-    return input._tape._record(out, (input, lambda g: g * (out > 0)))
+    out = np.maximum(input._value, _ZERO)
+    return input._tape._record(out, (input, lambda g: g * (out > _ZERO)))
 
 
 def tanh(input: Var) -> Var:
@@ -71,13 +73,6 @@ def _tanh_gate(x: Array) -> tuple[Array, Array]:
     return 0.5 * (1 + squashed), 0.5 * (1 - squashed**2) * scale * (1 + 3 * cubic * x * x)
 
 
-def log_probabilities(x: Array, dim: int) -> Array:
-    """The log-softmax of an array."""
-    shifted = x - compute(np.maximum.reduce, x, dim, keepdims=True)
-    out: Array = shifted - np.log(np.add.reduce(np.exp(shifted), dim, keepdims=True))
-    return out
-
-
 def softmax(input: Var, dim: int) -> Var:
     """Exponentials, scaled to sum to 1 along `dim`."""
     (input,) = lift(input)
@@ -92,7 +87,8 @@ def softmax(input: Var, dim: int) -> Var:
 def log_softmax(input: Var, dim: int) -> Var:
     """The logarithm of `softmax`, computed without it."""
     (input,) = lift(input)
-    out = log_probabilities(input._value, dim)
+    shifted = input._value - compute(np.maximum.reduce, input._value, dim, keepdims=True)
+    out = shifted - np.log(np.exp(shifted).sum(dim, keepdims=True))
     return input._tape._record(out, (input, lambda g: g - np.exp(out) * g.sum(dim, keepdims=True)))
 
 

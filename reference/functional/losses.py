@@ -5,9 +5,10 @@ from numpy.typing import ArrayLike
 
 from reference import arguments
 from reference.autodiff.errors import InvalidArgumentError, ShapeError
+from reference.autodiff.ops import compute
 from reference.autodiff.tensors import Array
 from reference.autodiff.var import Operand, Var, lift
-from reference.functional.activations import log_probabilities, logistic
+from reference.functional.activations import logistic
 from reference.functional.dense import check_range, indices
 
 _REDUCTIONS = ("mean", "sum", "none")
@@ -60,20 +61,26 @@ def cross_entropy(
     check_range(classes, layout[-1], "cross_entropy: a class index")
     if reduction == "mean" and not len(rows):
         raise InvalidArgumentError("cross_entropy: no target counts, so there is no mean")
-    logs = log_probabilities(input._value.reshape(len(picks), layout[-1]), 1)
-    losses = np.zeros(len(picks), logs.dtype)
-    losses[rows] = -logs[rows, classes]
+    logits = input._value.reshape(len(picks), layout[-1])
+    shifted = logits - compute(np.maximum.reduce, logits, 1, keepdims=True)
+    powers = np.exp(shifted)
+    totals = np.add.reduce(powers, 1)
+    losses = np.log(totals[rows]) - shifted[rows, classes]
     divisor = len(rows) if reduction == "mean" else 1
 
     def rule(g: Array) -> Array:
-        gradient: Array = np.exp(logs)
+        gradient: Array = powers / totals[:, None]
         gradient[rows, classes] -= 1
-        gradient *= g.reshape(-1, 1) / divisor
+        gradient *= g.reshape(-1, 1) if reduction == "none" else float(g) / divisor
         if len(rows) < len(picks):
             gradient[picks == ignore_index] = 0
         return gradient.reshape(layout)
 
-    out = losses.reshape(target_shape) if reduction == "none" else np.add.reduce(losses) / divisor
+    if reduction == "none":
+        out = np.zeros(target_shape, losses.dtype)
+        out.reshape(-1)[rows] = losses
+    else:
+        out = np.add.reduce(losses) / divisor
     return input._tape._record(out, (input, rule))
 
 

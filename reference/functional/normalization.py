@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reference.autodiff.errors import ShapeError
-from reference.autodiff.tensors import Array
+from reference.autodiff.tensors import Array, Shape
 from reference.autodiff.var import Operand, Var, lift
 
 
@@ -58,5 +58,12 @@ def layer_norm(
         raise ShapeError(f"layer_norm: the input has shape {input.shape}; it must end in {shape}")
     out, _, _ = standardize(input, tuple(range(-len(shape), 0)), eps)
     if weight is not None:
-        out = out * weight
-    return out if bias is None else out + bias
+        out = out * _affine(out, weight, shape, "weight")
+    return out if bias is None else out + _affine(out, bias, shape, "bias")
+
+
+def _affine(out: Var, operand: Operand, shape: Shape, name: str) -> Var:
+    _, var = lift(out, operand)
+    if var.shape != shape:
+        raise ShapeError(f"layer_norm: the {name} has shape {var.shape}, but must have {shape}")
+    return var

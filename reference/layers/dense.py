@@ -32,7 +32,9 @@ class Linear(Layer):
         self.bias = initial((out_features,), in_features) if bias else None
 
     def forward(self, tape: Tape, input: Var) -> Var:
-        return linear(input, tape.var(self.weight), self.bias)
+        # The ledger first, since an attribute that lives there is slow to look up.
+        find = self._parameters.get
+        return linear(input, tape.var(find("weight") or self.weight), find("bias") or self.bias)
 
 
 class Embedding(Layer):

@@ -42,8 +42,8 @@ def set_requires_grad(root: Module, flag: bool, set_flag: SetFlag) -> None:
 
 def record(module: Module, records: Records) -> Listing:
     """Refuse a module whose two listings of children differ, or note its flag and children."""
-    children, mutable = [*module.children()], [*module.children_mut()]
-    if (children or mutable) and not same(children, mutable):
+    children, mutable = [*module.children()], module.children_mut()
+    if (children or mutable) and not same(children, [*mutable]):
         raise InvalidArgumentError(
             f"{type(module).__name__}: children and children_mut differ, so a failed freeze "
             "could not be undone. Both must give the same objects, names and order"
@@ -55,9 +55,14 @@ def record(module: Module, records: Records) -> Listing:
 
 def apply(root: Module, flag: bool, records: Records, set_flag: SetFlag) -> None:
     """Set each flag. A module with a setter of its own passes the call on by itself."""
-    parents_first(
-        root, lambda module: records[id(module)].targets if set_flag(module, flag) else []
-    )
+    done = set()
+    stack = [("", root)]
+    while stack:
+        _, module = stack.pop()
+        if (key := id(module)) not in done:
+            done.add(key)
+            if set_flag(module, flag) and (targets := records[key].targets):
+                stack += reversed(targets)
 
 
 def roll_back(order: list[Module], records: Records, set_flag: SetFlag) -> list[Module]:

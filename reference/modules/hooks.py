@@ -81,6 +81,9 @@ class ForwardHooked(Module):
     def type_name(self) -> str:
         return self._target("type_name").type_name()
 
+    def _refuse_strays(self, prefix: str) -> None:
+        self._target("_refuse_strays")._refuse_strays(prefix)
+
     def _buffer_ledger(self) -> dict[str, Array] | None:
         return self._target("_buffer_ledger")._buffer_ledger()
 

@@ -132,4 +132,4 @@ class Layer(Registry):
 
 
 # Taken now, so that the shortcut also stands aside if Layer itself is patched.
-_STANDARD = [getattr(Layer, method) for method in shortcut.METHODS]
+_STANDARD = shortcut.methods_of(Layer)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
@@ -43,7 +44,10 @@ class Module(ABC):
 
     def state_dict(self) -> dict[str, Array]:
         """Copy the parameters and buffers, by name."""
-        return {key: to_buffer(value, key) for key, value in state.survey(self).own.items()}
+        copies = state.survey(self).own
+        for key, value in copies.items():
+            copies[key] = value.copy() if type(value) is np.ndarray else to_buffer(value, key)
+        return copies
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Load exactly the keys and shapes of `state_dict`. A failed load is rolled back."""
@@ -100,6 +104,10 @@ class Module(ABC):
     def _quick_survey(self, thorough: bool) -> state.Survey | None:
         """Find the state by a shortcut, if there is one. Without `thorough`, parameters only."""
         return None
+
+    def _refuse_strays(self, prefix: str) -> None:
+        """Refuse if this module holds anything that the state would lack."""
+        strays.refuse_unlisted_state(self, prefix, Module.named_parameters)
 
     def _buffer_ledger(self) -> dict[str, Array] | None:
         """Give the ledger of this module's own buffers, if it keeps one."""

@@ -133,6 +133,9 @@ class Registry(Module):
                 "register under another name"
             )
 
+    def _refuse_strays(self, prefix: str) -> None:
+        strays.refuse_strays_in_state(self, prefix)
+
     def _buffer_ledger(self) -> dict[str, Array]:
         return self._buffers
 

@@ -4,49 +4,58 @@ It must give what `named_parameters`, `children` and `set_parameter` would, and 
 first module that has its own version of a method that it stands in for.
 """
 
+from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from reference.autodiff.tensors import Array
 from reference.modules import strays
 from reference.modules.state import Slot, Survey
 
-METHODS = ("named_parameters", "set_parameter", "children", "requires_grad")
+methods_of = attrgetter("named_parameters", "set_parameter", "children", "requires_grad")
 
 
-def survey_plain_layers(root: Any, standard: list[object], thorough: bool) -> Survey | None:
-    """Survey `root`, if each module in it has the `standard` version of each of `METHODS`."""
+def survey_plain_layers(root: Any, standard: object, thorough: bool) -> Survey | None:
+    """Survey `root`, if each module in it has the `standard` methods."""
     own: dict[str, Array] = {}
     slots: dict[str, Slot] = {}
     buffers: dict[str, tuple[dict[str, Array], str]] = {}
+    refuse_strays = strays.refuse_strays_in_state if thorough else strays.refuse_strays_in_listing
     plain_types = set()
-    # Layers and Parameters alike. The root keeps them all alive.
+    # Layers and shared Parameters alike. The root keeps them all alive.
     seen = set()
-    stack = [("", root)]
+    stack: list[tuple[str, Iterator[tuple[str, Any]]]] = [("", iter([("", root)]))]
     while stack:
-        prefix, layer = stack.pop()
-        if (identity := id(layer)) in seen:
-            continue
-        seen.add(identity)
-        if (kind := type(layer)) not in plain_types:
-            if [getattr(kind, method) for method in METHODS] != standard:
+        parent, siblings = stack[-1]
+        for child, layer in siblings:
+            if (identity := id(layer)) in seen:
+                continue
+            seen.add(identity)
+            if (kind := type(layer)) not in plain_types:
+                if methods_of(kind) != standard:
+                    return None
+                plain_types.add(kind)
+            attributes = layer.__dict__
+            if "_parameters" not in attributes:
                 return None
-            plain_types.add(kind)
-        attributes = layer.__dict__
-        if "_parameters" not in attributes:
-            return None
-        if "_watched" in attributes:
-            refuse = strays.refuse_strays_in_state if thorough else strays.refuse_strays_in_listing
-            refuse(layer, prefix)
-        for name, parameter in attributes["_parameters"].items():
-            if (identity := id(parameter)) not in seen:
-                seen.add(identity)
+            prefix = "" if layer is root else f"{parent}{child}."
+            if "_watched" in attributes:
+                refuse_strays(layer, prefix)
+            for name, parameter in attributes["_parameters"].items():
+                if len(parameter._holders) > 1:
+                    if id(parameter) in seen:
+                        continue
+                    seen.add(id(parameter))
                 key = prefix + name
                 own[key] = parameter._value
                 slots[key] = parameter
-        if thorough and (ledger := attributes["_buffers"]):
-            buffers.update({prefix + name: (ledger, name) for name in ledger})
-        if children := attributes["_modules"]:
-            stack += [(f"{prefix}{name}.", child) for name, child in reversed(children.items())]
+            if (ledger := attributes["_buffers"]) and thorough:
+                buffers.update({prefix + name: (ledger, name) for name in ledger})
+            if children := attributes["_modules"]:
+                stack.append((prefix, iter(children.items())))
+                break
+        else:
+            stack.pop()
     for key, (ledger, name) in buffers.items():
         own[key], slots[key] = ledger[name], (ledger, name)
     return Survey(own, slots)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import Array
-from reference.modules.strays import refuse_strays_in_state
-from reference.modules.walking import children, walk
+from reference.modules.walking import walk
 
 if TYPE_CHECKING:
     from reference.modules.module import Module
@@ -39,8 +38,8 @@ def buffer_slots(root: Module) -> dict[str, BufferSlot]:
     slots = {}
     # By ledger, because a wrapper and its inner module have the same one.
     seen = set()
-    for prefix, module in walk(root, children):
-        refuse_strays_in_state(module, prefix)
+    for prefix, module in walk(root):
+        module._refuse_strays(prefix)
         ledger = module._buffer_ledger()
         if ledger and id(ledger) not in seen:
             seen.add(id(ledger))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.parameter import Parameter
-from reference.modules.walking import children, walk
+from reference.modules.walking import walk
 
 if TYPE_CHECKING:
     from reference.modules.module import Module
@@ -20,7 +20,8 @@ T = TypeVar("T")
 
 _CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 _SCALARS = {bool, int, float, str, type(None)}
-# After a layer's first listing, a listing looks at this many items of each plain container.
+# A listing, which every step makes, looks at this many items of each plain container. Only a
+# Layer's first listing and the taking of the state look at all of them.
 _GLANCE = 64
 
 
@@ -77,23 +78,23 @@ def refuse_strays_in_listing(layer: object, prefix: str) -> None:
         watched[name] = _GLANCE
 
 
-def refuse_strays_in_state(module: Module, prefix: str) -> None:
-    """Search a Layer's containers in full, and a bare Module's attributes for lost buffers."""
-    if module._buffer_ledger() is not None:
-        # A wrapper's inner layer has the ledger, and the containers.
-        while "_parameters" not in module.__dict__:
-            module = module.__dict__["_inner"]
-        for name in module.__dict__.get("_watched", ()):
-            _refuse_held(module, prefix + name, module.__dict__.get(name))
-    elif not module.children():
-        for name, value in _attributes(module):
-            for held in filter(_is_module, _held(value)):
-                if any(below._buffer_ledger() for _, below in walk(held, children)):
-                    raise InvalidArgumentError(
-                        f"{type(module).__name__}: '{prefix}{name}' has buffers, which the state "
-                        "would lack. List it in children and children_mut, subclass Layer, "
-                        "or hold it in Ref(...)"
-                    )
+def refuse_strays_in_state(layer: object, prefix: str) -> None:
+    """Search each watched container in full."""
+    for name in layer.__dict__.get("_watched", ()):
+        _refuse_held(layer, prefix + name, layer.__dict__.get(name))
+
+
+def refuse_unlisted_state(module: Module, prefix: str, default: object) -> None:
+    """Search a bare Module's attributes in full, for parameters and buffers that would be lost."""
+    refuse_unlisted_parameters(module, default, limit=None)
+    if module.children():
+        return
+    for name, held in _holdings(module, None):
+        if _is_module(held) and any(below._buffer_ledger() for _, below in walk(held)):
+            raise InvalidArgumentError(
+                f"{type(module).__name__}: '{prefix}{name}' has buffers, which the state would "
+                "lack. List it in children and children_mut, subclass Layer, or hold it in Ref(...)"
+            )
 
 
 def _attributes(module: object) -> Iterator[tuple[str, object]]:
@@ -112,16 +113,25 @@ class _Searching(threading.local):
 _searching = _Searching()
 
 
-def refuse_unlisted_parameters(module: Module, default: object) -> None:
-    """Refuse the default, empty listing for a module that holds parameters."""
-    if _searching.active or type(module).named_parameters is not default:
+def refuse_unlisted_parameters(
+    module: Module, default: object, limit: int | None = _GLANCE
+) -> None:
+    """Refuse the `default`, empty listing for a module that holds parameters."""
+
+    def lists_nothing(item: object) -> bool:
+        return getattr(type(item), "named_parameters", None) is default
+
+    def below(item: Module) -> list[tuple[str, Any]]:
+        return [*item.children(), *_holdings(item, limit)] if lists_nothing(item) else []
+
+    if _searching.active or not lists_nothing(module):
         return
     _searching.active = True
     try:
-        for prefix, held in walk(module, _holdings):
+        for path, held in walk(module, below, end=""):
             if isinstance(held, Parameter) or held.named_parameters():
                 raise InvalidArgumentError(
-                    f"{type(module).__name__} holds parameters in '{prefix[:-1]}' but lists none, "
+                    f"{type(module).__name__} holds parameters in '{path}' but lists none, "
                     "so they would never be trained or saved. Subclass Layer instead of Module, "
                     "override named_parameters, or hold what is not a child in Ref(...)"
                 )
@@ -129,6 +139,5 @@ def refuse_unlisted_parameters(module: Module, default: object) -> None:
         _searching.active = False
 
 
-def _holdings(module: Module) -> list[tuple[str, Any]]:
-    attributes = [(name, held) for name, value in _attributes(module) for held in _held(value)]
-    return [*module.children(), *attributes]
+def _holdings(module: Module, limit: int | None) -> list[tuple[str, Any]]:
+    return [(name, held) for name, value in _attributes(module) for held in _held(value, limit)]

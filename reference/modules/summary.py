@@ -5,7 +5,7 @@ from collections import Counter
 from reference.autodiff.errors import AutodiffError
 from reference.modules.hooks import unwrap
 from reference.modules.module import Module
-from reference.modules.walking import children, walk
+from reference.modules.walking import walk
 
 _MAX_INDENT = 40
 
@@ -15,7 +15,7 @@ def summary(model: Module) -> str:
 
     A shared module or parameter is shown and counted at its first path only.
     """
-    modules = dict(walk(model, children))
+    modules = dict(walk(model))
     counts: Counter[str] = Counter()
     shapes: dict[str, list[str]] = {prefix: [] for prefix in modules}
     for name, array in model.named_parameters():

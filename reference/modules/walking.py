@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from operator import methodcaller
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
@@ -13,21 +12,21 @@ Listing: TypeAlias = list[tuple[str, "Module"]]
 ChildrenOf: TypeAlias = Callable[["Module"], Sequence[tuple[str, "Module"]]]
 
 
-children: ChildrenOf = methodcaller("children")
+def walk(root: Module, children_of: ChildrenOf | None = None, end: str = ".") -> Listing:
+    """List each module once, depth first, under its path and `end`. The root comes first, as "".
 
-
-def walk(root: Module, children_of: ChildrenOf, end: str = ".") -> Listing:
-    """List each module once, depth first, under its path and `end`. The root comes first, as ""."""
+    The edges are those of `children()`, unless `children_of` gives others.
+    """
     found = [("", root)]
     seen = {id(root)}
-    stack = [("", iter(children_of(root)))]
+    stack = [("", iter(children_of(root) if children_of else root.children()))]
     while stack:
         prefix, siblings = stack[-1]
         for name, child in siblings:
             if (key := id(child)) not in seen:
                 seen.add(key)
                 found.append((f"{prefix}{name}{end}", child))
-                if below := children_of(child):
+                if below := children_of(child) if children_of else child.children():
                     stack.append((f"{prefix}{name}.", iter(below)))
                     break
         else:
@@ -37,7 +36,9 @@ def walk(root: Module, children_of: ChildrenOf, end: str = ".") -> Listing:
 
 def named_modules(root: Module) -> Listing:
     """List the descendants of `root` under their paths."""
-    return walk(root, children, end="")[1:]
+    listing = walk(root, end="")
+    del listing[0]
+    return listing
 
 
 def parents_first(root: Module, children_of: ChildrenOf) -> list[Module]:

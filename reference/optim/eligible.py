@@ -15,7 +15,7 @@ from reference.modules.layer import Layer
 from reference.modules.loading import checked_copy, quoted
 from reference.modules.module import Module
 from reference.modules.state import Survey
-from reference.modules.walking import children, parents_first
+from reference.modules.walking import walk
 
 AnyGradients: TypeAlias = Gradients | Mapping[str, ArrayLike]
 
@@ -61,8 +61,8 @@ def _frozen_among(items: Iterable[object]) -> set[int]:
 def _frozen(model: Module) -> set[int]:
     """Give the ids of the arrays that any frozen module holds itself."""
     frozen: set[int] = set()
-    for module in parents_first(model, children):
-        module = unwrap(module, "requires_grad")
+    for _, each in walk(model):
+        module = unwrap(each, "requires_grad")
         if type(module).requires_grad is Layer.requires_grad:
             frozen |= _frozen_among(vars(module)["_parameters"].values())
         elif not module.requires_grad():

@@ -1,0 +1,199 @@
+"""The errors and the edge cases of the tape, the operations and the layers."""
+
+import math
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import reference as nn
+from reference import functional as F
+
+
+def ones(*shape):
+    return nn.Tape().var(np.ones(shape))
+
+
+@pytest.mark.parametrize(
+    "value", [1j, "1", [object()], [[1], [1, 2]], None, np.ma.masked_array([1]), ones(1)]
+)
+@pytest.mark.parametrize("take", [nn.Parameter, nn.Tape().var])
+def test_what_is_not_real_numbers_is_refused(take, value):
+    with pytest.raises(nn.InvalidArgumentError):
+        take(value)
+
+
+@pytest.mark.parametrize("value", [True, 1, [1.0], np.ones(1, ">f8"), np.float16(1)])
+def test_real_numbers_become_float32(value):
+    assert nn.Tape().var(value).value.dtype == nn.Parameter(value).value.dtype == np.float32
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ones(2) + np.ones(3), r"add of \(2,\) and \(3,\)"),
+        (lambda: ones(2, 3) @ np.ones((2, 3)), "matmul of"),
+        (lambda: ones(2).sum(1), "axis 1"),
+        (lambda: ones(2).reshape(3), "reshape"),
+        (lambda: ones(2, 3, 4).transpose(0, 1), "transpose"),
+        (lambda: ones(0).max(), "zero-size"),
+        (lambda: F.concatenate([ones(2, 2), np.ones(2)]), "concatenate"),
+        (lambda: F.softmax(ones(2), 1), "axis 1"),
+        (lambda: F.mse_loss(ones(3, 1), np.ones(3)), "broadcasting would"),
+        (lambda: F.binary_cross_entropy_with_logits(ones(3, 1), np.ones(3)), "broadcasting would"),
+        (lambda: F.cross_entropy(ones(2, 2), np.eye(2)), "one class index for each"),
+        (lambda: F.linear(ones(1, 2), np.ones((3, 2)), np.ones(1)), r"must have \(3,\)"),
+        (lambda: F.embedding([0], ones(2)), "num, dim"),
+        (lambda: F.layer_norm(ones(2, 3), [3], np.ones(1)), "the weight"),
+        (lambda: F.scaled_dot_product_attention(*[ones(2)] * 3), "feature axis"),
+        (lambda: nn.Linear(2, 3)(ones(2, 3)), "in_features"),
+        (lambda: nn.Conv2d(2, 1, 1)(ones(1, 3, 4, 4)), "C / groups"),
+        (lambda: nn.Conv2d(1, 1, 3)(ones(1, 1, 2, 2)), "smaller than the kernel"),
+        (lambda: nn.MaxPool2d(2)(ones(1, 4, 4)), "N, C, H, W"),
+        (lambda: nn.BatchNorm1d(2)(ones(1, 2)), "no variance"),
+        (lambda: nn.BatchNorm1d(2)(ones(3, 1)), "C = 2"),
+        (lambda: nn.BatchNorm2d(2)(ones(3, 2)), "N, C, H, W"),
+        (lambda: nn.LayerNorm(3)(ones(3, 1)), "must end in"),
+        (lambda: nn.Flatten(1, 0)(ones(2, 2)), "start_dim comes after"),
+        (lambda: nn.Flatten()(ones(2)), "axis 1"),
+    ],
+)
+def test_a_wrong_shape_is_explained(call, message):
+    with pytest.raises(nn.ShapeError, match=message):
+        call()
+
+
+def attend(mask, **options):
+    x = ones(2, 2)
+    return F.scaled_dot_product_attention(x, x, x, mask(x.tape), **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: F.relu(np.ones(2)), "no operand is a Var"),
+        (lambda: np.asarray(ones(2)), "drop this Var's gradient"),
+        (lambda: F.where([1, 0], ones(2), 0), "must be boolean"),
+        (lambda: F.gelu(ones(2), "fast"), "not supported"),
+        (lambda: F.mse_loss(ones(2), [1, 1], reduction="avg"), "not supported"),
+        (lambda: F.cross_entropy(ones(1, 2), [2]), "from 0 to 1, not 2"),
+        (lambda: F.cross_entropy(ones(1, 2), [-1]), "from 0 to 1, not -1"),
+        (lambda: F.cross_entropy(ones(1, 2), [0.5]), "whole numbers"),
+        (lambda: F.cross_entropy(ones(1, 2), [-100]), "no mean"),
+        (lambda: nn.Embedding(2, 2)(ones(1) * -1), "not -1"),
+        (lambda: nn.Embedding(2, 2)(ones(1) * (2**24 + 1)), "as an integer array"),
+        (lambda: nn.Embedding(2, 2, padding_idx=2), "below 2"),
+        (lambda: attend(lambda tape: np.eye(2) > 0, is_causal=True), "not both"),
+        (lambda: attend(lambda tape: np.eye(2, dtype=int)), "mask != 0"),
+        (lambda: attend(lambda tape: tape.var_no_grad(np.eye(2) > 0)), "mask != 0"),
+        (lambda: nn.Linear(2.0, 1), "in_features must be an integer"),
+        (lambda: nn.Dropout(1.5), "from 0 to 1"),
+        (lambda: nn.ReLU(inplace=True), "not supported"),
+        (lambda: nn.Conv2d(1, 1, 3, padding_mode="reflect"), "not supported"),
+        (lambda: nn.Conv2d(1, 1, 3, 2, "same"), "stride of 1"),
+        (lambda: nn.Conv2d(3, 4, 1, groups=2), "must divide"),
+        (lambda: nn.Conv2d(1, 1, (1, 2, 3)), "one integer or two"),
+        (lambda: nn.MaxPool2d(2, ceil_mode=True), "not supported"),
+        (lambda: nn.AvgPool2d(2, padding=2), "at most half"),
+        (lambda: nn.AdaptiveAvgPool2d(0), "at least 1"),
+        (lambda: nn.Tape().backward(1.0), "expected a Var"),
+    ],
+)
+def test_a_bad_argument_is_explained(call, message):
+    with pytest.raises(nn.InvalidArgumentError, match=message):
+        call()
+
+
+def test_each_misuse_of_a_tape_has_its_own_error():
+    tape = nn.Tape()
+    leaf, unreached = tape.var([1, 2]), tape.var(1)
+    grads = tape.backward(leaf * 3)
+    assert grads.get(leaf).tolist() == [3, 3] and grads.get(unreached) is None
+    with pytest.raises(nn.GradientTrackingDisabledError):
+        grads.get(leaf.detach())
+    with pytest.raises(nn.BackwardError, match="frozen"):
+        tape.backward(leaf.detach())
+    with pytest.raises(nn.TapeMismatchError):
+        F.stack([leaf, ones(2)])
+    tape.reset()
+    with pytest.raises(nn.TapeMismatchError):
+        F.relu(leaf)
+    with pytest.raises(nn.TapeMismatchError):
+        grads.by_name(nn.ReLU())
+
+
+def test_arrays_on_the_left_and_comparisons_work():
+    var = nn.Tape().var([1, 2])
+    assert (np.array([[1, 1]]) @ (np.float32(3) * var)).value.tolist() == [9]
+    assert [(var > 1).tolist(), (var == 1).tolist()] == [[False, True], [True, False]]
+    assert [float(each) for each in var] == [1, 2]
+
+
+def test_arrays_that_change_after_the_forward_do_not_change_the_gradient():
+    leaf = nn.Tape().var([[1, 1]])
+    picks, mask, factor = np.array([0]), np.array([True, False]), np.ones(2, np.float32)
+    loss = (
+        leaf[0, picks].sum() + F.where(mask, leaf * factor, 0).sum() + F.cross_entropy(leaf, picks)
+    )
+    picks[:], mask[:], factor[:] = 1, False, 9
+    assert leaf.tape.backward(loss).get(leaf).tolist() == [[1.5, 0.5]]
+
+
+def test_a_long_chain_needs_no_recursion():
+    total = leaf = ones()
+    for _ in range(20_000):
+        total = total + leaf
+    assert leaf.tape.backward(total).get(leaf) == 20_001
+
+
+def test_powers_of_zero_have_finite_gradients():
+    tape = nn.Tape()
+    base, exponent = tape.var([0, 0]), tape.var([0, 2])
+    grads = tape.backward(base**exponent)
+    assert grads.get(base).tolist() == grads.get(exponent).tolist() == [0, 0]
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_inputs_give_the_limits():
+    x = nn.Tape().var([[-1e30, 1e30]])
+    huge = x.value[0, 1]
+    for out, expected in [
+        (F.sigmoid(x), [0, 1]),
+        (F.gelu(x), [0, huge]),
+        (F.gelu(x, "tanh"), [0, huge]),
+        (F.softmax(x, 1), [0, 1]),
+        (F.log_softmax(x, 1), [-2 * huge, 0]),
+        (F.layer_norm(x, [2]), [-1, 1]),
+        (F.cross_entropy(x, [0]), [2 * huge]),
+        (F.binary_cross_entropy_with_logits(x, [[1, 1]], reduction="none"), [huge, 0]),
+    ]:
+        np.testing.assert_allclose(out.value.ravel(), expected, rtol=1e-6)
+        assert np.isfinite(x.tape.backward(out).get(x)).all()
+
+
+def test_gelu_matches_the_error_function():
+    x = nn.Tape().var(np.linspace(-6, 6, 601))
+    expected = [value * (1 + math.erf(value / math.sqrt(2))) / 2 for value in x.value.tolist()]
+    np.testing.assert_allclose(F.gelu(x).value, expected, atol=6e-7, rtol=0)
+
+
+def test_dropout_drops_its_share_and_repeats_under_a_seed():
+    x, layer = ones(20_000), nn.Dropout(0.2)
+    nn.manual_seed(1)
+    out = layer(x)
+    assert set(out.value.tolist()) == {0, 1.25}
+    assert (out == 0).mean() == pytest.approx(0.2, abs=0.01)
+    np.testing.assert_array_equal(x.tape.backward(out).get(x), out.value)
+    assert (layer(x) != out).any()
+    nn.manual_seed(1)
+    assert (layer(x) == out).all()
+
+
+def test_predict_keeps_no_activations():
+    model = nn.Sequential(*(nn.Linear(16, 16) for _ in range(50)))
+    batch = np.ones((10_000, 16), np.float32)
+    tracemalloc.start()
+    nn.predict(model, batch)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * batch.nbytes
