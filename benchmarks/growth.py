@@ -1,5 +1,6 @@
 """How time grows when the work is ten times as large."""
 
+import cProfile
 from collections.abc import Callable
 from functools import partial
 
@@ -38,7 +39,7 @@ def doubling(scale: int) -> Work:
     return run
 
 
-COLUMNS = ("work", "small", "ten times as large", "growth")
+COLUMNS = ("work", "small", "ten times as large", "growth in time", "in function calls")
 ROWS: dict[str, Callable[[int], Work]] = {
     **{
         f"`{method}`, from 1,000 layers": partial(on_tree, method)
@@ -49,6 +50,15 @@ ROWS: dict[str, Callable[[int], Work]] = {
 }
 
 
+def calls(work: Work) -> int:
+    """Count the function calls, which unlike time owe nothing to caches or the collector."""
+    profile = cProfile.Profile()
+    profile.runcall(work)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
 def measure(name: str, rounds: int) -> list[str]:
-    small, large = best_times((ROWS[name](1), ROWS[name](10)), rounds)
-    return [milliseconds(small), milliseconds(large), f"{large / small:.1f}"]
+    works = ROWS[name](1), ROWS[name](10)
+    small, large = best_times(works, rounds)
+    growths = large / small, calls(works[1]) / calls(works[0])
+    return [milliseconds(small), milliseconds(large), *(f"{each:.1f}" for each in growths)]

@@ -33,9 +33,12 @@ class Tape:
 
     def var(self, value: ArrayLike | Parameter) -> Var:
         """Register a tracked leaf. A frozen layer's Parameter is registered untracked."""
-        array = self._leaf_value(value)
-        if isinstance(value, Parameter) and not value.requires_grad:
-            return Var(self, array, None)
+        if isinstance(value, Parameter) and not self._locked:
+            array = value._value
+            if not value.requires_grad:
+                return Var(self, array, None)
+        else:
+            array = self._leaf_value(value)
         position = len(self._nodes)
         self._nodes.append(())
         self._leaves.append((position, value, array))

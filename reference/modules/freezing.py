@@ -105,7 +105,7 @@ def same(first: Listing, second: Listing) -> bool:
     if len(first) != len(second):
         return False
     for (name, child), (other_name, other) in zip(first, second, strict=True):
-        if name != other_name or child is not other:
+        if child is not other or name != other_name:
             return False
     return True
 

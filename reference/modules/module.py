@@ -44,7 +44,7 @@ class Module(ABC):
 
     def state_dict(self) -> dict[str, Array]:
         """Copy the parameters and buffers, by name."""
-        copies = state.survey(self).own
+        copies = state.survey(self, with_slots=False).own
         for key, value in copies.items():
             copies[key] = value.copy() if type(value) is np.ndarray else to_buffer(value, key)
         return copies
@@ -101,7 +101,7 @@ class Module(ABC):
         """Call `forward` on the tape that the input belongs to."""
         return self.forward(guards.tape_of(self, inputs, options), *inputs, **options)
 
-    def _quick_survey(self, thorough: bool) -> state.Survey | None:
+    def _quick_survey(self, thorough: bool, with_slots: bool = True) -> state.Survey | None:
         """Find the state by a shortcut, if there is one. Without `thorough`, parameters only."""
         return None
 

@@ -15,7 +15,9 @@ from reference.modules.state import Slot, Survey
 methods_of = attrgetter("named_parameters", "set_parameter", "children", "requires_grad")
 
 
-def survey_plain_layers(root: Any, standard: object, thorough: bool) -> Survey | None:
+def survey_plain_layers(
+    root: Any, standard: object, thorough: bool, with_slots: bool
+) -> Survey | None:
     """Survey `root`, if each module in it has the `standard` methods."""
     own: dict[str, Array] = {}
     slots: dict[str, Slot] = {}
@@ -48,7 +50,8 @@ def survey_plain_layers(root: Any, standard: object, thorough: bool) -> Survey |
                     seen.add(id(parameter))
                 key = prefix + name
                 own[key] = parameter._value
-                slots[key] = parameter
+                if with_slots:
+                    slots[key] = parameter
             if (ledger := attributes["_buffers"]) and thorough:
                 buffers.update({prefix + name: (ledger, name) for name in ledger})
             if children := attributes["_modules"]:

@@ -23,9 +23,9 @@ class Survey(NamedTuple):
     slots: dict[str, Slot]
 
 
-def survey(module: Module) -> Survey:
-    """Find the parameters and the buffers."""
-    if quick := module._quick_survey(thorough=True):
+def survey(module: Module, with_slots: bool = True) -> Survey:
+    """Find the parameters and the buffers. A caller that only reads can do without slots."""
+    if quick := module._quick_survey(thorough=True, with_slots=with_slots):
         return quick
     own = dict(module.named_parameters())
     buffers = buffer_slots(module)

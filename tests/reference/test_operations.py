@@ -197,3 +197,57 @@ def test_predict_keeps_no_activations():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * batch.nbytes
+
+
+class Product(nn.CustomFunction):
+    """Multiplies three inputs, and passes its list of gradients through `spoil`."""
+
+    def __init__(self, spoil=list):
+        self.spoil = spoil
+        self.backward_calls = 0
+
+    def name(self):
+        return "product"
+
+    def output_shape(self, input_shapes):
+        return input_shapes[0]
+
+    def forward(self, inputs):
+        return math.prod(inputs)
+
+    def backward(self, inputs, out_value, upstream, requires_grad):
+        self.backward_calls += 1
+        assert type(upstream) is np.ndarray and not upstream.flags.writeable
+        return self.spoil([upstream * out_value / each for each in inputs])
+
+
+def test_a_custom_backward_runs_once_a_pass_and_accumulates():
+    tape, function = nn.Tape(), Product()
+    first, last = tape.var(2), tape.var(5)
+    out = tape.custom(function, [first, tape.var_no_grad(3), last])
+    grads = tape.backward(out * 10)
+    tape.backward_accumulate(out, grads)
+    assert (grads.get(first), grads.get(last), function.backward_calls) == (165, 66, 2)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "message"),
+    [
+        (np.array, nn.BackwardError, "must give a list, not ndarray"),
+        (lambda found: found[:2], nn.BackwardError, "2 gradients for 3 inputs"),
+        (lambda found: [None] * 3, nn.BackwardError, "input 0 is None"),
+        (lambda found: [[1]] * 3, nn.ShapeError, "input 0 has shape"),
+        (lambda found: [1j] * 3, nn.InvalidArgumentError, "input 0 must hold real numbers"),
+    ],
+)
+def test_a_bad_custom_gradient_is_explained(spoil, error, message):
+    leaf = ones()
+    with pytest.raises(error, match=f"product: .*{message}"):
+        leaf.tape.backward(leaf.tape.custom(Product(spoil), [leaf] * 3))
+
+
+@pytest.mark.parametrize("inputs", [lambda leaf: [], lambda leaf: leaf])
+def test_a_custom_function_needs_a_list_of_inputs(inputs):
+    leaf = ones(3)
+    with pytest.raises(nn.InvalidArgumentError, match="list of one or more"):
+        leaf.tape.custom(Product(), inputs(leaf))
