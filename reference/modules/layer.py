@@ -120,8 +120,8 @@ class Layer(Registry):
             module = unwrap(module._modules[part], "set_parameter")
         raise InvalidArgumentError(f"{type(self).__name__} has no parameter '{path}'")
 
-    def _quick_survey(self, thorough: bool, with_slots: bool = True) -> Survey | None:
-        return shortcut.survey_plain_layers(self, _STANDARD, thorough, with_slots)
+    def _quick_survey(self, thorough: bool, copies: bool = False) -> Survey | None:
+        return shortcut.survey_plain_layers(self, _STANDARD, thorough, copies)
 
     def _set_flag_of(self, module: Module, flag: bool) -> bool:
         if module is self or type(module).set_requires_grad is Layer.set_requires_grad:

@@ -6,12 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tape import Tape
-from reference.autodiff.tensors import Array, to_buffer
+from reference.autodiff.tensors import Array
 from reference.modules import guards, loading, state, strays, walking
 
 MAX_COUNT = 2**64 - 1
@@ -44,10 +43,7 @@ class Module(ABC):
 
     def state_dict(self) -> dict[str, Array]:
         """Copy the parameters and buffers, by name."""
-        copies = state.survey(self, with_slots=False).own
-        for key, value in copies.items():
-            copies[key] = value.copy() if type(value) is np.ndarray else to_buffer(value, key)
-        return copies
+        return state.state_dict(self)
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Load exactly the keys and shapes of `state_dict`. A failed load is rolled back."""
@@ -101,8 +97,8 @@ class Module(ABC):
         """Call `forward` on the tape that the input belongs to."""
         return self.forward(guards.tape_of(self, inputs, options), *inputs, **options)
 
-    def _quick_survey(self, thorough: bool, with_slots: bool = True) -> state.Survey | None:
-        """Find the state by a shortcut, if there is one. Without `thorough`, parameters only."""
+    def _quick_survey(self, thorough: bool, copies: bool = False) -> state.Survey | None:
+        """Find the state by a shortcut, if there is one: see `shortcut`."""
         return None
 
     def _refuse_strays(self, prefix: str) -> None:

@@ -15,10 +15,12 @@ from reference.modules.state import Slot, Survey
 methods_of = attrgetter("named_parameters", "set_parameter", "children", "requires_grad")
 
 
-def survey_plain_layers(
-    root: Any, standard: object, thorough: bool, with_slots: bool
-) -> Survey | None:
-    """Survey `root`, if each module in it has the `standard` methods."""
+def survey_plain_layers(root: Any, standard: object, thorough: bool, copies: bool) -> Survey | None:
+    """Survey `root`, if each module in it has the `standard` methods.
+
+    `thorough` adds the buffers and the full search for strays. `copies` is for a caller that
+    wants copies of the arrays, and no slots.
+    """
     own: dict[str, Array] = {}
     slots: dict[str, Slot] = {}
     buffers: dict[str, tuple[dict[str, Array], str]] = {}
@@ -48,9 +50,10 @@ def survey_plain_layers(
                     if id(parameter) in seen:
                         continue
                     seen.add(id(parameter))
-                key = prefix + name
-                own[key] = parameter._value
-                if with_slots:
+                if copies:
+                    own[prefix + name] = parameter._value.copy()
+                else:
+                    own[key := prefix + name] = parameter._value
                     slots[key] = parameter
             if (ledger := attributes["_buffers"]) and thorough:
                 buffers.update({prefix + name: (ledger, name) for name in ledger})
@@ -60,5 +63,6 @@ def survey_plain_layers(
         else:
             stack.pop()
     for key, (ledger, name) in buffers.items():
-        own[key], slots[key] = ledger[name], (ledger, name)
+        own[key] = ledger[name].copy() if copies else ledger[name]
+        slots[key] = ledger, name
     return Survey(own, slots)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from reference.autodiff.parameter import Parameter
-from reference.autodiff.tensors import Array
+from reference.autodiff.tensors import Array, to_buffer
 from reference.modules.walking import walk
 
 if TYPE_CHECKING:
@@ -17,15 +17,22 @@ Slot: TypeAlias = BufferSlot | Parameter
 
 
 class Survey(NamedTuple):
-    """A module's own arrays, not copies, and where to write those that need no setter."""
+    """A module's own arrays, and where to write those that need no setter."""
 
     own: dict[str, Array]
     slots: dict[str, Slot]
 
 
-def survey(module: Module, with_slots: bool = True) -> Survey:
-    """Find the parameters and the buffers. A caller that only reads can do without slots."""
-    if quick := module._quick_survey(thorough=True, with_slots=with_slots):
+def state_dict(module: Module) -> dict[str, Array]:
+    """Copy the parameters and the buffers."""
+    if quick := module._quick_survey(thorough=True, copies=True):
+        return quick.own
+    return {key: to_buffer(value, key) for key, value in survey(module).own.items()}
+
+
+def survey(module: Module) -> Survey:
+    """Find the parameters and the buffers."""
+    if quick := module._quick_survey(thorough=True):
         return quick
     own = dict(module.named_parameters())
     buffers = buffer_slots(module)

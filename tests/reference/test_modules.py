@@ -58,7 +58,11 @@ def test_plain_and_mixed_models_have_the_same_state(extra):
     assert list(dict(model.named_parameters())) == names
     assert list(dict(model.named_buffers())) == buffers
     assert list(model.state_dict()) == names + buffers
-    model.load_state_dict({key: array * 0 + 7 for key, array in model.state_dict().items()})
+    before, state = bits(model), model.state_dict()
+    for array in state.values():
+        array.fill(7)
+    assert bits(model) == before
+    model.load_state_dict(state)
     assert pair[1].weight.value[0, 0] == pair[1].bias.value[0] == norm.running_var[0] == 7
 
 
