@@ -1,6 +1,6 @@
 """The calls that a test makes on a built blueprint."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -66,11 +66,18 @@ class Model:
 
         Asking, and not assuming, keeps a departure in naming from failing every other clause.
         """
-        key_of = {value: key for key, value in self.state_dict().items()}
+        return self._match(self.state_dict().items(), "the state", "state.keys")
+
+    def listed_names(self) -> dict[Slot, str]:
+        """Each parameter's name in named_parameters, told in the same way."""
+        return self._match(self.named_parameters(), "named_parameters", "param.order")
+
+    def _match(self, pairs: Iterable[tuple[str, Tensor]], what: str, owner: str) -> dict[Slot, str]:
+        name_of = {value: name for name, value in pairs}
         expected = self._blueprint.values()
-        if any(value not in key_of for value in expected.values()):
-            raise Unjudged("the state lacks a parameter, which state.keys reports")
-        return {slot: key_of[value] for slot, value in expected.items()}
+        if any(value not in name_of for value in expected.values()):
+            raise Unjudged(f"{what} lacks a parameter, which {owner} reports")
+        return {slot: name_of[value] for slot, value in expected.items()}
 
     def calls(self, method: str) -> list[Call]:
         return [call for call in self.log if call.method == method]

@@ -1,0 +1,53 @@
+"""Sequences of operations, and a plain model of what SPEC.md says that they do."""
+
+from typing import Literal, get_args
+
+import msgspec
+from hypothesis import strategies as st
+
+from conformance.protocol.blueprint import Blueprint
+from conformance.runner.checks import Drawn
+
+Action = Literal[
+    "train", "load", "freeze", "failing load", "failing freeze", "refused load", "set", "mode"
+]
+
+
+class Event(msgspec.Struct, frozen=True):
+    action: Action
+    choice: int = 0
+    """Picks the node or the parameter, modulo their number."""
+    flag: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.action} (choice {self.choice}, flag {self.flag})"
+
+
+class PlainModel:
+    def __init__(self, tree: Blueprint) -> None:
+        self._tree = tree
+        self.values = tree.values()
+        self.flags = {n: not tree.nodes[n].frozen for n in tree.numbers("probe", "layer")}
+        self.modes = dict.fromkeys(tree.below(), True)
+
+    def set_flag(self, node: int, flag: bool) -> None:
+        self.flags |= {number: flag for number in self._tree.below(node) if number in self.flags}
+
+    def set_mode(self, node: int, flag: bool) -> None:
+        self.modes |= dict.fromkeys(self._tree.below(node), flag)
+
+
+def _history(*actions: Action) -> list[Event]:
+    return [Event(action, 3 * turn + 1, turn % 3 == 2) for turn, action in enumerate(actions)]
+
+
+_events = st.builds(Event, st.sampled_from(get_args(Action)), st.integers(0, 11), st.booleans())
+histories = Drawn(
+    st.lists(_events, min_size=2, max_size=8),
+    [
+        _history("train", "load", "train", "freeze", "train", "load", "train"),
+        _history("failing load", "load", "failing load", "refused load", "train"),
+        _history("failing freeze", "freeze", "freeze", "failing freeze", "failing freeze", "train"),
+        _history("mode", "train", "set", "mode", "load", "freeze", "set", "train"),
+    ],
+)

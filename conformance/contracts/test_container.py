@@ -1,0 +1,121 @@
+from hypothesis import strategies as st
+
+from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
+from conformance.cases.trees import BOTH, CHILD_NAMES, trees
+from conformance.contracts.expecting import (
+    attempt,
+    expect,
+    expect_close,
+    expect_equal,
+    expect_pass,
+    expect_refused,
+)
+from conformance.protocol.blueprint import POSITIONAL, Blueprint, Kind
+from conformance.runner.checks import Drawn, clause
+from conformance.subject.subject import Subject
+
+
+@clause("container.index-names", length=Drawn(st.integers(1, 12), [1, 11]), kind=POSITIONAL)
+def test_index_names(subject: Subject, length: int, kind: Kind) -> None:
+    tree = draft(module(kind, *(leaf(w=()) for _ in range(length))), leaf(w=()))
+    model = subject.build(tree)
+    for count in (length, length + 1):
+        indices = {number: str(number - 1) for number in range(1, count + 1)}
+        expect_equal("the names", {number: name for name, number in model.children()}, indices)
+        expect_equal("the parameters", set(model.names()), {f"{i}.w" for i in indices.values()})
+        if count == length:
+            model.insert(str(length), length + 1)
+
+
+TWICE = leaf(w=(2,))
+SEQUENCES = [
+    draft(module("sequential")),
+    draft(module("sequential", *(leaf(w=(3,)) for _ in range(11)))),
+    draft(module("sequential", TWICE, leaf(w=(3,)), TWICE)),
+]
+
+
+@clause("container.sequential", tree=trees(*SEQUENCES, roots=["sequential"], runnable=True))
+def test_sequential(subject: Subject, tree: Blueprint) -> None:
+    model = subject.build(tree)
+    output = model.forward(INPUT)
+    ran = [call.node for call in model.calls("forward")]
+    expect_close(
+        subject, f"the output (the probes ran in the order {ran})", output, compute(tree).output
+    )
+
+
+def keyed(keys: list[str]) -> Blueprint:
+    return draft(module("probe", heads=Sketch("dict", [(key, leaf(w=(2,))) for key in keys])))
+
+
+HEADS = draft(
+    module("probe", heads=module("dict", cls=builtin("linear", 8, 3), reg=builtin("linear", 8, 1)))
+)
+dictionaries = Drawn(
+    st.lists(st.sampled_from([*CHILD_NAMES, "é", "a b"]), min_size=1, max_size=5, unique=True).map(
+        keyed
+    ),
+    [keyed(["x_2", "Top", "x_10", "aux"]), HEADS],
+)
+
+
+@clause("container.dict-names", tree=dictionaries)
+def test_dict_names(subject: Subject, tree: Blueprint) -> None:
+    model = subject.build(tree)
+    expected = list(tree.keys().values())
+    if tree == HEADS:
+        expected = [
+            f"heads.{head}.{name}" for head in ("cls", "reg") for name in ("weight", "bias")
+        ]
+    listing = model.named_parameters()
+    names = [name for name, _ in listing]
+    expect_equal("the parameters", names, expected, silent=len(set(names)) < len(expected))
+    if tree == HEADS:
+        expect_equal("the elements", sum(len(value.data) for _, value in listing), 36)
+
+
+@clause("container.trains", tree=trees(runnable=True))
+def test_trains(subject: Subject, tree: Blueprint) -> None:
+    model = subject.build(tree)
+    name_of = {value: name for name, value in model.named_parameters()}
+    unlisted = [tree.keys()[slot] for slot, value in tree.values().items() if value not in name_of]
+    expect(not unlisted, "every parameter is listed", f"not {', '.join(unlisted)}")
+    names = {slot: name_of[value] for slot, value in tree.values().items()}
+    expect_pass(subject, model.gradients(INPUT), compute(tree), names)
+
+
+@clause(
+    "container.dict-keys",
+    key=Drawn(st.text("en.", max_size=3), ["", ".", "enc.mid", "x.", ".x", "enc", "dec", "new"]),
+    at_construction=BOTH,
+)
+def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:
+    entries = [("enc", module("probe", mid=leaf(w=()))), ("dec", leaf(w=())), ("aux", leaf(w=()))]
+    newcomer = leaf(w=(2,))
+    tree = draft(Sketch("dict", entries), newcomer)
+    model, is_sound = subject.build(tree), key != "" and "." not in key
+    before = model.children()
+    if is_sound:
+        model.insert(key, 5)
+        expected = list((dict(before) | {key: 5}).items())
+        found = model.children()
+        expect_equal("the children", found, expected, silent=dict(found) != dict(expected))
+    elif at_construction:
+        refusal = attempt(subject.build, draft(Sketch("dict", [*entries, (key, newcomer)])))
+        expect_refused(f"a dict made with the key {key!r}", refusal, silent=False)
+    else:
+        refusal = attempt(model.insert, key, 5)
+        lost = refusal is None and len(model.state_dict()) < 4
+        expect_refused(f"the key {key!r}", refusal, silent=lost)
+        expect_equal("the children after the refusal", model.children(), before)
+
+
+@clause("container.no-forward", length=Drawn(st.integers(0, 3), [0, 1]), kind=["list", "dict"])
+def test_no_forward(subject: Subject, length: int, kind: Kind) -> None:
+    def holding(kind: Kind) -> Blueprint:
+        return draft(Sketch(kind, [(name, leaf(w=())) for name in CHILD_NAMES[:length]]))
+
+    subject.build(draft(leaf(w=()))).forward(INPUT)
+    expect_refused(f"forward on a {kind}", attempt(subject.build(holding(kind)).forward, INPUT))

@@ -1,0 +1,122 @@
+from collections.abc import Callable
+
+from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.sketches import other
+from conformance.cases.trees import BOTH, CALLABLE, trees
+from conformance.contracts.expecting import (
+    attempt,
+    expect,
+    expect_close,
+    expect_equal,
+    expect_pass,
+    expect_refused,
+    require_fired,
+)
+from conformance.protocol.blueprint import Blueprint, Fault, Node, fault_message
+from conformance.runner.checks import clause
+from conformance.subject.model import Model
+from conformance.subject.subject import Subject
+
+inners = trees(roots=CALLABLE, runnable=True)
+
+
+def wrapped(tree: Blueprint, wrappers: int) -> Blueprint:
+    """The tree inside nested wrappers. The outermost is node 0."""
+    shifted = tree
+    for number, node in enumerate(tree.nodes):
+        edges = tuple((name, child + wrappers) for name, child in node.children)
+        shifted = shifted.replace(number, children=edges)
+    hooks = [Node("hooked", (("inner", number + 1),)) for number in range(wrappers)]
+    return Blueprint((*hooks, *shifted.nodes))
+
+
+def in_sequential(tree: Blueprint) -> Blueprint:
+    return wrapped(tree, 1).replace(0, kind="sequential", children=(("0", 1),))
+
+
+@clause("hook.observes", tree=inners, wrappers=[1, 2, 3])
+def test_observes(subject: Subject, tree: Blueprint, wrappers: int) -> None:
+    hooked = wrapped(tree, wrappers)
+    model, expected = subject.build(hooked), compute(hooked)
+    expect_close(subject, "the output", model.forward(INPUT), expected.output)
+    calls = model.calls("hook")
+    expect_equal("the hooks called", [call.node for call in calls], list(range(wrappers))[::-1])
+    expect_equal("the last calls of the pass", list(model.log[-wrappers:]), calls)
+    for call in calls:
+        expect_equal("the shapes", (call.input_shape, call.output_shape), (INPUT.shape, ()))
+        expect_close(subject, "the value that the hook saw", call.output_value, expected.output)
+    names = model.listed_names()
+    expect_pass(subject, model.gradients(INPUT), expected, names)
+
+
+@clause("hook.errors", tree=inners, failing=["hook", "forward"])
+def test_errors(subject: Subject, tree: Blueprint, failing: str) -> None:
+    hooked = wrapped(tree, 2)
+    model = subject.build(hooked)
+    fault = Fault(1, "hook") if failing == "hook" else Fault(hooked.numbers("probe")[-1], "forward")
+    refusal = attempt(model.forward, INPUT, [fault])
+    require_fired(model, 0)
+    message = expect_refused(f"a pass whose {failing} failed", refusal).message
+    expect(fault_message(0) in message, f"the error {fault_message(0)!r}", message)
+    called = [call.node for call in model.calls("hook")]
+    expect_equal("the hooks called", called, [1] if failing == "hook" else [])
+    model.forward(INPUT)
+
+
+def after_load(model: Model) -> object:
+    model.load_state_dict({key: other(value) for key, value in model.state_dict().items()})
+    return list(model.values().values())
+
+
+def after_set(model: Model) -> object:
+    name, value = model.named_parameters()[-1]
+    model.set_parameter(name, other(value))
+    return list(model.values().values())
+
+
+def after_modes(model: Model, inner: int) -> object:
+    seen = []
+    for flag in BOTH:
+        model.set_training(flag)
+        seen += [model.training(), model.training(inner)]
+    return seen
+
+
+def after_flags(model: Model, reported: bool) -> object:
+    seen: list[object] = []
+    for flag in BOTH:
+        model.set_requires_grad(flag)
+        seen.append(model.requires_grad() if reported else list(model.flags().values()))
+    return seen
+
+
+def after_freeze(model: Model) -> object:
+    model.freeze()
+    return list(model.flags().values())
+
+
+OBSERVATIONS: dict[str, Callable[[Model, int], object]] = {
+    "named_parameters": lambda model, _: model.named_parameters(),
+    "state_dict": lambda model, _: model.state_dict(),
+    "parameter_count": lambda model, _: model.parameter_count(),
+    "children": lambda model, _: [name for name, _ in model.children()],
+    "children_mut": lambda model, _: [name for name, _ in model.children_mut()],
+    "named_modules": lambda model, _: [path for path, _ in model.named_modules()],
+    "load_state_dict": lambda model, _: after_load(model),
+    "set_parameter": lambda model, _: after_set(model),
+    "set_training": after_modes,
+    "set_requires_grad": lambda model, _: after_flags(model, reported=False),
+    "requires_grad": lambda model, _: after_flags(model, reported=True),
+    "freeze": lambda model, _: after_freeze(model),
+}
+
+
+@clause("hook.transparent", tree=trees(mixed_flags=True), method=list(OBSERVATIONS), nested=BOTH)
+def test_transparent(subject: Subject, tree: Blueprint, method: str, nested: bool) -> None:
+    observe, hooked = OBSERVATIONS[method], wrapped(tree, 1)
+    if nested:
+        tree, hooked = in_sequential(tree), in_sequential(hooked)
+    expected = observe(subject.build(tree), int(nested))
+    expect_equal(
+        f"{method}, as without the wrapper", observe(subject.build(hooked), nested + 1), expected
+    )

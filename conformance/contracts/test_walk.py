@@ -1,0 +1,150 @@
+from typing import Any
+
+from hypothesis import strategies as st
+
+from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.trees import Forest, either, family, graphs, sketches, trees
+from conformance.contracts.expecting import attempt, expect, expect_equal
+from conformance.protocol.blueprint import CONTAINERS, POSITIONAL, Blueprint, Kind, Node
+from conformance.runner.checks import Drawn, clause
+from conformance.subject.model import Listed
+from conformance.subject.subject import Subject
+
+WIDE = draft(module("sequential", *(leaf() for _ in range(11))))
+cycles = graphs(cyclic=True, stateless=True)
+
+
+def named_paths(tree: Blueprint) -> dict[int, str]:
+    """The paths that involve no index: those are container.index-names's business."""
+    indexed = {n for holder in tree.numbers(*POSITIONAL) for n in tree.below(holder)[1:]}
+    return {number: path for path, number in tree.walk() if number not in indexed}
+
+
+def expect_paths(tree: Blueprint, listing: Listed) -> None:
+    expected = named_paths(tree)
+    found = {number: path for path, number in listing if number in expected}
+    expect_equal("the paths", found, expected)
+
+
+def expect_all_listed(tree: Blueprint, listing: Listed) -> None:
+    missing = [f"#{n}" for _, n in tree.walk() if all(n != found for _, found in listing)]
+    expect(not missing, "every reachable module is listed", f"not {', '.join(missing)}")
+
+
+@clause("walk.children", tree=trees(WIDE), accessor=["children", "children_mut"])
+def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
+    model = subject.build(tree)
+    for number in tree.numbers(*CONTAINERS, "layer", "probe"):
+        listing, node = model.children(number), tree.nodes[number]
+        if accessor == "children_mut":
+            expect_equal(f"children_mut of #{number}", model.children_mut(number), listing)
+        elif node.kind in POSITIONAL:
+            expected = [child for _, child in node.children]
+            expect_equal(f"the children of #{number}", [child for _, child in listing], expected)
+        else:
+            expect_equal(f"the children of #{number}", listing, list(node.children))
+
+
+@clause("walk.order", tree=trees(WIDE, *trees(roots=["probe"], composites=["probe"]).pinned))
+def test_order(subject: Subject, tree: Blueprint) -> None:
+    listing = subject.build(tree).descendants()
+    expect_equal("the nodes in order", [number for _, number in listing], tree.below()[1:])
+    expect_paths(tree, listing)
+
+
+@clause("walk.no-root", tree=either(trees(draft(leaf("bare"))), cycles))
+def test_no_root(subject: Subject, tree: Blueprint) -> None:
+    for path, number in subject.build(tree).named_modules():
+        expect(path and number != 0, "no entry for the root", f"it is listed as {path!r}")
+
+
+@clause("walk.cycle", tree=cycles)
+def test_cycle(subject: Subject, tree: Blueprint) -> None:
+    model = subject.build(tree)
+    refusal = attempt(model.named_modules)
+    expect(not refusal, "a listing", f"a refusal: {refusal and refusal.message}", silent=False)
+    expect_all_listed(tree, model.descendants())
+
+
+@clause("walk.shared", tree=graphs(cyclic=False))
+def test_shared(subject: Subject, tree: Blueprint) -> None:
+    listing = subject.build(tree).descendants()
+    numbers = [number for _, number in listing]
+    times = {number: numbers.count(number) for _, number in tree.walk()}
+    expect_equal("times listed", times, dict.fromkeys(times, 1))
+    expect_paths(tree, listing)
+    first_paths = dict(tree.walk())
+    spelled = {path: number for path, number in listing if path.replace(".", "").isdigit()}
+    expect_equal("the indexed paths", spelled, {path: first_paths.get(path) for path in spelled})
+
+
+DISGUISES = ("equal", "unhashable", "falsy", "fieldless", "wrapper")
+
+
+def disguised(root: Sketch, disguise: str) -> Blueprint:
+    for sketch in family(root):
+        if sketch.kind == "probe" and disguise not in ("fieldless", "wrapper"):
+            sketch.options["trait"] = disguise
+        elif sketch.kind == "probe" and not sketch.children and sketch is not root:
+            sketch.kind = "fieldless" if disguise == "fieldless" else "wrapper"
+            sketch.children = [("mid", leaf())] if disguise == "wrapper" else []
+    return draft(root)
+
+
+def crowd(root: Kind) -> Sketch:
+    deep = module("probe", enc=module("probe", enc=leaf(), dec=leaf()), dec=leaf())
+    return module(root, enc=leaf(), dec=leaf(), mid=deep)
+
+
+lookalikes = Drawn(
+    st.builds(
+        disguised, sketches(Forest(stateless=True, least_leaves=2)), st.sampled_from(DISGUISES)
+    ),
+    [
+        *(disguised(crowd(root), how) for root in ("probe", "sequential") for how in DISGUISES),
+        draft(module("wrapper", mid=leaf())),
+        draft(module("sequential", module("sequential"), module("sequential"))),
+    ],
+)
+
+
+@clause("walk.identity", tree=lookalikes)
+def test_identity(subject: Subject, tree: Blueprint) -> None:
+    paths = [path for path, _ in subject.build(tree).named_modules() if path]
+    expected = [path for path, _ in tree.walk()]
+    # By path, since a module with no fields may have nothing else to be told by.
+    expect(len(set(paths)) == len(expected), f"all of {expected}", str(paths))
+
+
+BUILT_IN: tuple[Kind, ...] = (*CONTAINERS, "layer")
+builtin_cycles = graphs(cyclic=True, roots=BUILT_IN, composites=BUILT_IN)
+CALLS: dict[str, tuple[Any, ...]] = {
+    "named_parameters": (),
+    "parameter_count": (),
+    "state_dict": (),
+    "load_state_dict": ({},),
+    "set_training": (False,),
+    "set_requires_grad": (False,),
+    "describe": (),
+}
+
+
+@clause(
+    "walk.cycle-everywhere",
+    tree=Drawn(builtin_cycles.strategy, builtin_cycles.pinned[::2]),
+    method=list(CALLS),
+)
+def test_cycle_everywhere(subject: Subject, tree: Blueprint, method: str) -> None:
+    model = subject.build(tree)
+    # A hang or a stack overflow is raised as a violation. A result and a refusal both hold.
+    attempt(getattr(model, method), *CALLS[method])
+    if method == "state_dict" and not attempt(model.state_dict):
+        attempt(model.load_state_dict, None)
+
+
+@clause("walk.deep", kind=["probe", "sequential"])
+def test_deep(subject: Subject, kind: Kind) -> None:
+    name, length = "0" if kind == "sequential" else "n", 2000
+    links = [Node(kind, ((name, number),)) for number in range(1, length + 1)]
+    listing = subject.build(Blueprint((*links, Node("probe")))).descendants()
+    expect_equal("the number of modules listed", len({number for _, number in listing}), length)
