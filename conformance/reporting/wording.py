@@ -9,7 +9,20 @@ from conformance import spec
 from conformance.reporting.report import Verdict
 
 STANDINGS = ("pass", "silent", "differs", "unsupported", "error")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+NAMES = {name: name for name in STANDINGS} | {"silent": "silent risk"}
+NOT_RUN = "not run"
+LEGEND = {
+    "pass": "The clause held on every case.",
+    "pass 9/12": "It held on 9 cases. The other 3 could not be judged.",
+    "silent risk": "It fails, with a wrong value, a lost update, a crash or a hang.",
+    "differs": "It fails, with no harm seen. A library may have chosen this.",
+    "unsupported": "No case could be judged. This is not a pass.",
+    "error": "The adapter went wrong, which leaves no verdict.",
+    NOT_RUN: "The report doesn't have the clause.",
+}
+_CONTROL = re.compile(
+    r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 def standing(verdict: Verdict) -> str:
@@ -33,22 +46,40 @@ def one_line(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 3] + "..."
 
 
-def explain(clause: spec.Clause, verdict: Verdict) -> str:
-    """A failure or an error in full."""
-    risk = {"silent": "silent risk"}.get(standing(verdict), standing(verdict))
+def is_partial_pass(verdict: Verdict) -> bool:
+    return verdict.verdict == "pass" and verdict.cases_unjudged > 0
+
+
+def label(verdict: Verdict | None) -> str:
+    """A verdict in a word or two. None stands for a clause that a report lacks."""
+    if verdict is None:
+        return NOT_RUN
+    if is_partial_pass(verdict):
+        return f"pass {verdict.cases_judged}/{verdict.cases_judged + verdict.cases_unjudged}"
+    return NAMES[standing(verdict)]
+
+
+def particulars(verdict: Verdict) -> dict[str, str]:
+    """All that a verdict has to say, by heading."""
+    # Where there is an observation, the detail only repeats it.
+    detail = "" if verdict.observed else verdict.detail
     fields = {
         "case": verdict.case_text,
         "expected": verdict.expected,
         "observed": verdict.observed,
-        "error": verdict.detail if verdict.verdict == "error" else "",
+        "error" if verdict.verdict == "error" else "detail": detail,
         "calls": "\n".join(verdict.native_calls),
         "note": verdict.note,
         "again": verdict.rerun,
     }
-    lines = [f"{clause.id} ({clause.level}): {risk}", textwrap.fill(clause.text, 96), ""]
-    for label, text in fields.items():
-        if text:
-            lines.append(f"{label + ':':<10}" + inert(text).replace("\n", "\n" + " " * 10))
+    return {heading: inert(text) for heading, text in fields.items() if text}
+
+
+def explain(clause: spec.Clause, verdict: Verdict) -> str:
+    """A failure or an error in full."""
+    lines = [f"{clause.id} ({clause.level}): {label(verdict)}", textwrap.fill(clause.text, 96), ""]
+    for heading, text in particulars(verdict).items():
+        lines.append(f"{heading + ':':<10}" + text.replace("\n", "\n" + " " * 10))
     return "\n".join(lines)
 
 
@@ -67,17 +98,25 @@ def table_by_area(verdicts: Mapping[str, Verdict]) -> list[str]:
     return [row("area", STANDINGS), *rows]
 
 
-def failed_clauses(verdicts: Mapping[str, Verdict], width: int) -> list[str]:
+def failures(verdicts: Mapping[str, Verdict]) -> dict[str, dict[str, str]]:
+    """Under a heading for each kind of failure, the worst first: what was seen, by clause."""
     headings = {
         "silent": "Silent risks: the test saw a wrong value, a lost update, a crash or a hang",
         "differs": "Differs from the contract, with no harm seen",
         "error": "Errors in the adapter, which leave no verdict",
     }
+    groups: dict[str, dict[str, str]] = {heading: {} for heading in headings.values()}
+    for clause_id, verdict in verdicts.items():
+        if heading := headings.get(standing(verdict)):
+            seen = verdict.observed or verdict.detail
+            groups[heading][clause_id] = "(known) " * verdict.known + seen
+    return {heading: members for heading, members in groups.items() if members}
+
+
+def failed_clauses(verdicts: Mapping[str, Verdict], width: int) -> list[str]:
     lines = []
-    for name, heading in headings.items():
-        members = {id: verdict for id, verdict in verdicts.items() if standing(verdict) == name}
-        lines += ["", heading] if members else []
-        for clause_id, verdict in members.items():
-            text = "(known) " * verdict.known + (verdict.observed or verdict.detail)
-            lines.append(f"  {clause_id:<26}{one_line(text, max(width - 28, 40))}")
+    for heading, members in failures(verdicts).items():
+        lines += ["", heading]
+        for clause_id, seen in members.items():
+            lines.append(f"  {one_line(clause_id, 200):<25} {one_line(seen, max(width - 28, 40))}")
     return lines

@@ -1,0 +1,203 @@
+"""A scoreboard as one HTML page, with no script and nothing to fetch.
+
+The page is built as a tree, so text is escaped by the serializer and never by hand.
+"""
+
+from collections.abc import Iterable
+from importlib.resources import files
+from xml.etree.ElementTree import Element, tostring
+
+from conformance import __version__, spec
+from conformance.reporting import wording
+from conformance.reporting.changes import Comparison, comparisons
+from conformance.reporting.scoreboard import COUNTED, Column, Scoreboard
+
+_TITLE = "Conformance scoreboard"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_FILTERS = {"all": "all clauses", "failing": "failures and errors", "silent": "silent risks"}
+_HEADINGS = {"calls": "native calls", "again": "run it again"}
+Content = Element | str
+
+
+def render(board: Scoreboard) -> str:
+    return "<!DOCTYPE html>\n" + tostring(_Page(board).html(), "unicode", method="html") + "\n"
+
+
+class _Page:
+    def __init__(self, board: Scoreboard) -> None:
+        self._board = board
+        # Ids are positions, since a report's clause ids may be any text.
+        self._panel_ids = {
+            (column, clause_id): f"cell-{across}-{down}"
+            for down, clause_id in enumerate(board.clause_ids())
+            for across, column in enumerate(board.columns)
+            if clause_id in column.report.clauses
+        }
+
+    def html(self) -> Element:
+        head = _tag(
+            "head",
+            _tag("meta", charset="utf-8"),
+            _tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+            _tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+            _tag("title", _TITLE),
+            _tag("style", files(__package__).joinpath("page.css").read_text(encoding="utf-8")),
+        )
+        main = _tag(
+            "main",
+            _tag("h1", _TITLE),
+            _tag("p", f"The contracts of Module and CustomFunction, version {spec.version()}."),
+            self._counts(),
+            *(_tag("p", caveat, class_="caveat") for caveat in self._board.caveats()),
+            _legend(),
+            *map(self._changes, comparisons(self._board)),
+            self._grid(),
+            self._runs(),
+        )
+        panels = (_panel(*cell, panel_id) for cell, panel_id in self._panel_ids.items())
+        return _tag("html", head, _tag("body", main, *panels), lang="en")
+
+    def _counts(self) -> Element:
+        rows = [_headings(["implementation", *COUNTED])]
+        for column in self._board.columns:
+            cells = (
+                _tag("td", count, class_="zero" if count == "0" else _style(name))
+                for name, count in zip(COUNTED, self._board.counts(column), strict=True)
+            )
+            rows.append(_tag("tr", _tag("th", column.title, scope="row"), *cells))
+        return _table(_tag("tbody", *rows), id="counts")
+
+    def _changes(self, comparison: Comparison) -> Element:
+        rows = [
+            _tag(
+                "tr",
+                _tag("th", _tag("code", change.clause_id), scope="row"),
+                _tag("td", change.kind),
+                self._cell(comparison.before, change.clause_id),
+                self._cell(comparison.after, change.clause_id),
+            )
+            for change in comparison.changes
+        ]
+        headings = _headings(["clause", "change", "before", "after"])
+        return _tag(
+            "section",
+            _tag("h2", comparison.title),
+            *(_tag("p", remark) for remark in comparison.remarks),
+            _table(_tag("tbody", headings, *rows)) if rows else "",
+            class_="changes",
+        )
+
+    def _grid(self) -> Element:
+        columns = self._board.columns
+        choices = []
+        for name, text in _FILTERS.items():
+            checked = {"checked": ""} if name == "all" else {}
+            radio = _tag("input", type="radio", name="show", id=f"show-{name}", **checked)
+            choices.append(_tag("label", radio, text))
+        areas = [
+            _tag(
+                "tbody",
+                _headings([area, *(column.heading for column in columns)]),
+                *(
+                    _tag("tr", _row_heading(id), *(self._cell(column, id) for column in columns))
+                    for id in members
+                ),
+            )
+            for area, members in self._board.areas.items()
+        ]
+        return _tag(
+            "section",
+            _tag("h2", "Clauses"),
+            _tag("p", "Choose a verdict to see the clause and the evidence."),
+            _tag("fieldset", _tag("legend", "Show"), *choices),
+            _table(*areas, id="clauses"),
+        )
+
+    def _cell(self, column: Column, clause_id: str) -> Element:
+        verdict = column.verdict(clause_id)
+        label = wording.label(verdict)
+        if verdict is None:
+            return _tag("td", label, class_=_style(label))
+        button = _tag("button", label, popovertarget=self._panel_ids[column, clause_id])
+        return _tag("td", button, class_=_style(label))
+
+    def _runs(self) -> Element:
+        runs = {
+            column.title: ", ".join(f"{name} {value}" for name, value in column.settings().items())
+            for column in self._board.columns
+        }
+        made_by = _tag("p", f"Page made by nn-conformance {__version__}.")
+        return _tag("footer", _tag("h2", "Settings"), _definitions(runs.items()), made_by)
+
+
+def _legend() -> Element:
+    entries = [(_badge(label), meaning) for label, meaning in wording.LEGEND.items()]
+    return _definitions(entries, class_="legend")
+
+
+def _row_heading(clause_id: str) -> Element:
+    clause = spec.clauses().get(clause_id)
+    level = _tag("small", clause.level) if clause and clause.level != "MUST" else ""
+    return _tag("th", _tag("code", clause_id), " ", level, scope="row")
+
+
+def _panel(column: Column, clause_id: str, panel_id: str) -> Element:
+    verdict = column.report.clauses[clause_id]
+    evidence = [
+        (_HEADINGS.get(heading, heading), _tag("pre", text, class_=heading))
+        for heading, text in wording.particulars(verdict).items()
+    ]
+    known = ", listed in its known-failures file" if verdict.known else ""
+    return _tag(
+        "div",
+        _tag("button", "Close", popovertarget=panel_id, popovertargetaction="hide"),
+        _tag("h2", _tag("code", clause_id), id=f"{panel_id}-title"),
+        _tag("p", _badge(wording.label(verdict)), f" {column.title}{known}"),
+        _clause_text(spec.clauses().get(clause_id)),
+        _definitions(evidence),
+        id=panel_id,
+        popover="",
+        role="dialog",
+        aria_labelledby=f"{panel_id}-title",
+    )
+
+
+def _clause_text(clause: spec.Clause | None) -> Element:
+    if clause is None:
+        return _tag("p", f"Version {spec.version()} of SPEC.md doesn't have this clause.")
+    pieces = enumerate(clause.text.split("`"))
+    text = (_tag("code", piece) if at % 2 else piece for at, piece in pieces)
+    return _tag("blockquote", _tag("small", f"{clause.level} · {clause.risk}"), _tag("p", *text))
+
+
+def _badge(label: str) -> Element:
+    return _tag("span", label, class_=f"badge {_style(label)}")
+
+
+def _style(label: str) -> str:
+    return "in-part" if label.startswith("pass ") else label.replace(" ", "-")
+
+
+def _headings(texts: Iterable[str]) -> Element:
+    return _tag("tr", *(_tag("th", text, scope="col") for text in texts))
+
+
+def _table(*bodies: Element, **attributes: str) -> Element:
+    return _tag("div", _tag("table", *bodies, **attributes), class_="scrolls")
+
+
+def _definitions(entries: Iterable[tuple[Content, Content]], **attributes: str) -> Element:
+    pairs = (_tag("div", _tag("dt", term), _tag("dd", meaning)) for term, meaning in entries)
+    return _tag("dl", *pairs, **attributes)
+
+
+def _tag(name: str, /, *contents: Content, **attributes: str) -> Element:
+    element = Element(name, {k.rstrip("_").replace("_", "-"): v for k, v in attributes.items()})
+    for content in contents:
+        if not isinstance(content, str):
+            element.append(content)
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + wording.inert(content)
+        else:
+            element.text = (element.text or "") + wording.inert(content)
+    return element

@@ -1,0 +1,131 @@
+"""`python -m conformance smoke`."""
+
+import argparse
+import math
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from conformance.reporting.console import say
+from conformance.reporting.wording import inert, one_line
+from conformance.runner.settings import Settings
+from conformance.smoke import modules, tapes
+from conformance.smoke.checks import Check
+from conformance.subject.endings import AdapterError, CannotStart, Unjudged, Violation
+from conformance.subject.subject import Subject
+from conformance.subject.transport import Limits
+
+_STATUSES = ("works", "unsupported", "miswired", "blocked")
+_MAX_TEXT = 2000
+_ADVICE = (
+    "Mend the first miswired operation first. If the library itself behaves as observed, the\n"
+    "wiring is right: leave it, and `python -m conformance run` will report the clause.\n"
+)
+
+
+@dataclass(frozen=True)
+class _Finding:
+    name: str
+    status: str
+    remark: str = ""
+    evidence: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        lines = [f"{self.name:<19}{self.status:<13}{one_line(self.remark, 200)}".rstrip()]
+        for heading, text in self.evidence.items():
+            shown = inert(text[:_MAX_TEXT]).replace("\n", "\n" + " " * 14)
+            lines.append(f"    {heading + ':':<10}{shown}")
+        return "\n".join(lines)
+
+
+def main(arguments: list[str]) -> int:
+    """Returns 0 if nothing is miswired, 1 if something is, and 2 if there is no telling."""
+    try:
+        settings = _settings(arguments)
+    except SystemExit as stop:
+        return 2 if stop.code else 0
+    try:
+        subject = settings.open_subject()
+    except CannotStart as error:
+        say(f"error: --impl: {inert(str(error))}\n", sys.stderr)
+        return 2
+    greeting, counts = subject.connection.greeting, Counter[str]()
+    try:
+        say(one_line(f"{greeting.name} {greeting.version}", 200) + "\n\n", sys.stdout)
+        for finding in _findings(subject):
+            counts[finding.status] += 1
+            say(f"{finding}\n", sys.stdout)
+    finally:
+        subject.connection.close()
+    say("\n" + ", ".join(f"{status}: {counts[status]}" for status in _STATUSES) + "\n", sys.stdout)
+    if counts["miswired"]:
+        say(_ADVICE, sys.stdout)
+        return 1
+    if not counts["works"]:
+        say("error: no operation is supported, so nothing was checked\n", sys.stderr)
+        return 2
+    return 0
+
+
+def _findings(subject: Subject) -> Iterator[_Finding]:
+    """A check that fails on top of a miswired operation is blocked: one fault, one accusation."""
+    culprits: dict[str, str] = {}
+    for check in (*tapes.CHECKS, *modules.CHECKS):
+        subject.connection.used.clear()
+        finding = _try(check, subject)
+        relied_on = {*check.needs, *subject.connection.used}
+        causes = [culprit for name, culprit in culprits.items() if name in relied_on]
+        if causes and finding.status == "miswired":
+            culprits[check.name] = causes[0]
+            finding = _Finding(check.name, "blocked", f"it relies on {causes[0]}")
+        elif finding.status == "miswired":
+            culprits[check.name] = check.name
+        yield finding
+
+
+def _try(check: Check, subject: Subject) -> _Finding:
+    native_call = subject.connection.greeting.operations.get(check.name, "")
+    try:
+        check.body(subject)
+    except Unjudged as reason:
+        return _Finding(check.name, "unsupported", str(reason))
+    except Violation as violation:
+        evidence = {"expected": violation.expected, "observed": violation.observed}
+    except AdapterError as error:
+        evidence = {"expected": "a result or a refusal", "observed": str(error)}
+    else:
+        return _Finding(check.name, "works", native_call)
+    return _Finding(check.name, "miswired", native_call, evidence | {"look at": check.methods})
+
+
+def _settings(arguments: list[str]) -> Settings:
+    parser = argparse.ArgumentParser(
+        prog="python -m conformance smoke",
+        description="Try each operation of an adapter or a bridge on a simple, sound case.",
+        epilog="Exit status: 0 if nothing is miswired, 1 if something is, 2 if it cannot be tried.",
+    )
+    default = Settings()
+    parser.add_argument(
+        "--impl",
+        metavar="NAME",
+        default=default.impl,
+        help="a package, an adapter, FILE.py:CLASS or exec:COMMAND (default: %(default)s)",
+    )
+    for option, purpose, seconds in (
+        ("--call-timeout", "for one call", default.limits.call_seconds),
+        ("--start-timeout", "for starting", default.limits.start_seconds),
+    ):
+        text = f"{purpose} (default: {seconds})"
+        parser.add_argument(option, metavar="SECONDS", type=float, default=seconds, help=text)
+    parser.add_argument(
+        "--in-process", action="store_true", help="no worker and no limits, for debuggers"
+    )
+    given = parser.parse_args(arguments)
+    if not (0 < given.call_timeout < math.inf and 0 < given.start_timeout < math.inf):
+        parser.error("a timeout must be a number of seconds above 0")
+    if given.in_process and given.impl.startswith("exec:"):
+        parser.error("--in-process cannot run an exec: command. Leave it out")
+    return Settings(
+        given.impl, given.in_process, limits=Limits(given.call_timeout, given.start_timeout)
+    )

@@ -1,0 +1,283 @@
+"""Checks of modules, containers and files."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from conformance.protocol.attributes import Item
+from conformance.protocol.blueprint import Blueprint, Fault, Kind, Node, Parameter
+from conformance.protocol.tensor import Tensor
+from conformance.smoke.checks import NEW_W, B, Checks, W, X, Y, expect
+from conformance.subject.endings import Refused, Unjudged, Violation
+from conformance.subject.model import Model
+from conformance.subject.subject import Subject
+
+CHECKS = Checks()
+check = CHECKS.add
+
+_HOLDS_W = Node("probe", parameters=(Parameter("w", W),))
+_HOLDS_B = Node("probe", parameters=(Parameter("b", B),))
+_LEAF = Blueprint((_HOLDS_W,))
+_FROZEN = _LEAF.replace(0, frozen=True)
+_FAMILY = Blueprint((_HOLDS_W, _HOLDS_B)).replace(0, children=(("child", 1),))
+_LAYER = _LEAF.replace(0, kind="layer")
+
+
+def _unordered(tensors: Iterable[Tensor | None]) -> list[Tensor]:
+    """Names and order are the suite's business."""
+    return sorted((tensor for tensor in tensors if tensor is not None), key=repr)
+
+
+def _expect_listed(model: Model, *values: Tensor) -> None:
+    listed = _unordered(value for _, value in model.named_parameters())
+    expect("the listed values", listed, _unordered(values))
+
+
+@check("build")
+def _build(subject: Subject) -> None:
+    """module, add_child"""
+    subject.build(_FAMILY)
+
+
+@check("inspect")
+def _inspect(subject: Subject) -> None:
+    """own_value, own_flag, module"""
+    expect("the values by node", subject.build(_FAMILY).values(), _FAMILY.values())
+    with suppress(Unjudged):
+        expect("a new module's flag", subject.build(_LEAF).flags()[0], True)
+        expect("the flag where probe.frozen is true", subject.build(_FROZEN).flags()[0], False)
+
+
+@check("named_parameters")
+def _named_parameters(subject: Subject) -> None:
+    """named_parameters, add_child"""
+    _expect_listed(subject.build(_FAMILY), W, B)
+
+
+@check("set_parameter")
+def _set_parameter(subject: Subject) -> None:
+    """set_parameter"""
+    model = subject.build(_LEAF)
+    model.set_parameter(model.names()[0], NEW_W)
+    expect("the new value", model.values()[0, "w"], NEW_W)
+
+
+@check("state_dict")
+def _state_dict(subject: Subject) -> None:
+    """state_dict"""
+    state = subject.build(_FAMILY).state_dict()
+    expect("the state's values", _unordered(state.values()), _unordered([W, B]))
+
+
+@check("overwrite_held")
+def _overwrite(subject: Subject) -> None:
+    """overwrite"""
+    model = subject.build(_LEAF)
+    model.state_dict()
+    model.overwrite_held()
+
+
+@check("load_state_dict")
+def _load_state_dict(subject: Subject) -> None:
+    """load_state_dict"""
+    model = subject.build(_FAMILY)
+    keys = model.keys()
+    model.load_state_dict({keys[0, "w"]: NEW_W, keys[1, "b"]: Y})
+    expect("the loaded values", model.values(), {(0, "w"): NEW_W, (1, "b"): Y})
+
+
+@check("refusals")
+def _refusals(subject: Subject) -> None:
+    """errors, load_state_dict"""
+    for state in ({}, {"w": B}, {"w": W, "extra": B}):
+        model = subject.build(_LEAF)
+        with suppress(Refused):  # Accepting is no fault of wiring. Ending in an error is.
+            model.load_state_dict(state)
+
+
+@check("setting_parameter")
+def _setting_parameter(subject: Subject) -> None:
+    """module, which must wrap each write in probe.setting_parameter(name)"""
+    model = subject.build(_LEAF)
+    state = {model.keys()[0, "w"]: NEW_W}
+    with suppress(Refused):
+        model.load_state_dict(state, [Fault(0, "set_parameter", name="w")])
+    expect("whether a load enters the hook for 'w'", model.fired(0), True)
+    expect("the old value, as the hook raised before the write", model.values()[0, "w"], W)
+
+
+@check("set_training")
+def _set_training(subject: Subject) -> None:
+    """set_training, training"""
+    model = subject.build(_LEAF)
+    for flag in (False, True):
+        model.set_training(flag)
+        expect(f"training after set_training({flag})", model.training(), flag)
+
+
+@check("set_requires_grad")
+def _set_requires_grad(subject: Subject) -> None:
+    """set_requires_grad"""
+    model = subject.build(_LEAF)
+    for flag in (False, True):
+        model.set_requires_grad(flag)
+        expect(f"the flag after set_requires_grad({flag})", model.flags()[0], flag)
+
+
+@check("setting_flag")
+def _setting_flag(subject: Subject) -> None:
+    """module, which must wrap its freezing method in probe.setting_flag(flag)"""
+    model = subject.build(_LEAF)
+    model.set_requires_grad(False)
+    flags = {call.flag for call in model.calls("set_requires_grad")}
+    expect("the flags that the hook got", [*flags], [False])
+
+
+@check("freeze", "set_requires_grad")
+def _freeze(subject: Subject) -> None:
+    """freeze"""
+    model = subject.build(_LEAF)
+    model.freeze()
+    expect("the flag", model.flags()[0], False)
+
+
+@check("requires_grad")
+def _requires_grad(subject: Subject) -> None:
+    """requires_grad"""
+    expect("of a new module", subject.build(_LEAF).requires_grad(), True)
+    expect("of a frozen one", subject.build(_FROZEN).requires_grad(), False)
+
+
+def _walk(listing: Callable[[Model], list[tuple[str, Any]]], subject: Subject) -> None:
+    """children, children_mut, named_modules, add_child"""
+    found = [number for _, number in listing(subject.build(_FAMILY))]
+    expect("the numbers of the nodes below the root", found, [1])
+
+
+check("children")(partial(_walk, Model.children))
+check("children_mut")(partial(_walk, Model.children_mut))
+check("named_modules")(partial(_walk, Model.descendants))
+
+
+@check("parameter_count", "named_parameters")
+def _parameter_count(subject: Subject) -> None:
+    """parameter_count"""
+    expect("the number of elements", subject.build(_FAMILY).parameter_count(), 8)
+
+
+@check("type_name")
+def _type_name(subject: Subject) -> None:
+    """type_name"""
+    expect("whether there is a name", bool(subject.build(_LEAF).type_name()), True)
+
+
+@check("describe")
+def _describe(subject: Subject) -> None:
+    """describe"""
+    subject.build(_FAMILY).describe()
+
+
+@check("forward", "add", "multiply", "sum")
+def _forward(subject: Subject) -> None:
+    """forward, parameter_var, module"""
+    expect("sum(x + x) + sum(w * w)", subject.build(_LEAF).forward(X), Tensor.of(6 + 91))
+
+
+@check("gradients", "forward", "backward")
+def _gradients(subject: Subject) -> None:
+    """gradients_by_name or differentiate, parameter_var, current_child"""
+    found = subject.build(_FAMILY).gradients(X)
+    expect("the input's gradient", found.input_gradient, Tensor.of([4, 4]))
+    expected = _unordered([Tensor.of(4 * W.array()), Tensor.of(2 * B.array())])
+    expect("the parameters' gradients", _unordered(found.gradients.values()), expected)
+    with suppress(Unjudged):
+        found = subject.build(_FROZEN).gradients(X)
+        expect("the gradients of a frozen module", _unordered(found.gradients.values()), [])
+
+
+def _container(kind: Kind, names: str, subject: Subject) -> None:
+    """container"""
+    root = Node(kind, children=((names[0], 1), (names[1], 2)))
+    _expect_listed(subject.build(Blueprint((root, _HOLDS_W, _HOLDS_B))), W, B)
+
+
+check("list")(partial(_container, "list", "01"))
+check("sequential")(partial(_container, "sequential", "01"))
+check("dict")(partial(_container, "dict", "ab"))
+
+
+@check("insert", "dict")
+def _insert(subject: Subject) -> None:
+    """add_child"""
+    model = subject.build(Blueprint((Node("dict"), _HOLDS_W)))
+    model.insert("a", 1)
+    _expect_listed(model, W)
+
+
+@check("hooked")
+def _hooked(subject: Subject) -> None:
+    """hooked"""
+    model = subject.build(Blueprint((Node("hooked", children=(("inner", 1),)), _HOLDS_W)))
+    output = model.forward(X)
+    seen = [(c.input_shape, c.output_shape, c.output_value) for c in model.calls("hook")]
+    expect("the hook's calls", seen, [((2,), (), output)])
+
+
+def _built_in(node: Node, width: int, subject: Subject) -> None:
+    """linear, batchnorm"""
+    output = subject.build(Blueprint((node,))).forward(W)
+    expect(f"the shape that {node} gives for {W.shape}", output.shape, (2, width))
+
+
+check("linear")(partial(_built_in, Node("linear", features=(3, 4)), 4))
+check("batchnorm")(partial(_built_in, Node("batchnorm", features=(3,)), 3))
+
+
+@check("is_module")
+def _classes(subject: Subject) -> None:
+    """class_named"""
+    subject.is_module("Sequential")
+
+
+@check("assign")
+def _assign(subject: Subject) -> None:
+    """parameter, module"""
+    model = subject.build(_LAYER)
+    model.assign("b", Item("parameter", tensor=B))
+    _expect_listed(model, W, B)
+
+
+@check("register", "assign")
+def _register(subject: Subject) -> None:
+    """register"""
+    model = subject.build(_LAYER)
+    model.register("b", Item("parameter", tensor=B))
+    _expect_listed(model, W, B)
+
+
+@check("save", "state_dict")
+def _save(subject: Subject) -> None:
+    """save"""
+    with tempfile.TemporaryDirectory() as folder:
+        subject.build(_LEAF).save(path := Path(folder, "saved.safetensors"))
+        try:
+            saved = safetensors.numpy.load(path.read_bytes())
+        except (OSError, safetensors.SafetensorError) as error:
+            raise Violation("a safetensors file", str(error), silent=False) from None
+    expect("the saved values", [*map(Tensor.observed, saved.values())], [W])
+
+
+@check("load", "load_state_dict")
+def _load(subject: Subject) -> None:
+    """load"""
+    model = subject.build(_LEAF)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "given.safetensors")
+        safetensors.numpy.save_file({model.keys()[0, "w"]: NEW_W.array()}, path)
+        model.load(path)
+    expect("the loaded value", model.values()[0, "w"], NEW_W)
