@@ -57,7 +57,7 @@ class Graph(msgspec.Struct, frozen=True):
         gradient = np.zeros_like(leaves[leaf])
         for index in np.ndindex(gradient.shape):
             for offset, weight in ((-2, 1), (-1, -8), (1, 8), (2, -1)):
-                moved = leaves[leaf].copy()
+                moved = np.array(leaves[leaf])
                 moved[index] += offset / 4
                 gradient[index] += weight * self.evaluate(leaves | {leaf: moved}) / 3
         return gradient

@@ -110,7 +110,7 @@ def test_init_arguments(
         expect_refused(f"__init__ with {arguments} and {keywords}", refusal)
 
 
-KINDS = [MODULE, PARAMETER, BUFFER, NUMBER]
+KINDS = [MODULE, PARAMETER, BUFFER, Item("plain", plain="relu")]
 REASSIGNMENTS = [[a, b] for a in KINDS for b in [*KINDS, NONE] if a.kind != b.kind]
 
 
