@@ -54,6 +54,9 @@ class Adapter:
 
     # Building modules
 
+    def start_case(self) -> None:
+        """Forget what earlier cases left behind, such as counters for automatic names."""
+
     def module(self, probe: ModuleProbe) -> Any:
         """A user-defined module of `probe.kind`, with no children yet."""
         raise self._no_call("module")

@@ -51,6 +51,9 @@ class Tensor(msgspec.Struct, frozen=True, eq=False, omit_defaults=True):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tensor) and self._identity() == other._identity()
 
+    def __ne__(self, other: object) -> bool:  # or the base class would compare identities
+        return not self == other
+
     def __hash__(self) -> int:
         return hash(self._identity())
 

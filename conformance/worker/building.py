@@ -36,6 +36,7 @@ class Workbench:
 
     def build(self, blueprint: Blueprint) -> None:
         self.blueprint, self.modules, self.probes, self._parameters = blueprint, {}, {}, {}
+        self.adapter.start_case()
         nodes = blueprint.nodes
         if any(node.spares or node.mutable_children is not None for node in nodes) and (
             not overrides(self.adapter, "children_mut")
