@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
@@ -61,13 +62,13 @@ class Registry(Module):
             self.add_module(name, value)
         elif ledger is None or value is None:
             self._set_plain(name, value)
-        elif ledger == "_buffers":
+        elif ledger == "_buffers" and isinstance(value, np.ndarray | np.generic):
             self.register_buffer(name, value)
         else:
             raise InvalidArgumentError(
                 f"'{name}' is registered, and a {type(value).__name__} would take it out of "
-                "training and of the state. Assign a Parameter or a Module, call set_parameter, "
-                "or del it first"
+                "training and of the state. Assign a Parameter, a Module or, to a buffer, an "
+                "array; or call set_parameter; or del it first"
             )
 
     def __getattr__(self, name: str) -> Any:

@@ -44,7 +44,7 @@ def refused(model, path, match, **options):
 
 def test_round_trip_keeps_bits_dtypes_and_scalars(path):
     model = Box(net=network(), scalar=nn.Parameter(-0.0), empty=nn.Parameter(np.ones((0, 2))))
-    model.net[1].num_batches_tracked = 2**40 + 1
+    model.net[1].num_batches_tracked = np.int64(2**40 + 1)
     nn.save(model, path)
     twin = Box(net=network(), scalar=nn.Parameter(1), empty=nn.Parameter(np.ones((0, 2))))
     report = nn.load(twin, path)
