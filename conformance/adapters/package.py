@@ -133,7 +133,7 @@ class PackageAdapter(Adapter):
         item = self._get(module, name)
         return self._get(item, "value") if isinstance(item, self.class_named("Parameter")) else item
 
-    def own_flag(self, module: Any, names: Sequence[str]) -> bool | None:
+    def own_flag(self, module: Any, names: Sequence[str]) -> Any:
         if self._is_layer(module):
             return self.requires_grad(module)
         return module.held.flag if hasattr(module, "held") else None

@@ -12,4 +12,4 @@ _MEMBERS: dict[str | None, dict[str, Any]] = {
 def with_trait(base: type, trait: str | None) -> Any:
     """`base`, or a subclass whose instances are all equal, or unhashable, or falsy."""
     members = _MEMBERS.get(trait)
-    return base if members is None else type(base)(base.__name__, (base,), dict(members))  # type: ignore[misc]
+    return base if members is None else type(base)(base.__name__, (base,), dict(members))

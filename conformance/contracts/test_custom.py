@@ -14,6 +14,7 @@ from conformance.contracts.expecting import (
     require,
 )
 from conformance.protocol.program import Function, FunctionCall, Method, function_fault_message
+from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import clause
 from conformance.subject.endings import Refused
 from conformance.subject.program import Program, Results
@@ -167,7 +168,7 @@ def test_gradient_shape(subject: Subject, call: Application, position: int) -> N
 
 
 def miscounted(call: Application, count: str) -> Function:
-    sound = call.returned()
+    sound: list[Tensor | None] = [*call.returned()]
     gradients = {
         "one fewer": sound[:-1],
         "one more": [*sound, sound[-1]],

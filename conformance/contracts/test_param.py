@@ -219,5 +219,5 @@ def test_tied(subject: Subject, tree: Blueprint) -> None:
         held = {slot: other(value) for slot, value in held.items()}
         expect_equal("after a load", model.values(), held)
     if "parameter_count" in subject.connection.greeting.operations:
-        total = sum(math.prod(value.shape) for value in distinct)
-        expect_equal("the count", model.parameter_count(), total, silent=False)
+        count = sum(math.prod(value.shape) for value in distinct)
+        expect_equal("the count", model.parameter_count(), count, silent=False)

@@ -185,7 +185,7 @@ class _Trial:
 
 @contextmanager
 def _without_local_constants() -> Iterator[None]:
-    """Hypothesis mixes in constants from whatever modules are imported, and has no switch for it."""
+    """Hypothesis mixes in constants from any module that is imported, with no switch for it."""
     original = providers._get_local_constants
     none = providers.Constants()  # type: ignore[attr-defined]
     providers._get_local_constants = lambda: none

@@ -168,7 +168,8 @@ class Model:
         self, path: Path, rename: Mapping[str, str] | None = None, ignore: Sequence[str] = ()
     ) -> LoadReport | None:
         result: Any = LoadReport | None
-        return self._ask("load", result, node=0, path=str(path), rename=rename or {}, ignore=ignore)
+        options = {"rename": rename or {}, "ignore": ignore}
+        return cast(LoadReport | None, self._ask("load", result, node=0, path=str(path), **options))
 
     def assign(self, name: str, item: Item, node: int = 0) -> None:
         self._do("assign", node=node, name=name, item=item)

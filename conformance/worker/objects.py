@@ -65,7 +65,7 @@ class ObjectOperations:
         self, cooperative: bool, arguments: list[int], keywords: dict[str, int], early: Item | None
     ) -> tuple[list[int], dict[str, int]] | None:
         """Make a layer with a mixin after it, and give what the mixin's __init__ got, if called."""
-        base = self._adapter.class_named("Layer")
+        base: Any = self._adapter.class_named("Layer")
         item = None if early is None else self._make(early)
         received = []
 
@@ -81,7 +81,7 @@ class ObjectOperations:
         members = {"__init__": initialize, self._adapter.native_name("forward"): _does_nothing}
         if cooperative:
             members[self._adapter.native_name("call_super_init")] = True  # type: ignore[assignment]
-        type(base)("Constructed", (base, Mixin), members)()  # type: ignore[misc]
+        type(base)("Constructed", (base, Mixin), members)()
         return received[0] if received else None
 
     def _needs(self, of: str, missing: str, required: list[str]) -> bool:
@@ -91,7 +91,7 @@ class ObjectOperations:
         try:
             method = getattr(
                 type(base)("Incomplete", (base,), members)(), adapter.native_name(missing)
-            )  # type: ignore[misc]
+            )
         except (TypeError, AttributeError):
             return True
         one = adapter.from_numpy(np.ones(1, dtype=np.float32))
