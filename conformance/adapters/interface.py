@@ -32,6 +32,9 @@ class Adapter:
     notes: Mapping[str, str] = {}
     """By clause id, where the implementation documents a difference as intended."""
 
+    declares_output_shape: bool = False
+    """Whether a custom function can declare its output's shape."""
+
     # Tensors
 
     def from_numpy(self, array: Array) -> Any:
@@ -176,8 +179,8 @@ class Adapter:
     def tracked(self, var: Any) -> bool:
         raise self._no_call("tracked")
 
-    def is_tape_value(self, argument: Any) -> bool:
-        """Whether an argument of a custom function is a var, and not a plain tensor."""
+    def is_tape_value(self, argument: Any) -> bool | None:
+        """Whether a custom function's argument is a var, not a tensor. None if nothing tells."""
         return False
 
     def function(self, probe: FunctionProbe) -> Any:

@@ -25,6 +25,7 @@ class PackageAdapter(Adapter):
     """A port sets `package`, and overrides `from_numpy`, `to_numpy`, `names` and `errors`."""
 
     package: str | ModuleType = ""
+    declares_output_shape = True
     names: Mapping[str, str] = {}
     """The port's own name for any class, function, method or attribute of SPEC.md."""
 

@@ -142,10 +142,6 @@ class TorchAdapter(Adapter):
         """module.named_modules()"""
         return module.named_modules()
 
-    def parameter_count(self, module: Any) -> int:
-        """sum(p.numel() for p in module.parameters())"""
-        return sum(parameter.numel() for parameter in module.parameters())
-
     def new_tape(self) -> list[Any]:
         return []  # PyTorch has no tape object. This holds the leaves, whose .grad it fills.
 

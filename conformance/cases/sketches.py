@@ -85,15 +85,21 @@ def other(tensor: Tensor, turn: int = 1) -> Tensor:
 
 
 def other_shapes(shape: Shape) -> list[Shape]:
-    """Shapes that broadcast to this one, or have its size, or just differ."""
+    """Shapes that broadcast with this one, have its size, or just differ. The nearest are last."""
     size = math.prod(shape)
     candidates = [
+        (2, *shape),
         (),
-        (1, *shape),
+        (1,) * len(shape),
         shape[::-1],
         (size,),
-        (1,) * len(shape),
         (size + 1,),
-        (2, *shape),
+        (1, *shape),
     ]
-    return [candidate for candidate in dict.fromkeys(candidates) if candidate != shape]
+    others = [candidate for candidate in dict.fromkeys(candidates) if candidate != shape]
+    return sorted(others, key=lambda candidate: is_nearly(candidate, shape))
+
+
+def is_nearly(shape: Shape, other: Shape) -> bool:
+    """Whether two shapes differ in axes of size 1 alone, so that mixing them up loses nothing."""
+    return [size for size in shape if size != 1] == [size for size in other if size != 1]

@@ -4,7 +4,7 @@ from typing import Literal
 import msgspec
 
 from conformance.cases.applications import FUNCTION_NAME, Application, applications
-from conformance.cases.sketches import other_shapes, values
+from conformance.cases.sketches import is_nearly, other_shapes, values
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -14,7 +14,6 @@ from conformance.contracts.expecting import (
     require,
 )
 from conformance.protocol.program import Function, FunctionCall, Method, function_fault_message
-from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import clause
 from conformance.subject.endings import Refused
 from conformance.subject.program import Program, Results
@@ -54,22 +53,34 @@ def run(subject: Subject, call: Application, function: Function) -> tuple[Trip, 
     return trip, subject.run(program)
 
 
-def complete(call: Application, **changes: object) -> Function:
-    """A function that gives every gradient, so that it leans on no clause about None."""
-    return call.function(gradients=tuple(call.returned()), **changes)
+def complete(call: Application) -> Function:
+    """A function that gives every gradient, needed or not."""
+    return call.function(gradients=tuple(call.returned()))
+
+
+def sound(subject: Subject, call: Application, **changes: object) -> Function:
+    """A function that leans on neither custom.none-allowed nor custom.extra-discarded.
+
+    It gives every gradient, or only the needed ones if the implementation refuses the others.
+    """
+    function = complete(call)
+    if not all(call.mask()):
+        trip, results = run(subject, call, function)
+        function = call.function() if attempt(results.done, trip.backward) else function
+    return msgspec.structs.replace(function, **changes)
 
 
 def refusal_of(subject: Subject, call: Application, function: Function) -> Refused | None:
     """How the backward pass ends, once the sound twin has been accepted."""
-    twin, results = run(subject, call, complete(call))
+    twin, results = run(subject, call, sound(subject, call))
     results.done(twin.backward)
     trip, results = run(subject, call, function)
     results.done(trip.recorded.loss)
     return attempt(results.done, trip.backward)
 
 
-def giving(call: Application, position: int, gradient: object) -> Function:
-    gradients: list[object] = [*call.returned()]
+def giving(subject: Subject, call: Application, position: int, gradient: object) -> Function:
+    gradients: list[object] = [*sound(subject, call).gradients]
     gradients[position] = gradient
     return call.function(gradients=tuple(gradients))
 
@@ -87,7 +98,7 @@ def backward_calls(trip: Trip, results: Results) -> list[FunctionCall]:
 
 @clause("custom.forward", call=calls)
 def test_forward(subject: Subject, call: Application) -> None:
-    trip, results = run(subject, call, complete(call))
+    trip, results = run(subject, call, sound(subject, call))
     trip.expect_sound(subject, results)
     for logged in results.calls("forward"):
         given = [tensor.array().tolist() for tensor in logged.inputs]
@@ -96,19 +107,22 @@ def test_forward(subject: Subject, call: Application) -> None:
 
 @clause("custom.output-shape", call=calls, declared=lambda call: other_shapes(call.output_shape))
 def test_output_shape(subject: Subject, call: Application, declared: tuple[int, ...]) -> None:
-    twin, results = run(subject, call, complete(call))
+    twin, results = run(subject, call, sound(subject, call))
     results.done(twin.value)
-    trip, lying = run(subject, call, complete(call, declared_shape=declared))
+    trip, lying = run(subject, call, sound(subject, call, declared_shape=declared))
     refusal = attempt(lying.done, trip.value)
-    expect_refused(f"an output of shape {call.output_shape}, declared as {declared}", refusal)
+    what = f"an output of shape {call.output_shape}, declared as {declared}"
+    # Where no declaration is ever asked for, nothing relies on one.
+    expect_refused(what, refusal, silent=bool(lying.calls("output_shape")))
     for logged in results.calls("output_shape"):
         expect_equal("input_shapes", logged.input_shapes, tuple(t.shape for t in call.inputs()))
 
 
 @clause("custom.host-values", call=calls)
 def test_host_values(subject: Subject, call: Application) -> None:
-    trip, results = run(subject, call, complete(call))
+    trip, results = run(subject, call, sound(subject, call))
     for logged in results.calls("forward") + backward_calls(trip, results):
+        require(logged.tape_values is not None, "nothing tells a traced value from a plain tensor")
         expect(not logged.tape_values, f"{logged.method} gets plain tensors", "a value of the tape")
         tensors = [*logged.inputs, *filter(None, (logged.out_value, logged.upstream))]
         expect_equal(
@@ -118,7 +132,7 @@ def test_host_values(subject: Subject, call: Application) -> None:
 
 @clause("custom.backward-arguments", call=calls)
 def test_backward_arguments(subject: Subject, call: Application) -> None:
-    for logged in backward_calls(*run(subject, call, complete(call))):
+    for logged in backward_calls(*run(subject, call, sound(subject, call))):
         expect_equal("the number of inputs", len(logged.inputs), len(call.order))
         for position, (found, due) in enumerate(zip(logged.inputs, call.inputs(), strict=True)):
             expect_close(subject, f"input {position}", found, due.array())
@@ -128,7 +142,7 @@ def test_backward_arguments(subject: Subject, call: Application) -> None:
 
 @clause("custom.mask", call=calls)
 def test_mask(subject: Subject, call: Application) -> None:
-    for logged in backward_calls(*run(subject, call, complete(call))):
+    for logged in backward_calls(*run(subject, call, sound(subject, call))):
         require(logged.mask is not None, "backward is given no flags")
         expect_equal("the flags", logged.mask, call.mask())
 
@@ -154,7 +168,7 @@ def test_extra_discarded(subject: Subject, call: Application, untracked_too: boo
 
 @clause("custom.none-refused", call=calls, position=lambda call: call.positions(tracked=True))
 def test_none_refused(subject: Subject, call: Application, position: int) -> None:
-    refusal = refusal_of(subject, call, giving(call, position, None))
+    refusal = refusal_of(subject, call, giving(subject, call, position, None))
     expect_refused(f"None for the tracked input {position}", refusal)
 
 
@@ -162,17 +176,17 @@ def test_none_refused(subject: Subject, call: Application, position: int) -> Non
 def test_gradient_shape(subject: Subject, call: Application, position: int) -> None:
     due = call.inputs()[position].shape
     for shape in other_shapes(due):
-        refusal = refusal_of(subject, call, giving(call, position, values(shape)))
+        refusal = refusal_of(subject, call, giving(subject, call, position, values(shape)))
         what = f"a gradient of shape {shape} for input {position}, of shape {due}"
-        expect_refused(what, refusal, silent=call.mask()[position])
+        expect_refused(what, refusal, silent=call.mask()[position] and not is_nearly(shape, due))
 
 
-def miscounted(call: Application, count: str) -> Function:
-    sound: list[Tensor | None] = [*call.returned()]
+def miscounted(subject: Subject, call: Application, count: str) -> Function:
+    due = list(sound(subject, call).gradients)
     gradients = {
-        "one fewer": sound[:-1],
-        "one more": [*sound, sound[-1]],
-        "one more, None": [*sound, None],
+        "one fewer": due[:-1],
+        "one more": [*due, call.returned()[-1]],
+        "one more, None": [*due, None],
         "none": [],
     }[count]
     return call.function(gradients=tuple(gradients))
@@ -182,7 +196,7 @@ def miscounted(call: Application, count: str) -> Function:
     "custom.gradient-count", call=calls, count=["one fewer", "one more", "one more, None", "none"]
 )
 def test_gradient_count(subject: Subject, call: Application, count: str) -> None:
-    function = miscounted(call, count)
+    function = miscounted(subject, call, count)
     lost = any(call.mask()[len(function.gradients) :]) or count == "one more"
     what = f"a list of {len(function.gradients)} gradients for {len(call.order)} inputs"
     expect_refused(what, refusal_of(subject, call, function), silent=lost)
@@ -191,7 +205,7 @@ def test_gradient_count(subject: Subject, call: Application, count: str) -> None
 @clause("custom.repeatable", call=calls)
 def test_repeatable(subject: Subject, call: Application) -> None:
     program = Program()
-    trip = Trip(program, call, complete(call))
+    trip = Trip(program, call, sound(subject, call))
     trip.backward_again(program)
     trip.backward_again(program)
     results = subject.run(program)
@@ -206,7 +220,7 @@ def test_repeatable(subject: Subject, call: Application) -> None:
 def test_no_reentry(subject: Subject, call: Application, method: Half, use: str) -> None:
     program = Program()
     program.leaf(values(()))
-    trip = Trip(program, call, complete(call, reenters=method, reentry=use))
+    trip = Trip(program, call, sound(subject, call, reenters=method, reentry=use))
     results = subject.run(program)
     attempt(results.done, trip.backward)
     attempts = [logged.reentered for logged in results.calls(method)]
@@ -214,7 +228,7 @@ def test_no_reentry(subject: Subject, call: Application, method: Half, use: str)
     expect(
         not any(attempts), f"{use} on the running tape is refused in {method}", "it was accepted"
     )
-    twin, results = run(subject, call, complete(call))
+    twin, results = run(subject, call, sound(subject, call))
     results.done(twin.backward)
 
 
@@ -222,15 +236,15 @@ def test_no_reentry(subject: Subject, call: Application, method: Half, use: str)
 def test_threads(subject: Subject, call: Application, threads: int) -> None:
     variants = [msgspec.structs.replace(call, salt=salt) for salt in range(threads)]
     programs = [Program() for _ in variants]
+    function = sound(subject, call)
     trips = [
-        Trip(program, each, complete(call))
-        for program, each in zip(programs, variants, strict=True)
+        Trip(program, each, function) for program, each in zip(programs, variants, strict=True)
     ]
     outcomes = subject.run_together(programs)
     for trip, results in zip(trips, outcomes, strict=True):
         trip.expect_sound(subject, results)
     seen = Counter(repr(arguments(logged)) for logged in outcomes[0].calls("backward"))
-    alone = [run(subject, each, complete(call))[1].calls("backward") for each in variants]
+    alone = [run(subject, each, function)[1].calls("backward") for each in variants]
     due = Counter(repr(arguments(logged)) for log in alone for logged in log)
     expect(seen == due, f"the backward calls {sorted(due)}, as on one thread", str(sorted(seen)))
 
@@ -238,7 +252,9 @@ def test_threads(subject: Subject, call: Application, threads: int) -> None:
 @clause("custom.name", call=calls, fault=["None", "one fewer", "one more"])
 def test_name(subject: Subject, call: Application, fault: str) -> None:
     needed = call.positions(tracked=True)[0]
-    function = giving(call, needed, None) if fault == "None" else miscounted(call, fault)
+    function = (
+        giving(subject, call, needed, None) if fault == "None" else miscounted(subject, call, fault)
+    )
     refusal = refusal_of(subject, call, function)
     require(
         refusal, "there is no error, which custom.none-refused or custom.gradient-count reports"
@@ -251,7 +267,7 @@ def test_name(subject: Subject, call: Application, fault: str) -> None:
 
 @clause("custom.errors", call=calls, method=["output_shape", *HALVES])
 def test_errors(subject: Subject, call: Application, method: Method) -> None:
-    program, function = Program(), complete(call, fails=method)
+    program, function = Program(), sound(subject, call, fails=method)
     failing, later = Trip(program, call, function), Trip(program, call, function)
     results = subject.run(program)
     refusal = attempt(results.done, failing.backward)
@@ -265,7 +281,7 @@ def test_errors(subject: Subject, call: Application, method: Method) -> None:
 @clause("custom.no-mutation", call=calls, method=HALVES)
 def test_no_mutation(subject: Subject, call: Application, method: Half) -> None:
     program = Program()
-    recorded = call.record(program, complete(call, writes=method))
+    recorded = call.record(program, sound(subject, call, writes=method))
     # The sum below hands one upstream array to the function and to a bystander.
     bystander = program.leaf(values(call.output_shape))
     loss = program.sum(program.add(recorded.node, bystander))
@@ -284,5 +300,5 @@ def test_no_mutation(subject: Subject, call: Application, method: Half) -> None:
         for logged in results.calls("backward"):
             for found, due in zip(logged.inputs, call.inputs(), strict=False):
                 expect_close(subject, "an input of backward, after the write", found, due.array())
-    twin, results = run(subject, call, complete(call))
+    twin, results = run(subject, call, sound(subject, call))
     results.done(twin.backward)

@@ -7,7 +7,16 @@ from conformance.cases.faults import (
     slots_in_load_order,
     stores_that_write_then_fail,
 )
-from conformance.cases.sketches import Sketch, draft, leaf, module, other, other_shapes, values
+from conformance.cases.sketches import (
+    Sketch,
+    draft,
+    is_nearly,
+    leaf,
+    module,
+    other,
+    other_shapes,
+    values,
+)
 from conformance.cases.trees import every_slot, trees
 from conformance.contracts.expecting import (
     attempt,
@@ -91,7 +100,9 @@ def test_shape(subject: Subject, tree: Blueprint, slot: Slot) -> None:
     key = keys[slot]
     for shape in other_shapes(state[key].shape):
         refusal = attempt(model.load_state_dict, state | {key: values(shape)})
-        expect_refused(f"the shape {shape} for {key} of shape {state[key].shape}", refusal)
+        due = state[key].shape
+        harmless = not refusal and is_nearly(shape, due) and model.values()[slot] == values(due)
+        expect_refused(f"the shape {shape} for {key} of shape {due}", refusal, silent=not harmless)
     model.load_state_dict(state)
 
 
@@ -165,7 +176,7 @@ def test_rollback_order(subject: Subject, tree: Blueprint, faults: Plan) -> None
     model, _, applied = failed_load(subject, tree, faults)
     failing, *restored = setters_called(model, tree)[len(applied) :]
     require(len(applied) > 1, "fewer than two keys were applied before the failing one")
-    require(restored, "nothing is restored by its setter, which load.rollback is about")
+    require(set(restored) & set(applied), "no key is restored by its setter: see load.rollback")
     restored = restored[1:] if restored[0] == failing else restored
     keys = tree.keys()
     expect_equal("the restores", [keys[s] for s in restored], [keys[s] for s in reversed(applied)])

@@ -89,12 +89,18 @@ def near_misses(name: str) -> list[str]:
 def test_unknown_name(subject: Subject, tree: Blueprint, slot: Slot) -> None:
     model = subject.build(tree)
     known, value, before = model.listed_names(), other(tree.values()[slot]), model.values()
+    understood = []  # Reported last, so that a harmless spelling hides no harmful one.
     for name in near_misses(known[slot]):
         if name not in known.values():
             refusal = attempt(model.set_parameter, name, value)
-            meant = refusal is None and model.values() == before | {slot: value}
-            expect_refused(f"set_parameter({name!r})", refusal, silent=not meant)
+            if refusal is None and model.values() == before | {slot: value}:
+                understood.append(name)
+                model = subject.build(tree)
+            else:
+                expect_refused(f"set_parameter({name!r})", refusal)
     expect_equal("after the refusals", model.values(), before)
+    for name in understood:
+        expect_refused(f"set_parameter({name!r})", None, silent=False)
     model.set_parameter(known[slot], value)
 
 
@@ -135,8 +141,10 @@ HUGE = 2**60
     huge=[15, 0, 8, 16, 33],
 )
 def test_count_saturates(subject: Subject, rest: int, huge: int) -> None:
-    sizes = [HUGE] * huge + [rest]
-    views = [Parameter(f"w{at}", values(()), broadcast_to=(size,)) for at, size in enumerate(sizes)]
+    side = math.isqrt(HUGE)  # Some implementations keep a dimension in 32 bits.
+    shapes = [(side, side)] * huge + [(rest // side, side), (rest % side,)]
+    sizes = [math.prod(shape) for shape in shapes]
+    views = [Parameter(f"w{at}", values(()), broadcast_to=shape) for at, shape in enumerate(shapes)]
     tree = Blueprint((Node("sequential", (("0", 1),)), Node("probe", parameters=tuple(views))))
     model = subject.build(tree)
     for node in (1, 0):

@@ -7,11 +7,19 @@ from conformance.cases.trees import Forest, either, family, graphs, sketches, tr
 from conformance.contracts.expecting import attempt, expect, expect_equal
 from conformance.protocol.blueprint import CONTAINERS, POSITIONAL, Blueprint, Kind, Node
 from conformance.runner.checks import Drawn, clause
-from conformance.subject.model import Listed
+from conformance.subject.model import Listed, Model
 from conformance.subject.subject import Subject
 
 WIDE = draft(module("sequential", *(leaf() for _ in range(11))))
 cycles = graphs(cyclic=True, stateless=True)
+
+
+def build_of_modules(subject: Subject, tree: Blueprint) -> Model:
+    """Leaves the case unjudged where a list or a dict is no module, and so is due in no listing."""
+    model = subject.build(tree)
+    for number in tree.numbers("list", "dict"):
+        attempt(model.children, number)
+    return model
 
 
 def named_paths(tree: Blueprint) -> dict[int, str]:
@@ -33,7 +41,7 @@ def expect_all_listed(tree: Blueprint, listing: Listed) -> None:
 
 @clause("walk.children", tree=trees(WIDE), accessor=["children", "children_mut"])
 def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
-    model = subject.build(tree)
+    model = build_of_modules(subject, tree)
     for number in tree.numbers(*CONTAINERS, "layer", "probe"):
         listing, node = model.children(number), tree.nodes[number]
         if accessor == "children_mut":
@@ -47,7 +55,7 @@ def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
 
 @clause("walk.order", tree=trees(WIDE, *trees(roots=["probe"], composites=["probe"]).pinned))
 def test_order(subject: Subject, tree: Blueprint) -> None:
-    listing = subject.build(tree).descendants()
+    listing = build_of_modules(subject, tree).descendants()
     expect_equal("the nodes in order", [number for _, number in listing], tree.below()[1:])
     expect_paths(tree, listing)
 
@@ -60,7 +68,7 @@ def test_no_root(subject: Subject, tree: Blueprint) -> None:
 
 @clause("walk.cycle", tree=cycles)
 def test_cycle(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
+    model = build_of_modules(subject, tree)
     refusal = attempt(model.named_modules)
     expect(not refusal, "a listing", f"a refusal: {refusal and refusal.message}", silent=False)
     expect_all_listed(tree, model.descendants())
@@ -68,7 +76,7 @@ def test_cycle(subject: Subject, tree: Blueprint) -> None:
 
 @clause("walk.shared", tree=graphs(cyclic=False))
 def test_shared(subject: Subject, tree: Blueprint) -> None:
-    listing = subject.build(tree).descendants()
+    listing = build_of_modules(subject, tree).descendants()
     numbers = [number for _, number in listing]
     times = {number: numbers.count(number) for _, number in tree.walk()}
     expect_equal("times listed", times, dict.fromkeys(times, 1))
@@ -110,7 +118,7 @@ lookalikes = Drawn(
 
 @clause("walk.identity", tree=lookalikes)
 def test_identity(subject: Subject, tree: Blueprint) -> None:
-    paths = [path for path, _ in subject.build(tree).named_modules() if path]
+    paths = [path for path, _ in build_of_modules(subject, tree).named_modules() if path]
     expected = [path for path, _ in tree.walk()]
     # By path, since a module with no fields may have nothing else to be told by.
     expect(len(set(paths)) == len(expected), f"all of {expected}", str(paths))

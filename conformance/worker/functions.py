@@ -51,7 +51,7 @@ class ScriptedFunction:
             "forward",
             self._number,
             inputs=tuple(map(self._observe, inputs)),
-            tape_values=any(map(self._adapter.is_tape_value, inputs)),
+            tape_values=self._any_tape_value(inputs),
             reentered=self._try_reentry("forward"),
         )
         self._finish(call, inputs)
@@ -70,7 +70,7 @@ class ScriptedFunction:
             out_value=observed_output,
             upstream=observed_upstream,
             mask=None if mask is None else tuple(map(observing.boolean, mask)),
-            tape_values=any(map(self._adapter.is_tape_value, arguments)),
+            tape_values=self._any_tape_value(arguments),
             reentered=self._try_reentry("backward"),
         )
         self._finish(call, arguments)
@@ -90,6 +90,10 @@ class ScriptedFunction:
         adapter = self._adapter
         plain = adapter.value(argument) if adapter.is_tape_value(argument) else argument
         return observing.tensor(adapter, plain)
+
+    def _any_tape_value(self, arguments: Sequence[Any]) -> bool | None:
+        answers = [self._adapter.is_tape_value(argument) for argument in arguments]
+        return None if None in answers else any(answers)
 
     def _try_reentry(self, method: str) -> bool | None:
         return self._reenter(self._script.reentry) if self._script.reenters == method else None

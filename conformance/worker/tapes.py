@@ -32,6 +32,8 @@ class TapeOperations:
         kind = FunctionalInterpreter if overrides(adapter, "pullback") else Interpreter
         interpreters = [kind(adapter, natives, steps) for steps in programs]
         for number, script in enumerate(functions):
+            if script.declared_shape is not None and not adapter.declares_output_shape:
+                raise Unsupported(f"a custom function of {adapter.name} declares no output shape")
             reenter = interpreters[0].reenter
             probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
             natives.append(adapter.function(probe))

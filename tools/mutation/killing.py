@@ -1,0 +1,131 @@
+"""Runs the cases of a default `pytest conformance` on a mutant, in a forked process.
+
+Cases are data, so they are drawn once. A mutant gets only those that run its lines.
+"""
+
+import dataclasses
+import importlib
+import multiprocessing
+import resource
+import signal
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from conformance.runner.checks import Case, Check
+from conformance.runner.judging import judge
+from conformance.runner.settings import Settings
+from conformance.subject.endings import AdapterError, Unjudged, Violation
+from tools.mutation.mutants import ROOT, TARGETS, Mutant
+
+SETTINGS = Settings(in_process=True)
+_CPU_SECONDS_FOR_A_CASE = 5
+_MEMORY_BYTES = 3 * 2**30
+Line = tuple[str, int]
+
+
+def all_checks() -> dict[str, Check]:
+    files = sorted((ROOT / "conformance/contracts").glob("test_*.py"))
+    modules = [importlib.import_module(f"conformance.contracts.{file.stem}") for file in files]
+    tests = [item for module in modules for item in vars(module).values() if hasattr(item, "check")]
+    return {test.check.clause_id: test.check for test in tests}
+
+
+def in_fork(work: Callable[[], Any]) -> Any:
+    """The result, or None if the process died. This process never imports the reference."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=lambda: sender.send(work()))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    except EOFError:
+        return None
+    finally:
+        process.join()
+
+
+@dataclasses.dataclass
+class Survey:
+    """Every case, and for each line of the targets the cases that run it."""
+
+    cases: list[tuple[str, Case]] = dataclasses.field(default_factory=list)
+    runners: dict[Line, set[int]] = dataclasses.field(default_factory=lambda: defaultdict(set))
+
+    def cases_for(self, mutant: Mutant) -> list[tuple[str, Case]]:
+        """Clause by clause in rotation, since a clause that kills mostly does so at once."""
+        lines = [(str(mutant.path), line) for line in mutant.lines]
+        chosen = set().union(*(self.runners.get(line, ()) for line in lines))
+        turns: Counter[str] = Counter()
+        ranked = []
+        for number in range(len(self.cases)) if -1 in chosen else sorted(chosen):
+            turns[self.cases[number][0]] += 1
+            ranked.append((turns[self.cases[number][0]], number))
+        return [self.cases[number] for _, number in sorted(ranked)]
+
+
+def take_survey(checks: dict[str, Check]) -> Survey:
+    survey, files = Survey(), {str(path) for path in TARGETS}
+
+    def trace(frame: Any, event: str, argument: Any) -> Any:
+        if frame.f_code.co_filename not in files:
+            return None
+        survey.runners[frame.f_code.co_filename, frame.f_lineno].add(len(survey.cases) - 1)
+        return trace
+
+    def traced(work: Callable[[], Any]) -> Any:
+        sys.settrace(trace)
+        try:
+            return work()
+        finally:
+            sys.settrace(None)
+
+    subject = traced(SETTINGS.open_subject)  # What runs on import counts as case -1: all of them.
+    for check in checks.values():
+
+        def body(subject: Any, check: Check = check, **case: Any) -> None:
+            survey.cases.append((check.clause_id, case))
+            traced(lambda: check.run(subject, case))
+
+        verdict = judge(dataclasses.replace(check, body=body), subject, SETTINGS)
+        if verdict.verdict != "pass":
+            sys.exit(f"the reference itself doesn't pass {check.clause_id}: {verdict.detail}")
+    return survey
+
+
+def killer_of(mutant: Mutant, cases: list[tuple[str, Case]], checks: dict[str, Check]) -> str:
+    """The clause that the mutant fails, or "" if it survives."""
+
+    def work() -> str:
+        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
+        _import_as(mutant)
+        clause_id = "(import)"
+        try:
+            signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_CASE)
+            subject = SETTINGS.open_subject()
+            for clause_id, case in cases:
+                signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_CASE)
+                try:
+                    checks[clause_id].run(subject, case)
+                except Unjudged:
+                    continue
+        except (Violation, AdapterError):
+            return clause_id
+        return ""
+
+    result = in_fork(work) if cases else ""
+    return "(hang or crash)" if result is None else str(result)
+
+
+def _import_as(mutant: Mutant) -> None:
+    get_code = SourceFileLoader.get_code
+
+    def get_mutated_code(loader: SourceFileLoader, name: str) -> Any:
+        if loader.path != str(mutant.path):
+            return get_code(loader, name)
+        return compile(mutant.source, loader.path, "exec", dont_inherit=True)
+
+    SourceFileLoader.get_code = get_mutated_code  # type: ignore[method-assign,assignment]
