@@ -1,0 +1,231 @@
+"""PaddlePaddle in dynamic mode, through its own API."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import paddle
+import safetensors.paddle
+from paddle import nn
+
+from conformance.adapters.errors import Unsupported
+from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
+from conformance.adapters.probes import FunctionProbe, ModuleProbe
+from conformance.adapters.traits import with_trait
+from conformance.protocol.tensor import Array
+
+_CLASSES = {
+    "Module": nn.Layer,
+    "Layer": nn.Layer,
+    "ModuleList": nn.LayerList,
+    "Sequential": nn.Sequential,
+    "ModuleDict": nn.LayerDict,
+    "CustomFunction": paddle.autograd.PyLayer,
+}
+
+
+class Probe(nn.Layer):  # type: ignore[misc]
+    def __init__(self, probe: ModuleProbe) -> None:
+        super().__init__()
+        self.probe = probe
+        for name, item in probe.parameters.items():
+            parameter = item if isinstance(item, nn.Parameter) else nn.Parameter(item)
+            parameter.stop_gradient = probe.frozen
+            _watch_set_value(parameter, probe, name)
+            setattr(self, name, parameter)
+        for name, tensor in probe.buffers.items():
+            self.register_buffer(name, tensor)
+
+    def forward(self, input: Any) -> Any:
+        return self.probe.forward(self, None, input)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Any:
+        with self.probe.setting_flag(requires_grad):
+            return super().requires_grad_(requires_grad)
+
+
+def _watch_set_value(parameter: Any, probe: ModuleProbe, name: str) -> None:
+    """load_state_dict stores a value by calling the parameter's set_value."""
+
+    def set_value(value: Any) -> None:
+        with probe.setting_parameter(name):
+            paddle.Tensor.set_value(parameter, value)
+
+    parameter.set_value = set_value
+
+
+class PaddleAdapter(Adapter):
+    name = "paddle"
+    version = str(paddle.__version__)
+    # What the compiled core raises, which has no frame of its own.
+    errors: Mapping[ErrorPattern, ErrorKind] = {
+        (error, r"^\(\w+\) "): "Other" for error in (OSError, RuntimeError, ValueError)
+    }
+    notes: Mapping[str, str] = {
+        "checkpoint.round-trip": "The docs of Linear give its weight the shape (in, out).",
+    }
+
+    def from_numpy(self, array: Array) -> Any:
+        # to_tensor lays everything out by rows.
+        return paddle.to_tensor(array) if array.flags.c_contiguous else paddle.from_dlpack(array)
+
+    def to_numpy(self, tensor: Any) -> Any:
+        return tensor.numpy()
+
+    def overwrite(self, tensor: Any, array: Array) -> bool:
+        try:
+            tensor[...] = paddle.to_tensor(array)
+        except ValueError:
+            return False
+        return True
+
+    def module(self, probe: ModuleProbe) -> Any:
+        return with_trait(Probe, probe.trait)(probe)
+
+    def container(self, kind: str, children: Listing) -> Any:
+        if kind == "dict":
+            return nn.LayerDict(list(children))
+        layers = (child for _, child in children)
+        return nn.LayerList(layers) if kind == "list" else nn.Sequential(*layers)
+
+    def add_child(self, parent: Any, name: str, child: Any) -> None:
+        """container[name] = child, or container.append(child)"""
+        if isinstance(parent, nn.LayerDict):
+            parent[name] = child
+        elif isinstance(parent, nn.LayerList | nn.Sequential):
+            parent.append(child)
+        else:
+            setattr(parent, name, child)
+
+    def hooked(self, inner: Any, hook: Hook) -> Any:
+        inner.register_forward_post_hook(lambda _, args, out: hook(args[0].shape, out.shape, out))
+        return inner
+
+    def linear(self, in_features: int, out_features: int) -> Any:
+        return nn.Linear(in_features, out_features)
+
+    def batchnorm(self, features: int) -> Any:
+        return nn.BatchNorm1D(features)
+
+    def own_flag(self, module: Any, names: Sequence[str]) -> bool | None:
+        return any(self.tracked(getattr(module, name)) for name in names) if names else None
+
+    def forward(self, module: Any, tape: Any, input: Any) -> Any:
+        """layer(input)"""
+        return module(input)
+
+    def named_parameters(self, module: Any) -> Any:
+        """layer.named_parameters()"""
+        return module.named_parameters()
+
+    def set_parameter(self, module: Any, name: str, value: Any) -> None:
+        """layer.get_parameter(name).set_value(value)"""
+        module.get_parameter(name).set_value(value)
+
+    def state_dict(self, module: Any) -> Any:
+        """layer.state_dict()"""
+        return module.state_dict()
+
+    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
+        """layer.load_state_dict(state, strict=True), not set_state_dict, which only warns"""
+        module.load_state_dict(state, strict=True)
+
+    def set_training(self, module: Any, flag: bool) -> None:
+        """layer.train(flag)"""
+        module.train(flag)
+
+    def training(self, module: Any) -> Any:
+        """layer.training"""
+        return module.training
+
+    def set_requires_grad(self, module: Any, flag: bool) -> None:
+        """layer.requires_grad_(flag)"""
+        module.requires_grad_(flag)
+
+    def children(self, module: Any) -> Any:
+        """layer.named_children()"""
+        return module.named_children()
+
+    def named_modules(self, module: Any) -> Any:
+        """layer.named_sublayers()"""
+        return module.named_sublayers()
+
+    def parameter_count(self, module: Any) -> int:
+        """sum(int(p.size) for p in layer.parameters())"""
+        return sum(int(parameter.size) for parameter in module.parameters())
+
+    def new_tape(self) -> list[Any]:
+        return []  # Paddle has no tape object. This holds the leaves, whose .grad it fills.
+
+    def leaf(self, tape: Any, tensor: Any, tracked: bool) -> Any:
+        """paddle.to_tensor(tensor, stop_gradient=not tracked)"""
+        tape.append(paddle.to_tensor(tensor, stop_gradient=not tracked))
+        return tape[-1]
+
+    def tracked(self, var: Any) -> bool:
+        """not var.stop_gradient"""
+        return not var.stop_gradient
+
+    def is_tape_value(self, argument: Any) -> bool:
+        return self.tracked(argument)
+
+    def function(self, probe: FunctionProbe) -> Any:
+        def forward(context: Any, *inputs: Any) -> Any:
+            output = probe.forward(inputs)
+            context.save_for_backward(output, *inputs)
+            return output
+
+        def backward(context: Any, upstream: Any) -> Any:
+            output, *inputs = context.saved_tensor()
+            return tuple(probe.backward(inputs, output, upstream, None))
+
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        return type(probe.name, (paddle.autograd.PyLayer,), methods)
+
+    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
+        """function.apply(*inputs), of a PyLayer"""
+        return function.apply(*inputs)
+
+    def backward(self, tape: Any, loss: Any) -> Any:
+        """loss.backward(retain_graph=True), with .grad cleared first"""
+        for leaf in tape:
+            leaf.clear_gradient(False)
+        loss.backward(retain_graph=True)
+
+    def accumulate(self, tape: Any, loss: Any, gradients: Any) -> None:
+        """loss.backward(retain_graph=True)"""
+        loss.backward(retain_graph=True)
+
+    def gradient(self, gradients: Any, var: Any) -> Any:
+        """var.grad"""
+        # Clearing a gradient empties the very tensor that .grad gave.
+        return None if var.grad is None else var.grad.clone()
+
+    def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
+        """.grad of each of layer.named_parameters()"""
+        found = {name: self.gradient(gradients, each) for name, each in module.named_parameters()}
+        module.zero_grad()
+        return found
+
+    def class_named(self, name: str) -> Any:
+        """the classes of paddle.nn and paddle.autograd"""
+        if name not in _CLASSES:
+            raise Unsupported(f"paddle has no class like {name}")
+        return _CLASSES[name]
+
+    def parameter(self, tensor: Any) -> Any:
+        """layer.name = item"""
+        return nn.Parameter(tensor)
+
+    def register(self, layer: Any, kind: str, name: str, item: Any) -> None:
+        """layer.add_module, register_parameter or register_buffer"""
+        getattr(layer, "add_module" if kind == "module" else f"register_{kind}")(name, item)
+
+    def save(self, module: Any, path: str) -> None:
+        """safetensors.paddle.save_file(layer.state_dict(), path)"""
+        safetensors.paddle.save_file(module.state_dict(), path)
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """layer.load_state_dict(safetensors.paddle.load_file(path), strict=True)"""
+        if rename or ignore:
+            raise Unsupported("load_state_dict cannot rename or waive keys")
+        return module.load_state_dict(safetensors.paddle.load_file(path), strict=True)
