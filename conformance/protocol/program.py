@@ -65,7 +65,7 @@ class FunctionCall(msgspec.Struct, frozen=True, omit_defaults=True):
     out_value: Tensor | None = None
     upstream: Tensor | None = None
     mask: tuple[bool, ...] | None = None
-    tape_values: bool = False
+    tape_values: bool | None = False
     """Whether any argument was a value of the tape, and not a plain tensor."""
     reentered: bool | None = None
     """Whether the tape let itself be used, if the function tried."""
