@@ -141,6 +141,7 @@ HUGE = 2**60
     huge=[15, 0, 8, 16, 33],
 )
 def test_count_saturates(subject: Subject, rest: int, huge: int) -> None:
+    subject.connection.require("parameter_count")  # Building may copy the views, and run out.
     side = math.isqrt(HUGE)  # Some implementations keep a dimension in 32 bits.
     shapes = [(side, side)] * huge + [(rest // side, side), (rest % side,)]
     sizes = [math.prod(shape) for shape in shapes]
