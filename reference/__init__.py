@@ -41,6 +41,8 @@ from reference.modules.strays import Ref
 from reference.modules.summary import summary
 from reference.randomness import manual_seed
 
+__version__ = "0.1.0"
+
 __all__ = [
     "GELU",
     "AdaptiveAvgPool2d",

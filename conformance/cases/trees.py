@@ -89,6 +89,9 @@ def sketches(
     for index in range(draw(st.integers(forest.least_leaves, 4))):
         is_layer = "layer" in palette and index >= forest.least_leaves and draw(st.booleans())
         adopt(pick(composites[::-1]), make("layer" if is_layer else "probe", (1, 2)))
+    for composite in composites if forest.runnable else ():
+        if composite.kind == "sequential" and not composite.children:
+            adopt(composite, make("probe", (1,)))  # Only container.sequential runs an empty one.
     return composites[0]
 
 

@@ -32,7 +32,7 @@ def test_module_methods(subject: Subject) -> None:
 def test_custom_methods(subject: Subject) -> None:
     required = ["backward", "forward", "name", "output_shape"]
     found = subject.interface("CustomFunction", required, [])
-    missing = [name for name in required if name not in found.public + found.required]
+    missing = [name for name in required if name not in found.public]
     expect(not missing, "CustomFunction has its four methods", f"missing: {', '.join(missing)}")
     expect_equal("the required methods", found.required, required)
 

@@ -210,16 +210,11 @@ ties = Drawn(
 )
 def test_tied(subject: Subject, tree: Blueprint) -> None:
     model, held = subject.build(tree), tree.values()
-    distinct = set(held.values())
+    distinct, listings = set(held.values()), []
     for turn in ("", " after a load"):
         listing = model.named_parameters()
-        listed = [name for name, _ in listing]
-        once = len(listing) == len(distinct) and {value for _, value in listing} == set(
-            held.values()
-        )
-        expect(
-            once, f"{len(distinct)} parameters{turn}, each once", ", ".join(listed), silent=False
-        )
+        listings.append([name for name, _ in listing])
+        expect_equal(f"the values listed{turn}", {v for _, v in listing}, set(held.values()))
         found, computed = model.gradients(INPUT).gradients, compute(tree, held).gradients
         for name, value in listing:
             total = sum(computed[slot] for slot in held if held[slot] == value)
@@ -227,6 +222,9 @@ def test_tied(subject: Subject, tree: Blueprint) -> None:
         model.load_state_dict({key: other(value) for key, value in model.state_dict().items()})
         held = {slot: other(value) for slot, value in held.items()}
         expect_equal("after a load", model.values(), held)
+    for names in listings:
+        once = len(names) == len(distinct)
+        expect(once, f"{len(distinct)} parameters, each once", ", ".join(names), silent=False)
     if "parameter_count" in subject.connection.greeting.operations:
         count = sum(math.prod(value.shape) for value in distinct)
         expect_equal("the count", model.parameter_count(), count, silent=False)

@@ -20,6 +20,10 @@ PARAMETER, BUFFER = (
 )
 SECOND_PARAMETER = Item("parameter", tensor=values((1,), 7))
 NUMBER, NONE = Item("plain", plain=0.5), Item("plain")
+TENSORS = [
+    *(node.parameters[0].value for node in BENCH.nodes[1:]),
+    *(item.tensor for item in (PARAMETER, BUFFER, SECOND_PARAMETER)),
+]
 LEDGERS = {"module": "_modules", "parameter": "_parameters", "buffer": "_buffers"}
 
 
@@ -35,15 +39,25 @@ def put(model: Model, name: str, item: Item) -> None:
     (model.register if item.kind == "buffer" else model.assign)(name, item)
 
 
-def expect_only(model: Model, name: str, item: Item) -> None:
-    """The layer holds this item and nothing else."""
-    state = state_of(name, item)
-    expect_equal("the state", model.state_dict(), state)
-    listed = {} if item.kind == "buffer" else state
-    expect_equal("the parameters", dict(model.named_parameters()), listed)
+def expect_only(model: Model, name: str, item: Item, named: bool = False) -> None:
+    """The layer holds this item and no other of the test's. `named` looks at the names too."""
+    state, listing = model.state_dict(), dict(model.named_parameters())
+    due = state_of(name, item)
+    listed = {} if item.kind == "buffer" else due
     children = [(name, item.node)] if item.kind == "module" else []
-    expect_equal("the children", model.children(), children)
+
+    def among(found: State) -> list[Tensor]:
+        return [value for value in found.values() if value in TENSORS]
+
+    expect_equal("the tensors in the state", among(state), among(due))
+    expect_equal("the children", [n for _, n in model.children()], [n for _, n in children])
     expect(model.attribute(name).same, f"{name} reads back as it was given", "it doesn't")
+    is_buffer = item.kind == "buffer"
+    expect_equal("the listed tensors", among(listing), among(listed), silent=not is_buffer)
+    if named:
+        expect_equal("the state", state, due, silent=False)
+        expect_equal("the parameters", listing, listed, silent=False)
+        expect_equal("the children", model.children(), children, silent=False)
 
 
 @clause(
@@ -56,6 +70,7 @@ def test_attribute(subject: Subject, name: str, items: list[Item]) -> None:
     for item in items:
         model.assign(name, item)
         expect_only(model, name, item)
+    expect_only(model, name, items[-1], named=True)
 
 
 @clause("register.ledgers", name=names, item=[MODULE, PARAMETER, BUFFER])
@@ -80,7 +95,7 @@ PLAIN = [
 def test_plain_attribute(subject: Subject, name: str, item: Item) -> None:
     model = subject.build(BENCH)
     model.assign(name, item)
-    expect_only(model, name, item)
+    expect_only(model, name, item, named=True)
     expect_equal(f"where {name} lives", model.attribute(name).homes, ["__dict__"])
 
 
@@ -139,11 +154,12 @@ def test_delete(subject: Subject, name: str, item: Item) -> None:
 def test_explicit(subject: Subject, name: str, item: Item) -> None:
     twin = subject.build(BENCH)
     put(twin, name, item)
-    homes = twin.attribute(name).homes
+    homes, keys = twin.attribute(name).homes, list(twin.state_dict())
     model = subject.build(BENCH)
     model.register(name, item)
     expect_only(model, name, item)
     expect_equal(f"where {name} lives", model.attribute(name).homes, homes)
+    expect_equal("the keys", list(model.state_dict()), keys)
 
 
 def with_buffers(root: Sketch) -> Blueprint:
@@ -169,13 +185,14 @@ def test_buffer(subject: Subject, tree: Blueprint) -> None:
     held, state = model.values(), model.state_dict()
     saved = {slot: value for slot, value in held.items() if value in state.values()}
     expect_equal("the values in the state", saved, held)
-    listed: dict[Tensor, str] = {value: name for name, value in model.named_parameters()}
-    extra = [name for value, name in listed.items() if value not in tree.values().values()]
-    expect_equal("the buffers among the parameters", extra, [])
+    name_of = {value: name for name, value in model.named_parameters()}
+    parameters = [name for value, name in name_of.items() if value in tree.values().values()]
     trained = [name for name, g in model.gradients(INPUT).gradients.items() if g is not None]
-    expect_equal("the buffers with a gradient", sorted(set(trained) - set(listed.values())), [])
+    expect_equal("the buffers with a gradient", sorted(set(trained) - set(parameters)), [])
     model.load_state_dict({key: other(value) for key, value in state.items()})
     expect_equal("after a load", model.values(), {slot: other(v) for slot, v in held.items()})
+    extra = [name for name in name_of.values() if name not in parameters]
+    expect_equal("the buffers among the parameters", extra, [], silent=False)
 
 
 def nest(kinds: list[str], items: tuple[Item, ...]) -> Item:

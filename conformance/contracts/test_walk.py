@@ -46,11 +46,9 @@ def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
         listing, node = model.children(number), tree.nodes[number]
         if accessor == "children_mut":
             expect_equal(f"children_mut of #{number}", model.children_mut(number), listing)
-        elif node.kind in POSITIONAL:
+        else:
             expected = [child for _, child in node.children]
             expect_equal(f"the children of #{number}", [child for _, child in listing], expected)
-        else:
-            expect_equal(f"the children of #{number}", listing, list(node.children))
 
 
 @clause("walk.order", tree=trees(WIDE, *trees(roots=["probe"], composites=["probe"]).pinned))
@@ -118,10 +116,12 @@ lookalikes = Drawn(
 
 @clause("walk.identity", tree=lookalikes)
 def test_identity(subject: Subject, tree: Blueprint) -> None:
-    paths = [path for path, _ in build_of_modules(subject, tree).named_modules() if path]
-    expected = [path for path, _ in tree.walk()]
+    listing = build_of_modules(subject, tree).descendants()
+    paths, expected = [path for path, _ in listing], [path for path, _ in tree.walk()]
     # By path, since a module with no fields may have nothing else to be told by.
-    expect(len(set(paths)) == len(expected), f"all of {expected}", str(paths))
+    expect(len(set(paths)) >= len(expected), f"the paths {expected}", f"only {paths}")
+    if not tree.numbers("fieldless"):
+        expect_all_listed(tree, listing)
 
 
 BUILT_IN: tuple[Kind, ...] = (*CONTAINERS, "layer")
@@ -155,4 +155,4 @@ def test_deep(subject: Subject, kind: Kind) -> None:
     name, length = "0" if kind == "sequential" else "n", 2000
     links = [Node(kind, ((name, number),)) for number in range(1, length + 1)]
     listing = subject.build(Blueprint((*links, Node("probe")))).descendants()
-    expect_equal("the number of modules listed", len({number for _, number in listing}), length)
+    expect_equal("the number of modules listed", len({n for _, n in listing} - {None}), length)

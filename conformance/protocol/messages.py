@@ -9,7 +9,7 @@ from conformance.protocol.program import FunctionCall
 from conformance.protocol.tensor import Tensor
 
 PROTOCOL_VERSION = 1
-MAX_LINE_BYTES = 32 * 2**20
+MAX_LINE_BYTES = 64 * 2**20
 
 
 class Greeting(msgspec.Struct, frozen=True):

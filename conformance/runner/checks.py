@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from conformance.subject.subject import Subject
 
+JUDGING = "conformance-judging"
+"""The name under which pytest knows the plugin that runs checks."""
 Case = dict[str, Any]
 Body = Callable[..., None]
 
@@ -86,8 +88,9 @@ def clause(clause_id: str, /, **arguments: Drawn | Choices) -> Callable[[Body], 
     def decorate(body: Body) -> Body:
         check = Check(clause_id, body, arguments)
 
-        def test(judge: Callable[[Check], None]) -> None:
-            judge(check)
+        def test(request: pytest.FixtureRequest) -> None:
+            judging: Any = request.config.pluginmanager.get_plugin(JUDGING)
+            judging.judge(request.node, check)
 
         test.__name__ = body.__name__
         test.check = check  # type: ignore[attr-defined]

@@ -1,14 +1,12 @@
 """The pytest side of judging: which tests run, and what outcome each verdict gets."""
 
-from collections.abc import Callable, Iterator
-
 import msgspec
 import pytest
 
 from conformance import spec
 from conformance.reporting.report import Verdict
 from conformance.reporting.wording import explain, one_line
-from conformance.runner.checks import Check, check_of
+from conformance.runner.checks import JUDGING, Check, check_of
 from conformance.runner.judging import judge
 from conformance.runner.known_failures import surprise
 from conformance.runner.settings import Settings, settings_from
@@ -20,7 +18,7 @@ from conformance.subject.subject import Subject
 def configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
         settings = msgspec.json.decode(config.workerinput["conformance"], type=Settings)
-        config.pluginmanager.register(Judging(settings, None))
+        config.pluginmanager.register(Judging(settings, None), JUDGING)
         return
     if config.option.help:
         return
@@ -32,7 +30,7 @@ def configure(config: pytest.Config) -> None:
         lines = [f"--impl: {first}", *rest]
         raise pytest.UsageError("\n".join(one_line(line, 1000) for line in lines)) from None
     config.add_cleanup(subject.connection.close)
-    config.pluginmanager.register(Judging(settings, subject))
+    config.pluginmanager.register(Judging(settings, subject), JUDGING)
     config.pluginmanager.register(Tally(config, settings, subject.connection))
 
 
@@ -53,28 +51,18 @@ class Judging:
             if check := check_of(item):
                 item.user_properties.append(("clause", check.clause_id))
 
-    @pytest.fixture(scope="session")
-    def subject(self) -> Iterator[Subject]:
-        subject = self._subject or self._settings.open_subject()
-        yield subject
-        subject.connection.close()
+    def pytest_sessionfinish(self) -> None:
+        if self._subject is not None:
+            self._subject.connection.close()
 
-    @pytest.fixture(name="judge")
-    def judge_fixture(
-        self, request: pytest.FixtureRequest, subject: Subject
-    ) -> Callable[[Check], None]:
-        holds_to_a_file = request.config.option.known_failures is not None
-
-        def judge_and_record(check: Check) -> None:
-            verdict = judge(check, subject, self._settings)
-            listed = self._settings.known.get(check.clause_id)
-            verdict.known = verdict.verdict == listed
-            request.node.user_properties.append(("verdict", msgspec.json.encode(verdict).decode()))
-            _conclude(
-                check.clause_id, verdict, surprise(verdict, listed) if holds_to_a_file else None
-            )
-
-        return judge_and_record
+    def judge(self, item: pytest.Item, check: Check) -> None:
+        self._subject = self._subject or self._settings.open_subject()
+        verdict = judge(check, self._subject, self._settings)
+        listed = self._settings.known.get(check.clause_id)
+        verdict.known = verdict.verdict == listed
+        item.user_properties.append(("verdict", msgspec.json.encode(verdict).decode()))
+        holds_to_a_file = item.config.option.known_failures is not None
+        _conclude(check.clause_id, verdict, surprise(verdict, listed) if holds_to_a_file else None)
 
 
 def _conclude(clause_id: str, verdict: Verdict, departure: str | None) -> None:

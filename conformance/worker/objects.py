@@ -24,7 +24,9 @@ class ObjectOperations:
         spec_names = {adapter.native_name(name): name for name in required + provided}
         public = [spec_names.get(name, name) for name in dir(base) if not name.startswith("_")]
         abstract = {spec_names.get(name, name) for name in getattr(base, "__abstractmethods__", ())}
-        unavoidable = {name for name in required if self._needs(of, name, required)}
+        # A class with other methods than these would only be misused by the calls below.
+        tried = required if set(required) <= set(public) else []
+        unavoidable = {name for name in tried if self._needs(of, name, required)}
         return Interface(public, sorted(abstract | unavoidable))
 
     def is_module(self, name: str) -> bool:

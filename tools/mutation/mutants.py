@@ -32,7 +32,6 @@ def mutants_of(path: Path) -> list[Mutant]:
     source = path.read_text()
     module, mutations, _, _ = create_mutations(str(path), source)
     statements = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt)]
-    rows = source.splitlines(keepends=True)
     seen: Counter[str] = Counter()
     found = []
     for mutation in mutations:
@@ -41,11 +40,14 @@ def mutants_of(path: Path) -> list[Mutant]:
             continue
         around = [s for s in statements if _start(s) <= span.start_line <= (s.end_lineno or 0)]
         statement = max(around, key=lambda s: s.lineno)
-        owner = max((s for s in around if isinstance(s, ast.FunctionDef)), key=lambda s: s.lineno)
+        owners = [s for s in around if isinstance(s, ast.FunctionDef | ast.ClassDef)]
+        owner = max(owners, key=lambda s: s.lineno, default=statement)
         mutated = module.deep_replace(mutation.original_node, mutation.mutated_node).code
-        name = f"{path.stem}:{owner.name}: {_difference(rows, mutated.splitlines(keepends=True))}"
+        change = _difference(source, mutated)
+        name = f"{path.stem}:{getattr(owner, 'name', '')}: {change}"
         seen[name] += 1
-        first = owner.body[0].lineno if statement is owner else statement.lineno
+        is_header = isinstance(statement, ast.FunctionDef)
+        first = statement.body[0].lineno if is_header else statement.lineno
         found.append(
             Mutant(
                 name if seen[name] == 1 else f"{name} ({seen[name]})",
@@ -67,9 +69,9 @@ def _raises_a_class(statement: ast.Raise) -> bool:
     return isinstance(call, ast.Call) and ast.unparse(call.func).endswith("Error")
 
 
-def _difference(old_rows: list[str], new_rows: list[str]) -> str:
+def _difference(source: str, mutated: str) -> str:
     """The words that differ, with two words of context on each side."""
-    old, new = "".join(old_rows).split(), "".join(new_rows).split()
+    old, new = source.split(), mutated.split()
     start = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), 0)
     end = 0
     while end < min(len(old), len(new)) - start and old[-1 - end] == new[-1 - end]:
