@@ -8,7 +8,8 @@ settings.register_profiles()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    settings.add_options(parser)
+    group = parser.getgroup("conformance", "judging an implementation against SPEC.md")
+    settings.add_options(group.addoption)
 
 
 def pytest_configure(config: pytest.Config) -> None:

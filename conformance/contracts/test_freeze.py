@@ -28,7 +28,7 @@ from conformance.contracts.expecting import (
 from conformance.protocol.blueprint import CONTAINERS, Blueprint, Fault
 from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import Drawn, clause
-from conformance.subject.endings import Refused
+from conformance.subject.endings import Refused, Unjudged
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
@@ -58,12 +58,18 @@ def setters_after_failure(model: Model) -> set[int]:
 
 
 def failed_scenario(subject: Subject, scenario: Scenario) -> tuple[Model, Refused, dict[int, bool]]:
-    model, refusal, before = failed_freeze(
-        subject, scenario.tree, scenario.flag, [*scenario.faults]
-    )
-    first = next(c for c in model.log if c.node == scenario.culprit or c.fault == 0)
-    require(first.node == scenario.culprit, "the failure came before the changing module's turn")
-    return model, refusal, before
+    """The order of siblings is free, so the failing one is tried last and then first."""
+    for tree in (scenario.tree, mirrored(scenario.tree)):
+        model, refusal, before = failed_freeze(subject, tree, scenario.flag, [*scenario.faults])
+        first = next(c for c in model.log if c.node == scenario.culprit or c.fault == 0)
+        if first.node == scenario.culprit:
+            return model, refusal, before
+    raise Unjudged(f"the freeze fails before it reaches #{scenario.culprit}, in either order")
+
+
+def mirrored(tree: Blueprint) -> Blueprint:
+    names, numbers = zip(*tree.nodes[0].children, strict=True)
+    return tree.replace(0, children=tuple(zip(names, reversed(numbers), strict=True)))
 
 
 def is_top_level(tree: Blueprint, node: int) -> bool:

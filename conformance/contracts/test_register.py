@@ -1,12 +1,13 @@
 from hypothesis import strategies as st
 
 from conformance.cases.arithmetic import INPUT
+from conformance.cases.faults import slots_in_load_order
 from conformance.cases.sketches import Sketch, draft, leaf, module, other, values
-from conformance.cases.trees import BOTH, Forest, family, names, sketches
+from conformance.cases.trees import BOTH, Forest, family, names, shapes, sketches
 from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused
 from conformance.protocol.attributes import Item
-from conformance.protocol.blueprint import Blueprint
-from conformance.protocol.tensor import Tensor
+from conformance.protocol.blueprint import Blueprint, Fault
+from conformance.protocol.tensor import Shape, Tensor
 from conformance.runner.checks import Drawn, clause
 from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
@@ -173,6 +174,10 @@ buffered = Drawn(
     sketches(Forest(runnable=True)).map(with_buffers),
     [
         with_buffers(leaf(w=(3,))),
+        with_buffers(module("sequential", module("hooked", inner=leaf(w=(2,))))),
+        with_buffers(
+            module("sequential", leaf(w=()), Sketch("probe", [("enc", leaf())], {"w": ()}))
+        ),
         with_buffers(module("sequential", module("layer", enc=module("sequential", leaf(w=()))))),
         with_buffers(module("probe", enc=module("probe", dec=leaf(w=())), dec=leaf())),
     ],
@@ -191,8 +196,27 @@ def test_buffer(subject: Subject, tree: Blueprint) -> None:
     expect_equal("the buffers with a gradient", sorted(set(trained) - set(parameters)), [])
     model.load_state_dict({key: other(value) for key, value in state.items()})
     expect_equal("after a load", model.values(), {slot: other(v) for slot, v in held.items()})
+    for number, name in slots_in_load_order(tree)[-1:]:
+        loaded = model.values()
+        attempt(model.load_state_dict, state, [Fault(number, "set_parameter", name)])
+        now = model.values()
+        if all(now[slot] == loaded[slot] for slot in tree.values()):
+            expect_equal("after a load that was rolled back", now, loaded)
     extra = [name for name in name_of.values() if name not in parameters]
     expect_equal("the buffers among the parameters", extra, [], silent=False)
+
+
+@clause("register.frozen", shape=shapes, explicit=BOTH)
+def test_frozen(subject: Subject, shape: Shape, explicit: bool) -> None:
+    model = subject.build(draft(module("sequential", leaf("layer", w=(2,)))))
+    model.set_requires_grad(False)
+    give = model.register if explicit else model.assign
+    give("w", Item("parameter", tensor=values(shape, 9)), node=1)
+    for flag in BOTH:
+        trained = [name for name, g in model.gradients(INPUT).gradients.items() if g is not None]
+        layer = "unfrozen" if flag else "frozen"
+        expect_equal(f"the gradients while the layer is {layer}", len(trained), int(flag))
+        model.set_requires_grad(True)
 
 
 def nest(kinds: list[str], items: tuple[Item, ...]) -> Item:

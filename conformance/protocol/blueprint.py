@@ -22,6 +22,21 @@ Kind = Literal[
     "linear",
     "batchnorm",
 ]
+_IN_WORDS = {
+    "probe": "hand-written Module",
+    "unpaired": "hand-written Module of another type, without children_mut",
+    "wrapper": "hand-written Module whose first field is its child",
+    "bare": "Module with only forward",
+    "fieldless": "Module with no fields",
+    "listing": "Module with only forward and named_parameters",
+    "layer": "Layer",
+    "list": "ModuleList",
+    "sequential": "Sequential",
+    "dict": "ModuleDict",
+    "hooked": "ForwardHooked",
+    "linear": "Linear",
+    "batchnorm": "BatchNorm1d",
+}
 Trait = Literal["equal", "unhashable", "falsy", "in_place"]
 CONTAINERS: tuple[Kind, ...] = ("list", "sequential", "dict")
 POSITIONAL: tuple[Kind, ...] = ("list", "sequential")
@@ -60,13 +75,13 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
     """Nodes that this one owns and doesn't list, until a fault or children_mut brings them in."""
 
     def __str__(self) -> str:
-        words = [self.kind + (str(list(self.features)) if self.features else "")]
+        words = [_IN_WORDS[self.kind] + (str(list(self.features)) if self.features else "")]
         words += [str(parameter) for parameter in self.parameters]
         words += [f"buffer {buffer}" for buffer in self.buffers]
         words += ["frozen"] * self.frozen + ([self.trait] if self.trait else [])
         if self.mutable_children is not None:
             words.append(f"children_mut={_edges(self.mutable_children)}")
-        return " ".join(words)
+        return ", ".join(words)
 
 
 class Blueprint(msgspec.Struct, frozen=True):

@@ -76,4 +76,4 @@ def _conclude(clause_id: str, verdict: Verdict, departure: str | None) -> None:
     if verdict.verdict == "fail":
         pytest.xfail("a known failure")
     if verdict.verdict == "unsupported":
-        pytest.skip(one_line(verdict.detail, 200))
+        pytest.skip(f"{clause_id}: {one_line(verdict.detail, 200)}")

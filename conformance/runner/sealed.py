@@ -1,15 +1,24 @@
 """`python -m conformance run`: pytest, with none of the user's own pytest setup."""
 
+import argparse
 import os
 from pathlib import Path
 
 import pytest
 
+from conformance.runner.settings import add_options
+
 _PACKAGE = Path(__file__).parents[1]
 _PLUGINS = ("xdist.plugin", "_hypothesis_pytestplugin", "no:cacheprovider")
+_MORE_HELP = "pytest's options work too, such as -q, -x, -n auto and --hypothesis-profile deep."
 
 
 def main(arguments: list[str]) -> int:
+    if "-h" in arguments or "--help" in arguments:
+        parser = argparse.ArgumentParser("python -m conformance run", epilog=_MORE_HELP)
+        add_options(parser.add_argument)
+        parser.print_help()
+        return 0
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
     seal = [

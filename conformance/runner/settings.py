@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -68,13 +69,12 @@ def register_profiles() -> None:
     register("unshrunk", max_examples=_EXAMPLES, phases=[phase.generate])
 
 
-def add_options(parser: pytest.Parser) -> None:
+def add_options(add_option: Callable[..., object]) -> None:
     default = Settings()
-    group = parser.getgroup("conformance", "judging an implementation against SPEC.md")
 
     def add(name: str, metavar: str, help: str, default: object = None, **more: Any) -> None:
         shown = "" if default is None else f" (default: {default})"
-        group.addoption(name, metavar=metavar, help=help + shown, default=default, **more)
+        add_option(name, metavar=metavar, help=help + shown, default=default, **more)
 
     add("--impl", "NAME", "a package, an adapter, FILE.py:CLASS or exec:COMMAND", default.impl)
     add("--clause", "ID", "only this clause or area; may be repeated", action="append")
@@ -89,9 +89,7 @@ def add_options(parser: pytest.Parser) -> None:
     add("--call-timeout", "SECONDS", "for one call", default.limits.call_seconds, type=float)
     add("--start-timeout", "SECONDS", "for starting", default.limits.start_seconds, type=float)
     add("--max-memory", "MIB", "resident, for the subject", default.limits.memory_mib, type=int)
-    group.addoption(
-        "--in-process", action="store_true", help="no worker and no limits, for debuggers"
-    )
+    add_option("--in-process", action="store_true", help="no worker and no limits, for debuggers")
 
 
 def settings_from(config: pytest.Config) -> Settings:

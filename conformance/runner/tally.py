@@ -1,6 +1,7 @@
 """Gathers a run's verdicts in one process, and ends the run: files, summary and exit status."""
 
 import shlex
+import textwrap
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -75,11 +76,16 @@ class Tally:
         if verdicts:
             title = f"{greeting.name} {greeting.version} against SPEC.md {spec.version()}"
             terminalreporter.section(one_line(title, 100))
-            lines = table_by_area(verdicts) + failed_clauses(
-                verdicts, terminalreporter._screen_width
-            )
+            width = terminalreporter._screen_width
+            lines = table_by_area(verdicts) + self._unsupported(width)
+            lines += failed_clauses(verdicts, width)
         for line in lines + self._departures() + self._replay_hint() + self._closing_lines:
             terminalreporter.write_line(line)
+
+    def _unsupported(self, width: int) -> list[str]:
+        ids = ", ".join(id for id, v in self._verdicts.items() if v.verdict == "unsupported")
+        text = f"Unsupported, so not judged (-rs says why): {ids}"
+        return ["", *textwrap.wrap(text, width, break_on_hyphens=False)] if ids else []
 
     def _departures(self) -> list[str]:
         if self._option.known_failures is None:
