@@ -85,7 +85,7 @@ def near_misses(name: str) -> list[str]:
     return list(dict.fromkeys(misses))
 
 
-@clause("param.unknown-name", tree=trees(BUFFERED), slot=lambda tree: every_slot(tree)[::2])
+@clause("param.unknown-name", tree=trees(BUFFERED, WIDE), slot=lambda tree: every_slot(tree)[::2])
 def test_unknown_name(subject: Subject, tree: Blueprint, slot: Slot) -> None:
     model = subject.build(tree)
     known, value, before = model.listed_names(), other(tree.values()[slot]), model.values()
