@@ -73,9 +73,9 @@ class Application(msgspec.Struct, frozen=True):
         sound = Function(FUNCTION_NAME, values(self.output_shape, 9), gradients)
         return msgspec.structs.replace(sound, **changes)
 
-    def gradients(self) -> dict[int, Array]:
+    def gradients(self, upstream_times: int = 1) -> dict[int, Array]:
         """For each tracked source."""
-        lift = float(self.upstream().array().sum())
+        lift = upstream_times * float(self.upstream().array().sum())
         found: dict[int, Array] = {}
         for position in self.positions(tracked=True):
             source = self.order[position]
@@ -127,6 +127,7 @@ def applications(with_untracked: bool = False) -> Drawn:
     pinned = [
         Application((Source((3,), False), Source((3,)), Source((3,))), (0, 1, 2)),
         Application((Source((2, 3), doubled=True), Source((), False, True)), (0, 1, 0), ()),
+        Application((Source((2, 1)), Source((1,), doubled=True), Source((3,), False)), (0, 1, 2)),
     ]
     if not with_untracked:
         pinned += [Application((Source((3,)),), (0,)), Application((Source(()),), (0, 0), (2, 3))]

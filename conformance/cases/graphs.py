@@ -123,5 +123,7 @@ _PINNED = [
     [_leaf((2, 3), 1), _plus(0, 0), _times(1, 0), Step("sum", (1,)), _times(2, 3), _plus(4, 1)],
     [_leaf((3,), 1), *_UNTRACKED, _times(4, 0), _plus(5, 1), _times(3, 6)],
     [_leaf((), 1), _leaf((3,), 2), _times(1, 1), _plus(0, 0)],
+    # An addition hands one array to both of its operands.
+    [_leaf((3,), 1), _leaf((3,), 4), _leaf((3,), 2, False), _plus(2, 2), _plus(0, 1), _times(3, 4)],
 ]
 graphs = Drawn(_graphs(), [_finished(steps) for steps in _PINNED])

@@ -187,6 +187,11 @@ def every_slot(tree: Blueprint) -> list[tuple[int, str]]:
     return list(tree.values())
 
 
-names = Drawn(st.text("abxyz_019", max_size=4).map("x{}".format), ["enc"])
+def words(letters: str, longest: int) -> st.SearchStrategy[str]:
+    """Not st.text, which writes a cache of Unicode data into the user's folder."""
+    return st.lists(st.sampled_from(letters), max_size=longest).map("".join)
+
+
+names = Drawn(words("abxyz_019", 4).map("x{}".format), ["enc"])
 shapes = Drawn(st.lists(st.integers(1, 3), max_size=3).map(tuple), [(), (2, 3)])
 BOTH = (False, True)

@@ -2,7 +2,7 @@ from hypothesis import strategies as st
 
 from conformance.cases.arithmetic import INPUT, compute
 from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
-from conformance.cases.trees import BOTH, CHILD_NAMES, trees
+from conformance.cases.trees import BOTH, CHILD_NAMES, trees, words
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -88,7 +88,7 @@ def test_trains(subject: Subject, tree: Blueprint) -> None:
 
 @clause(
     "container.dict-keys",
-    key=Drawn(st.text("en.", max_size=3), ["", ".", "enc.mid", "x.", ".x", "enc", "dec", "new"]),
+    key=Drawn(words("en.", 3), ["", ".", "enc.mid", "x.", ".x", "enc", "dec", "new"]),
     at_construction=BOTH,
 )
 def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:

@@ -40,7 +40,7 @@ class Report(msgspec.Struct):
     spec_version: str
     implementation: Implementation
     clauses: dict[str, Verdict]
-    run: dict[str, str | int | float] = {}
+    run: dict[str, Any] = {}
     """What the verdicts depend on besides the implementation: the seed, versions, tolerances."""
 
 

@@ -104,7 +104,7 @@ class Tally:
 
     def _report(self) -> Report:
         greeting, settings = self._connection.greeting, self._settings
-        run: dict[str, str | int | float] = {
+        run = {
             "suite_version": __version__,
             "hypothesis_version": hypothesis.__version__,
             "seed": settings.seed,

@@ -32,6 +32,7 @@ def main() -> int:
     parser.add_argument(
         "--resume", action="store_true", help="try only new mutants and unexplained survivors"
     )
+    parser.add_argument("--most", type=int, help="cases for a mutant: quicker, and kills fewer")
     options = parser.parse_args()
     groups = tomllib.loads(Path(__file__).with_name("survivors.toml").read_text()).get("group", [])
     with contextlib.chdir(ROOT):
@@ -48,7 +49,7 @@ def main() -> int:
     ]
     RESULTS.parent.mkdir(exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        found = pool.map(lambda m: killer_of(m, survey.cases_for(m), checks), due)
+        found = pool.map(lambda m: killer_of(m, survey.cases_for(m)[: options.most], checks), due)
         for count, (mutant, killer) in enumerate(zip(due, found, strict=True), start=1):
             killers[mutant.name] = killer
             RESULTS.write_text(json.dumps(killers, indent=0))
