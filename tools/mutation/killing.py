@@ -4,6 +4,7 @@ Cases are data, so they are drawn once. A mutant gets only those that run its li
 """
 
 import dataclasses
+import importlib
 import multiprocessing
 import resource
 import signal
@@ -17,8 +18,7 @@ from conformance.runner.checks import Case, Check
 from conformance.runner.judging import judge
 from conformance.runner.settings import Settings
 from conformance.subject.endings import AdapterError, Unjudged, Violation
-from tests.broken.suite import contract_tests
-from tools.mutation.mutants import TARGETS, Mutant
+from tools.mutation.mutants import ROOT, TARGETS, Mutant
 
 SETTINGS = Settings(in_process=True)
 _CPU_SECONDS_FOR_A_CASE = 5
@@ -27,7 +27,10 @@ Line = tuple[str, int]
 
 
 def all_checks() -> dict[str, Check]:
-    return {check.clause_id: check for check in contract_tests().values()}
+    files = sorted((ROOT / "conformance/contracts").glob("test_*.py"))
+    modules = [importlib.import_module(f"conformance.contracts.{file.stem}") for file in files]
+    tests = [item for module in modules for item in vars(module).values() if hasattr(item, "check")]
+    return {test.check.clause_id: test.check for test in tests}
 
 
 def in_fork(work: Callable[[], Any]) -> Any:
