@@ -72,10 +72,7 @@ class PaddleAdapter(Adapter):
         return tensor.numpy()
 
     def overwrite(self, tensor: Any, array: Array) -> bool:
-        try:
-            tensor[...] = paddle.to_tensor(array)
-        except ValueError:
-            return False
+        tensor.copy_(paddle.to_tensor(array))
         return True
 
     def module(self, probe: ModuleProbe) -> Any:
