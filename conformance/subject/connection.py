@@ -48,7 +48,7 @@ class Connection:
             raise
         try:
             reply = _decode_reply(line)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             self._give_up(AdapterError, f"a stray line in reply to {operation} ({error})", line)
         if reply.id != self._requests:
             self._give_up(AdapterError, f"the reply to {operation} has another request's id", line)
@@ -87,7 +87,7 @@ class Connection:
                 problem = f"it speaks protocol {spoken!r}, and this suite speaks {PROTOCOL_VERSION}"
                 self._give_up(CannotStart, f"{problem}. Upgrade the older of the two", b"")
             return msgspec.convert(fields, Greeting)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             self._give_up(CannotStart, f"its first line is no greeting ({error})", line)
 
     def _give_up(self, error: type[AdapterError], problem: str, line: bytes) -> NoReturn:

@@ -134,6 +134,8 @@ class ProcessTransport:
             pass
         if len(line) > MAX_LINE_BYTES:
             self._stopped_for = "long line"
+        elif self._stderr_bytes > MAX_STDERR_BYTES:  # It may be over before the watchdog looks.
+            self._stopped_for = "flood"
         if self._stopped_for or not line.endswith(b"\n"):
             self._explain(operation, seconds)
         self._waiting = None
