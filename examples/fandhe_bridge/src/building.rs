@@ -12,16 +12,35 @@ use fandhe_ai_autodiff::nn::{BatchNorm1d, Linear};
 
 use crate::layers::Builtin;
 use crate::outcome::{Answer, Stop};
-use crate::probes::{Bare, Body, Boxes, Case, Listing, Probe, Unpaired};
+use crate::probes::{Bare, Body, Boxes, Case, Listing, Probe, Store, Unpaired};
 use crate::protocol::{Call, Edge, Kind, Node, NodeState, Parameter};
 use crate::tensor::Wire;
 
 const ONE_OWNER: &str = "a container owns its children, so none is shared or closes a cycle";
 
-/// A module whose type can be recovered, for the calls that only a container has.
-pub trait Typed: Module + Any {}
+/// A module whose type can be recovered, for the calls that are not Module's.
+pub trait Typed: Module + Any {
+    /// The module inside a ForwardHooked, which is not one of its children.
+    fn wrapped(&self) -> Option<&dyn Module> {
+        None
+    }
+}
 
-impl<M: Module + Any> Typed for M {}
+impl<M: Typed> Typed for ForwardHooked<M> {
+    fn wrapped(&self) -> Option<&dyn Module> {
+        Some(self.inner())
+    }
+}
+
+impl Typed for ModuleList {}
+impl Typed for Sequential {}
+impl Typed for ModuleDict {}
+impl Typed for Builtin<Linear> {}
+impl Typed for Builtin<BatchNorm1d> {}
+impl Typed for Listing {}
+impl Typed for Unpaired {}
+impl<S: Store + 'static> Typed for Probe<S> {}
+impl<Field: 'static> Typed for Bare<Field> {}
 
 /// A module's address and size. The size tells a wrapper from its first field.
 #[derive(PartialEq, Eq, Hash)]

@@ -34,7 +34,7 @@ impl Scripted {
         }
         if script.reenters.is_some() {
             return Err(Stop::Unsupported(
-                "a function is Send, Sync and 'static, so it cannot hold a tape or a Var",
+                "a function is Send, Sync and 'static, so it cannot borrow the running tape",
             ));
         }
         Ok(Scripted {

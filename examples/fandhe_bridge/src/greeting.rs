@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 pub fn greeting() -> Value {
-    let no_files = "the crate has no call that saves or loads any Module";
     let no_attributes = "Rust has no attributes to assign to";
     json!({
         "protocol": 1,
@@ -32,6 +31,8 @@ pub fn greeting() -> Value {
             "insert": "ModuleDict::insert, ModuleList::push or Sequential::push",
             "forward": "Module::forward",
             "gradients": "Module::forward, Tape::backward and Gradients::get",
+            "save": "save_safetensors_f32(path, &module.state_dict())",
+            "load": "module.load_state_dict(load_safetensors_f32(path)?)",
             "is_module": "the bound M: Module",
             "run": "",
             "leaf": "Tape::var or Tape::var_no_grad",
@@ -48,8 +49,6 @@ pub fn greeting() -> Value {
         "unsupported": {
             "tracked": "Var::requires_grad is private to the crate",
             "interface": "a Rust program cannot list a trait's methods",
-            "save": no_files,
-            "load": no_files,
             "construct": "Rust has no base classes",
             "assign": no_attributes,
             "register": no_attributes,

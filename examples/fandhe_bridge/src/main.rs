@@ -16,8 +16,10 @@ mod tensor;
 
 use std::io::{self, Write};
 
+use fandhe_ai::interop::safetensors::{load_safetensors_f32, save_safetensors_f32};
 use fandhe_ai::nn::{ForwardHooked, Module, ModuleDict, ModuleList, Sequential};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::model::Model;
 use crate::outcome::{Answer, Stop, attempt};
@@ -29,13 +31,15 @@ fn main() -> io::Result<()> {
     writeln!(stdout, "{}", greeting::greeting())?;
     let mut model = Model::default();
     for line in io::stdin().lines() {
-        let Request { id, faults, task } = serde_json::from_str(&line?)?;
+        let request: Value = serde_json::from_str(&line?)?;
         let outcome = attempt(|| {
+            let Request { faults, task } = Request::deserialize(&request)
+                .map_err(|error| Stop::BridgeBug(format!("cannot read the request: {error}")))?;
             model.arm(faults)?;
             perform(&mut model, task)
         });
         let reply = Reply {
-            id,
+            id: request["id"].clone(),
             outcome: outcome.into(),
             log: model.take_log(),
         };
@@ -88,6 +92,17 @@ fn perform(model: &mut Model, task: Task) -> Answer {
             input,
             flag_between,
         } => model.gradients(node, &input.0, flag_between)?,
+        Task::Save { node, path } => {
+            let state = model.get(node)?.state_dict();
+            json!(save_safetensors_f32(&path, &state).map_err(Stop::file_error)?)
+        }
+        Task::Load { rename, ignore, .. } if !(rename.is_empty() && ignore.is_empty()) => {
+            return Err(Stop::Unsupported("the crate cannot rename or waive keys"));
+        }
+        Task::Load { node, path, .. } => {
+            let state = load_safetensors_f32(&path).map_err(Stop::file_error)?;
+            json!(model.get_mut(node)?.load_state_dict(state)?)
+        }
         Task::Run {
             functions,
             programs,
@@ -104,6 +119,7 @@ fn perform(model: &mut Model, task: Task) -> Answer {
 }
 
 /// The compiler judges this: the bridge doesn't build unless `M` is a Module.
+#[expect(clippy::extra_unused_type_parameters)]
 fn is_module<M: Module>() -> bool {
     true
 }

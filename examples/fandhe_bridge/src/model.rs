@@ -71,6 +71,13 @@ impl Model {
         if let Some(shared) = self.forest.case.shared.get(&number) {
             return Ok(shared.get().ok_or(HIDDEN)?.as_ref());
         }
+        for (&holder, root) in &self.forest.roots {
+            if let Some(inner) = root.wrapped()
+                && self.forest.case.nodes[holder].children[0].1 == number
+            {
+                return Ok(inner);
+            }
+        }
         let (parent, name) = self.parent_of(number)?;
         let mut siblings = self.get(parent)?.children().into_iter();
         Ok(siblings.find(|(n, _)| *n == name).ok_or(HIDDEN)?.1)

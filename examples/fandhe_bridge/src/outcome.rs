@@ -12,11 +12,18 @@ pub type Answer<T = Value> = Result<T, Stop>;
 
 pub enum Stop {
     Refused(AutodiffError),
+    FileRefused(String),
     Unsupported(&'static str),
     /// A step that needs the result of one that has none.
     Skipped,
     Crashed(String),
     BridgeBug(String),
+}
+
+impl Stop {
+    pub fn file_error(error: impl ToString) -> Self {
+        Stop::FileRefused(error.to_string())
+    }
 }
 
 impl From<AutodiffError> for Stop {
@@ -57,6 +64,11 @@ impl From<Answer> for Outcome {
                 },
                 // The crate has no variant for this: only its message says so.
                 partial: error.to_string().contains("partially applied"),
+            },
+            Err(Stop::FileRefused(message)) => Outcome::Refused {
+                message,
+                kind: "Other",
+                partial: false,
             },
             Err(Stop::Unsupported(message)) => Outcome::Unsupported { message },
             Err(Stop::Skipped) => Outcome::Skipped,

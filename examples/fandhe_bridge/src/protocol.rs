@@ -1,8 +1,10 @@
 //! The protocol's data. A field that the bridge has no use for is left out, and so ignored.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::outcome::Outcome;
 use crate::tensor::Wire;
@@ -12,7 +14,6 @@ pub type Edge = (String, usize);
 
 #[derive(Deserialize)]
 pub struct Request {
-    pub id: u64,
     #[serde(default)]
     pub faults: Vec<Fault>,
     #[serde(flatten)]
@@ -21,7 +22,7 @@ pub struct Request {
 
 #[derive(Serialize)]
 pub struct Reply {
-    pub id: u64,
+    pub id: Value,
     #[serde(flatten)]
     pub outcome: Outcome,
     pub log: Vec<Call>,
@@ -53,6 +54,8 @@ pub enum Task {
     Insert { node: usize, name: String, child: usize },
     Forward { node: usize, input: Wire },
     Gradients { node: usize, input: Wire, flag_between: Option<bool> },
+    Save { node: usize, path: PathBuf },
+    Load { node: usize, path: PathBuf, rename: BTreeMap<String, String>, ignore: Vec<String> },
     Run { functions: Vec<Function>, programs: Vec<Vec<Step>> },
     IsModule { name: String },
     #[serde(other)]
