@@ -63,10 +63,15 @@ def expect_only(model: Model, name: str, item: Item, named: bool = False) -> Non
 
 @clause(
     "register.attribute",
-    name=names,
-    items=[[MODULE], [PARAMETER], [LAYER, MODULE], [PARAMETER, SECOND_PARAMETER]],
+    name=Drawn(names.strategy, [*names.pinned, "_enc"]),
+    items=[[MODULE], [PARAMETER], [LAYER, MODULE], [PARAMETER, SECOND_PARAMETER], []],
 )
 def test_attribute(subject: Subject, name: str, items: list[Item]) -> None:
+    if not items:  # An empty container may be falsy, and is filled after its assignment.
+        model = subject.build(draft(leaf("layer"), module("sequential")))
+        model.assign(name, MODULE)
+        expect_equal("the children", [n for _, n in model.children()], [MODULE.node])
+        return
     model = subject.build(BENCH)
     for item in items:
         model.assign(name, item)
@@ -206,14 +211,16 @@ def test_buffer(subject: Subject, tree: Blueprint) -> None:
     expect_equal("the buffers among the parameters", extra, [], silent=False)
 
 
-@clause("register.frozen", shape=shapes, explicit=BOTH)
-def test_frozen(subject: Subject, shape: Shape, explicit: bool) -> None:
+@clause("register.frozen", shape=shapes, explicit=BOTH, frozen=[1, 0])
+def test_frozen(subject: Subject, shape: Shape, explicit: bool, frozen: int) -> None:
     model = subject.build(draft(module("sequential", leaf("layer", w=(2,)))))
-    model.set_requires_grad(False)
+    model.set_requires_grad(False, node=frozen)
     give = model.register if explicit else model.assign
     give("w", Item("parameter", tensor=values(shape, 9)), node=1)
     for flag in BOTH:
-        trained = [name for name, g in model.gradients(INPUT).gradients.items() if g is not None]
+        # Zeros go to a replaced parameter that is still listed, which register.attribute reports.
+        gradients = model.gradients(INPUT).gradients.values()
+        trained = [g for g in gradients if g is not None and g.array().any()]
         layer = "unfrozen" if flag else "frozen"
         expect_equal(f"the gradients while the layer is {layer}", len(trained), int(flag))
         model.set_requires_grad(True)
