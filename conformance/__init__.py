@@ -1,3 +1,21 @@
 """Executable contracts for Module and CustomFunction. SPEC.md states them."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+__all__ = ["assert_surface", "check_function", "check_module"]
+
+if TYPE_CHECKING:
+    from conformance.author import check_function, check_module
+    from conformance.surface import assert_surface
+else:
+    # On first use, so that importing the package costs nothing.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = "surface" if name == "assert_surface" else "author"
+        return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
