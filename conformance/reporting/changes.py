@@ -69,8 +69,9 @@ def _compare(before: Column, after: Column, clause_ids: list[str]) -> Comparison
 def _kind_of_change(old: Verdict, new: Verdict) -> str | None:
     was, now = wording.standing(old), wording.standing(new)
     if was == now:
-        # Old reports may lack the observation, and that is no change in the implementation.
-        fails_otherwise = old.observed and new.observed and old.observed != new.observed
+        # Another case, or an observation that one report lacks, says nothing of the implementation.
+        comparable = old.case_text == new.case_text and old.observed and new.observed
+        fails_otherwise = comparable and old.observed != new.observed
         covers_otherwise = wording.is_partial_pass(old) != wording.is_partial_pass(new)
         return "changed" if fails_otherwise or covers_otherwise else None
     if was in _BADNESS and now in _BADNESS:

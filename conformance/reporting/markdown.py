@@ -13,7 +13,7 @@ _MARKUP = re.compile(
     r"[\\`*\[\]<>&|~$@{}]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # an underscore inside a word is no emphasis
     r"|:(?=\S)|(?<=www)\."  # bare links, and emoji
-    r"|^[#+=-]|(?<= )#+$|(?<=\d)[.)](?= )",  # headings and lists
+    r"|^[#+=-]|(?<= )#+$|^\d+[.)](?= )",  # headings and lists
     re.IGNORECASE,
 )
 # GitHub finds mail addresses after it has read the entities, so only an element splits one.

@@ -15,7 +15,7 @@ LEGEND = {
     "pass": "The clause held on every case.",
     "pass 9/12": "It held on 9 cases. The other 3 could not be judged.",
     "silent risk": "It fails, with a wrong value, a lost update, a crash or a hang.",
-    "differs": "It fails, with no harm seen. A library may have chosen this.",
+    "differs": "It departs from a convention, or fails with no harm seen.",
     "unsupported": "No case could be judged. This is not a pass.",
     "error": "The adapter went wrong, which leaves no verdict.",
     NOT_RUN: "The report doesn't have the clause.",

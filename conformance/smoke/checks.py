@@ -42,6 +42,5 @@ class Checks(list[Check]):
 
 
 def expect(what: str, observed: object, expected: object) -> None:
-    if observed == expected:
-        return
-    raise Violation(f"{what}: {expected!r}", repr(observed), silent=False)
+    if observed != expected:
+        raise Violation(f"{what}: {expected!r}", repr(observed), silent=False)

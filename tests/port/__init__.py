@@ -1,0 +1,1 @@
+"""A port of the interface, and its adapter."""
