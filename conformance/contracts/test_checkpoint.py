@@ -9,7 +9,7 @@ import safetensors.numpy
 from hypothesis import strategies as st
 
 from conformance.cases.sketches import Sketch, builtin, draft, leaf, module, other, values
-from conformance.cases.trees import BOTH, every_slot, trees
+from conformance.cases.trees import BOTH, trees
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -18,7 +18,7 @@ from conformance.contracts.expecting import (
     expect_refused,
     require,
 )
-from conformance.protocol.blueprint import Blueprint, Slot
+from conformance.protocol.blueprint import Blueprint
 from conformance.protocol.messages import LoadReport
 from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import Drawn, clause
@@ -27,6 +27,8 @@ from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
 
 LINEAR = draft(builtin("linear", 3, 2))
+# Only a square weight shows a loader that transposes whatever doesn't fit.
+SQUARE = draft(builtin("linear", 3, 3))
 MATRICES = draft(Sketch("layer", [("enc", leaf(w=(2, 3)))], {"w": (3, 2)}, {"tally": ()}))
 
 
@@ -62,13 +64,18 @@ def without(state: State, key: str) -> State:
     return {each: value for each, value in state.items() if each != key}
 
 
-@clause("checkpoint.round-trip", tree=trees(MATRICES, LINEAR, mixed_flags=True), column_major=BOTH)
+@clause(
+    "checkpoint.round-trip",
+    tree=trees(MATRICES, LINEAR, SQUARE, mixed_flags=True),
+    column_major=BOTH,
+)
 def test_round_trip(subject: Subject, tree: Blueprint, column_major: bool) -> None:
-    if tree == LINEAR:
+    if tree in (LINEAR, SQUARE):
+        outputs = tree.nodes[0].features[1]
         model, weight, bias, input = (
             subject.build(tree),
-            values((2, 3)),
-            values((2,), 1),
+            values((outputs, 3)),
+            values((outputs,), 1),
             values((4, 3), 2),
         )
         load(model, {"weight": weight, "bias": bias})
@@ -85,11 +92,13 @@ def test_round_trip(subject: Subject, tree: Blueprint, column_major: bool) -> No
     expect_equal("after a load", model.values(), {slot: other(v) for slot, v in held.items()})
 
 
-@clause("checkpoint.missing", tree=trees(draft(leaf(w=(2,)))), slot=every_slot)
-def test_missing(subject: Subject, tree: Blueprint, slot: Slot) -> None:
+@clause("checkpoint.missing", tree=trees(draft(leaf(w=(2,))), LINEAR, MATRICES))
+def test_missing(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
-    key, state = model.keys()[slot], renewed(model)
-    expect_refused(f"a file without {key}", attempt(load, model, without(state, key)))
+    state = renewed(model)
+    require(state, "the state is empty, which state.keys reports")
+    for key in state:
+        expect_refused(f"a file without {key}", attempt(load, model, without(state, key)))
     load(model, state)
 
 
@@ -102,6 +111,7 @@ def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
     model = subject.build(tree)
     state = renewed(model)
     key, extra = max(state), {"zz": values(())}
+    misshapen = sorted({min(state), key}) if flaw == "shape" else []
     lists: dict[str, list[str]] = {"skipped": [], "missing": [], "unused": []}
     if flaw == "none":
         report, lists["applied"] = load(model, state), sorted(state)
@@ -112,7 +122,7 @@ def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
         bad = {
             "missing": without(state, key),
             "unused": state | extra,
-            "shape": state | {key: values((5,))},
+            "shape": state | dict.fromkeys(misshapen, values((5,))),
         }
         refusal = attempt(load, model, bad[flaw])
         require(refusal, "the load doesn't fail, which others report")
@@ -122,10 +132,10 @@ def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
     if report is None:
         raise Violation("a report with the five lists", "none", silent=False)
     expect_equal("the report", {name: sorted(getattr(report, name)) for name in lists}, lists)
-    named = [key in error for error in report.errors]
+    named = all(any(each in error for error in report.errors) for each in misshapen)
     if flaw in ("none", "waived", "shape"):
-        due = [True] * (flaw == "shape")
-        expect(named == due, f"{len(due)} errors, about {key}", f"the errors {report.errors}")
+        holds = named and len(report.errors) == len(misshapen)
+        expect(holds, f"an error for each of {misshapen}", f"the errors {report.errors}")
 
 
 @clause("checkpoint.rename", tree=trees())
@@ -167,7 +177,7 @@ def test_unused(subject: Subject, tree: Blueprint, flaw: str) -> None:
     heads=[["cls", "reg", "aux"], ["1x", "0x", "9"]],
 )
 def test_suggestion(subject: Subject, sizes: list[int], heads: list[str]) -> None:
-    layers = [leaf(w=(size, 8), beta=(size,)) for size in sizes]
+    layers = [leaf(w=(size, 8), beta=(size,), v=(8, size)) for size in sizes]
     model = subject.build(draft(module("probe", heads=module("sequential", *layers))))
     own = model.state_dict()
     stored = {re.sub(r"\d", lambda index: heads[int(index[0])], key): own[key] for key in own}

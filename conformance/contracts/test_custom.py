@@ -214,6 +214,15 @@ def test_repeatable(subject: Subject, call: Application) -> None:
     for logged in later:
         expect_equal("the arguments of a later backward", arguments(logged), arguments(first))
         expect_equal("the flags of a later backward", logged.mask, first.mask)
+    # From another loss, a remembered result would be a wrong one.
+    program = Program()
+    trip = Trip(program, call, sound(subject, call))
+    doubled = program.backward(program.add(trip.recorded.loss, trip.recorded.loss))
+    asked = {at: program.gradient(doubled, trip.recorded.leaves[at]) for at in call.gradients()}
+    results = subject.run(program)
+    for source, expected in call.gradients(upstream_times=2).items():
+        what = f"the gradient of x{source}, from twice the loss"
+        expect_close(subject, what, results.gradient(asked[source]), expected)
 
 
 @clause("custom.no-reentry", call=calls, method=HALVES, use=["leaf", "add", "backward"])

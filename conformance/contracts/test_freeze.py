@@ -12,11 +12,12 @@ from conformance.cases.faults import (
     scenarios,
     unequal_accessors,
 )
-from conformance.cases.sketches import Sketch, builtin, draft, leaf, module, other
+from conformance.cases.sketches import Sketch, builtin, draft, leaf, module, other, values
 from conformance.cases.trees import BOTH, either, every_container, every_node, graphs, trees
 from conformance.contracts.expecting import (
     attempt,
     expect,
+    expect_close,
     expect_equal,
     expect_own_error,
     expect_partial,
@@ -34,6 +35,7 @@ from conformance.subject.subject import Subject
 
 FLAT = draft(module("sequential", leaf(w=(2,)), leaf(w=(1,)), leaf(w=())))
 STATELESS_LEAF = draft(module("sequential", leaf(), module("sequential", leaf()), leaf(w=(2,))))
+LINEAR = draft(module("sequential", builtin("linear", 3, 2), leaf(w=(2,))))
 BATCHNORM = draft(builtin("batchnorm", 2))
 containers = trees(FLAT, STATELESS_LEAF, roots=CONTAINERS, mixed_flags=True, least_leaves=2)
 hosts = Drawn(containers.strategy, containers.pinned[:3])
@@ -77,8 +79,35 @@ def is_top_level(tree: Blueprint, node: int) -> bool:
     return any(child == node for _, child in tree.nodes[0].children)
 
 
-@clause("freeze.stops-gradient", tree=trees(runnable=True), node=lambda t: every_node(t)[::2])
+def expect_linear_freezes(subject: Subject) -> None:
+    """A built-in layer registers its own leaves, so no probe can stand in for it."""
+    model, input = subject.build(LINEAR), values((4, 3))
+    before, others = model.gradients(input), model.listed_names().values()
+    trained = {n: each for n, each in before.gradients.items() if each and n not in others}
+    require(trained and before.input_gradient, "the layer has no gradients to begin with")
+    assert before.input_gradient is not None
+    for flag in BOTH:
+        model.set_requires_grad(flag, node=1)
+        now = model.gradients(input)
+        expect_close(subject, "the output", now.output, before.output.array())
+        due = before.input_gradient.array()
+        expect_close(subject, "the input's gradient", now.input_gradient, due)
+        for name, earlier in trained.items():
+            found = now.gradients.get(name)
+            if flag:
+                expect_close(subject, f"the gradient of {name}", found, earlier.array())
+            elif found is not None:
+                harmful = bool(found.array().any())
+                expect(False, f"no gradient for the frozen {name}", repr(found), silent=harmful)
+
+
+@clause(
+    "freeze.stops-gradient", tree=trees(LINEAR, runnable=True), node=lambda t: every_node(t)[::2]
+)
 def test_stops_gradient(subject: Subject, tree: Blueprint, node: int) -> None:
+    if tree == LINEAR:
+        expect_linear_freezes(subject)
+        return
     model, expected = subject.build(tree), compute(tree)
     names = model.listed_names()
     model.set_requires_grad(False, node=node)

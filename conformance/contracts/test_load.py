@@ -1,3 +1,4 @@
+import math
 import re
 
 from conformance.cases.faults import (
@@ -28,7 +29,8 @@ from conformance.contracts.expecting import (
     require,
     require_fired,
 )
-from conformance.protocol.blueprint import Blueprint, Slot
+from conformance.protocol.blueprint import Blueprint, Parameter, Slot
+from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import clause
 from conformance.subject.endings import Refused
 from conformance.subject.model import Model, State
@@ -38,8 +40,14 @@ ALONE = draft(leaf(w=(2, 3), beta=(0,), w2=()))
 HAND_WRITTEN = draft(leaf(w=(2,), beta=(3,), w2=()))
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,), "beta": (3,)}, options={"trait": "in_place"}))
 WIDE = draft(module("sequential", *(leaf(w=(1,)) for _ in range(11))))
-# By code point: capitals first, "-" before ".", and no locale.
-ODD_NAMES = draft(Sketch("dict", [(n, leaf(w=())) for n in ("é", "a", "a-b", "Z", "f", "a_")]))
+# By code point: capitals first, "-" before ".", no locale, and not by UTF-16's units.
+_ODD = ("é", "a", "a-b", "Z", "f", "a_", "\U00020000", "\uff71")
+ODD_NAMES = draft(Sketch("dict", [(name, leaf(w=())) for name in _ODD]))
+BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
+# A NaN is back when its bits are, although it equals nothing.
+WITH_NAN = HAND_WRITTEN.replace(
+    0, parameters=(Parameter("beta", Tensor.of([math.nan, 1])), Parameter("w", values((2,))))
+)
 several = trees(HAND_WRITTEN, IN_PLACE, least_leaves=2)
 
 
@@ -206,7 +214,7 @@ def test_full_restore(subject: Subject, tree: Blueprint, faults: Plan) -> None:
 
 @clause(
     "load.original-error",
-    tree=several,
+    tree=trees(HAND_WRITTEN, IN_PLACE, WITH_NAN, least_leaves=2),
     faults=lambda tree: failing_stores(tree) + failing_restores(tree, "write_then_fail"),
 )
 def test_original_error(subject: Subject, tree: Blueprint, faults: Plan) -> None:
@@ -216,11 +224,12 @@ def test_original_error(subject: Subject, tree: Blueprint, faults: Plan) -> None
     expect_own_error(refusal)
 
 
-@clause("load.no-alias", tree=trees(HAND_WRITTEN))
+@clause("load.no-alias", tree=trees(HAND_WRITTEN, BUFFERED))
 def test_no_alias(subject: Subject, tree: Blueprint) -> None:
-    model, _, state = prepare(subject, tree)
+    model = subject.build(tree)
+    before, state = model.values(), {k: other(v) for k, v in model.state_dict().items()}
     model.load_state_dict(state, hold=True)
     loaded = model.values()
-    require(loaded != tree.values(), "the load changes nothing, which state.round-trip reports")
+    require(loaded != before, "the load changes nothing, which state.round-trip reports")
     model.overwrite_held()
     expect_equal("the model, after a write to the caller's tensors", model.values(), loaded)

@@ -1,4 +1,4 @@
-from conformance.cases.sketches import draft, module
+from conformance.cases.sketches import draft, leaf, module
 from conformance.cases.trees import BOTH, every_container, trees
 from conformance.contracts.expecting import expect_equal
 from conformance.protocol.blueprint import CONTAINERS, Blueprint
@@ -6,9 +6,12 @@ from conformance.runner.checks import clause
 from conformance.subject.subject import Subject
 
 EMPTY = [draft(module(kind)) for kind in CONTAINERS]
+# Dropout has a mode and no parameter.
+STATELESS = draft(module("sequential", leaf(), module("sequential", leaf()), leaf(w=(2,))))
+containers = trees(*EMPTY, STATELESS, roots=CONTAINERS)
 
 
-@clause("mode.propagates", tree=trees(*EMPTY, roots=CONTAINERS), node=every_container, flag=BOTH)
+@clause("mode.propagates", tree=containers, node=every_container, flag=BOTH)
 def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) -> None:
     model = subject.build(tree)
 

@@ -31,6 +31,8 @@ from conformance.subject.subject import Subject
 LINEAR, BATCHNORM = draft(builtin("linear", 3, 2)), draft(builtin("batchnorm", 3))
 WIDE = draft(module("sequential", *(leaf(w=(1,)) for _ in range(11))))
 EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3))))
+STATELESS_FIRST = draft(module("sequential", leaf(), leaf(w=(2,))))
+LOOKALIKES = draft(module("sequential", leaf(w=(2,), w2=(2,))))
 BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 
 
@@ -54,7 +56,7 @@ def test_order(subject: Subject, tree: Blueprint) -> None:
             expect(in_order, f"{early_key} before {late_key}", ", ".join(listed))
 
 
-@clause("param.prefix", tree=trees())
+@clause("param.prefix", tree=trees(STATELESS_FIRST))
 def test_prefix(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     for parent in (number for number in tree.below() if tree.nodes[number].children):
@@ -66,7 +68,7 @@ def test_prefix(subject: Subject, tree: Blueprint) -> None:
                 )
 
 
-@clause("param.set", tree=trees(WIDE, mixed_flags=True), slot=every_slot)
+@clause("param.set", tree=trees(WIDE, LOOKALIKES, mixed_flags=True), slot=every_slot)
 def test_set(subject: Subject, tree: Blueprint, slot: Slot) -> None:
     model = subject.build(tree)
     name, value = model.listed_names()[slot], other(tree.values()[slot])
@@ -152,12 +154,16 @@ def test_count_saturates(subject: Subject, rest: int, huge: int) -> None:
         expect_equal("the count", model.parameter_count(node), min(sum(sizes), 2**64 - 1))
 
 
-TYPES: list[Kind] = ["probe", "unpaired", "bare", "list", "sequential", "dict"]
+TYPES: list[Kind] = ["probe", "unpaired", "bare", "list", "sequential", "dict", "linear"]
 
 
 @clause("param.type-name", first=TYPES, second=TYPES)
 def test_type_name(subject: Subject, first: Kind, second: Kind) -> None:
-    model = subject.build(draft(module("probe", enc=leaf(first), dec=leaf(second))))
+    enc, dec = (
+        builtin(kind, size, 2) if kind == "linear" else leaf(kind)
+        for size, kind in enumerate((first, second), start=1)
+    )
+    model = subject.build(draft(module("probe", enc=enc, dec=dec)))
     a, b = model.type_name(1), model.type_name(2)
     expected = "one name" if first == second else "two names"
     expect(

@@ -23,6 +23,7 @@ from conformance.subject.subject import Subject
 
 EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3))))
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,)}, options={"trait": "in_place"}))
+BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 AWKWARD = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-45, 1 + 2**-23, 3.4e38], dtype=np.float32)
 
 
@@ -37,16 +38,16 @@ def test_keys(subject: Subject, tree: Blueprint) -> None:
     expect_equal("the state", state, listed, silent=False)
 
 
-@clause("state.copies", tree=trees(IN_PLACE, draft(leaf(w=(2,)))), then=["load", "write"])
+@clause("state.copies", tree=trees(IN_PLACE, BUFFERED, draft(leaf(w=(2,)))), then=["load", "write"])
 def test_copies(subject: Subject, tree: Blueprint, then: str) -> None:
     model = subject.build(tree)
-    state = model.state_dict()
+    before, state = model.values(), model.state_dict()
     if then == "load":
         model.load_state_dict({key: other(value) for key, value in state.items()})
         expect_equal("the earlier state, after a load", model.held_state(), state)
     else:
         model.overwrite_held()
-        expect_equal("the model, after a write to its state", model.values(), tree.values())
+        expect_equal("the model, after a write to its state", model.values(), before)
 
 
 def refilled(tree: Blueprint, held: dict[Slot, Tensor]) -> Blueprint:
