@@ -271,7 +271,7 @@ def test_names(subject: Subject, name: str, item: Item, explicit: bool) -> None:
     model = subject.build(BENCH)
     give = model.register if explicit or item.kind == "buffer" else model.assign
     give("sound", item)
-    model.delete("sound")
+    model = subject.build(BENCH)  # `give` acts on whatever was built last.
     model.assign("kept", LAYER)
     refusal = attempt(give, name, item)
     lost = refusal is None and name == "kept.w" and len(model.state_dict()) < 2
