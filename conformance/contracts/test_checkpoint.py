@@ -1,3 +1,4 @@
+import math
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ from conformance.contracts.expecting import (
     expect_refused,
     require,
 )
-from conformance.protocol.blueprint import Blueprint
+from conformance.protocol.blueprint import Blueprint, Parameter
 from conformance.protocol.messages import LoadReport
 from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import Drawn, clause
@@ -29,6 +30,10 @@ from conformance.subject.subject import Subject
 LINEAR = draft(builtin("linear", 3, 2))
 # Only a square weight shows a loader that transposes whatever doesn't fit.
 SQUARE = draft(builtin("linear", 3, 3))
+_BITS = Tensor.of([1 + 2**-23, -0.0, 1e-45, math.inf, math.nan])
+AWKWARD = draft(leaf()).replace(
+    0, parameters=(Parameter("w", _BITS), Parameter("beta", values((0,))))
+)
 MATRICES = draft(Sketch("layer", [("enc", leaf(w=(2, 3)))], {"w": (3, 2)}, {"tally": ()}))
 
 
@@ -66,7 +71,7 @@ def without(state: State, key: str) -> State:
 
 @clause(
     "checkpoint.round-trip",
-    tree=trees(MATRICES, LINEAR, SQUARE, mixed_flags=True),
+    tree=trees(MATRICES, LINEAR, SQUARE, AWKWARD, mixed_flags=True),
     column_major=BOTH,
 )
 def test_round_trip(subject: Subject, tree: Blueprint, column_major: bool) -> None:

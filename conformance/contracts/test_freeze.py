@@ -191,12 +191,31 @@ def test_mode_independent(subject: Subject, tree: Blueprint, flag: bool, mode: b
 FROZEN_LAYER = draft(Sketch("layer", shapes={"w": (2,)}, options={"frozen": True}))
 
 
+def expect_linear_stays_frozen(subject: Subject, through: str) -> None:
+    model = subject.build(LINEAR)
+
+    def trained() -> list[str]:
+        return sorted(n for n, each in model.gradients(values((4, 3))).gradients.items() if each)
+
+    model.set_requires_grad(False, node=1)
+    before = trained()
+    if through == "set_parameter":
+        for name, value in model.named_parameters():
+            model.set_parameter(name, other(value))
+    else:
+        model.load_state_dict({key: other(value) for key, value in model.state_dict().items()})
+    expect_equal(f"the parameters with a gradient after {through}", trained(), before)
+
+
 @clause(
     "freeze.survives-load",
-    tree=trees(FROZEN_LAYER, mixed_flags=True, runnable=True),
+    tree=trees(FROZEN_LAYER, LINEAR, mixed_flags=True, runnable=True),
     through=["load_state_dict", "set_parameter"],
 )
 def test_survives_load(subject: Subject, tree: Blueprint, through: str) -> None:
+    if tree == LINEAR:
+        expect_linear_stays_frozen(subject, through)
+        return
     model = subject.build(tree)
     flags, names = model.flags(), model.listed_names()
     if through == "set_parameter":
