@@ -1,0 +1,35 @@
+"""The suite is not too strict: a library that takes every freedom passes every MUST."""
+
+import pytest
+
+from conformance import spec
+from conformance.runner.checks import Check
+from tests.broken.suite import PinnedCheck, check_of, verdict_on
+
+LIBERAL, CONTRARY = "tests.liberal.adapters:Liberal", "tests.liberal.adapters:Contrary"
+MUST, SHOULD = (
+    [id for id, clause in spec.suite_clauses().items() if clause.level == level]
+    for level in ("MUST", "SHOULD")
+)
+# The crate's wrapper is transparent too, and its freeze reports a restore that failed.
+KEPT = {"hook.transparent", "freeze.rollback-failure"}
+
+
+@pytest.mark.parametrize("clause_id", MUST)
+def test_the_liberal_library_passes_every_must(clause_id):
+    # Where calls take turns, each case waits in vain for them to overlap.
+    kind = PinnedCheck if clause_id == "custom.threads" else Check
+    verdict = verdict_on(check_of(clause_id, kind), LIBERAL)
+    assert verdict.verdict == "pass", verdict
+
+
+@pytest.mark.parametrize("clause_id", MUST)
+def test_so_does_the_one_that_chooses_the_other_way(clause_id):
+    verdict = verdict_on(check_of(clause_id, PinnedCheck), CONTRARY)
+    assert verdict.verdict == "pass", verdict
+
+
+@pytest.mark.parametrize("clause_id", SHOULD)
+def test_the_liberal_library_really_differs(clause_id):
+    verdict = verdict_on(check_of(clause_id, PinnedCheck), LIBERAL)
+    assert verdict.verdict == ("pass" if clause_id in KEPT else "fail"), verdict

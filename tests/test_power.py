@@ -1,0 +1,50 @@
+"""The suite can fail: each clause's own test catches each bug that was written against it."""
+
+import builtins
+
+import pytest
+
+from conformance import spec
+from conformance.subject.endings import Refused
+from tests.broken import BREAKS
+from tests.broken.plain import Freeze, Load, Relay, Walk
+from tests.broken.suite import PinnedCheck, check_of, verdict_on
+
+
+class WaryCheck(PinnedCheck):
+    """A patch that trips over itself raises one of Python's own errors, and proves nothing."""
+
+    def run(self, subject, case):
+        try:
+            super().run(subject, case)
+        except Refused as refusal:
+            is_meant = "unhashable" in refusal.message
+            assert is_meant or not hasattr(builtins, refusal.kind), refusal.message
+            raise
+
+
+def as_parameter(bug):
+    marks = [pytest.mark.xfail(reason=bug.gap, strict=True)] if bug.gap else []
+    return pytest.param(bug, id=str(bug), marks=marks)
+
+
+@pytest.mark.parametrize("bug", list(map(as_parameter, BREAKS)))
+def test_the_pinned_cases_catch_the_bug(bug):
+    with bug.installed():
+        verdict = verdict_on(check_of(bug.clause_id, WaryCheck))
+    assert verdict.verdict == "fail", verdict
+    assert verdict.silent == bug.silent, verdict
+
+
+PLAIN = {"load": Load, "freeze": Freeze, "walk": Walk, "custom": Relay}
+NEEDS_A_LOOP = "walk.deep"
+
+
+@pytest.mark.parametrize(
+    "clause_id",
+    [id for id in spec.suite_clauses() if spec.area_of(id) in PLAIN and id != NEEDS_A_LOOP],
+)
+def test_the_plain_algorithms_pass_until_a_bug_is_put_in(clause_id, monkeypatch):
+    PLAIN[spec.area_of(clause_id)](monkeypatch)
+    verdict = verdict_on(check_of(clause_id, PinnedCheck))
+    assert verdict.verdict == "pass", verdict
