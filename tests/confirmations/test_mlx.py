@@ -140,6 +140,13 @@ def test_a_gradient_left_out_becomes_the_upstream_one(mx):
     assert gradients_given(mx, [[5.0], [2.0]]) == [[2], UPSTREAM]
 
 
+@pytest.mark.confirms("register.attribute")
+def test_a_layer_under_a_private_name_has_no_parameters(nn):
+    model = nn.Module()
+    model.public, model._private = nn.Linear(1, 1), nn.Linear(1, 1)
+    assert list(model.parameters()) == ["public"]
+
+
 @pytest.mark.confirms("register.plain-container")
 def test_layers_in_a_tuple_are_ignored(nn):
     from mlx.utils import tree_flatten

@@ -177,3 +177,10 @@ def test_a_dotted_name_pushes_another_parameter_out_of_the_state(paddle, nn):
     model.head = nn.Linear(1, 1)
     setattr(model, "head.bias", nn.Parameter(paddle.ones([1])))
     assert (len(model.parameters()), len(model.state_dict())) == (3, 2)
+
+
+@pytest.mark.confirms("checkpoint.round-trip")
+def test_a_square_weight_in_pytorchs_layout_loads_and_acts_transposed(paddle, nn):
+    layer = nn.Linear(2, 2, bias_attr=False)
+    layer.load_state_dict({"weight": paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])})
+    assert layer(paddle.to_tensor([1.0, 0.0])).tolist() == [1, 2]  # x @ weight.T is [1, 3].
