@@ -1,6 +1,6 @@
 """Keras on its JAX backend, through its own API.
 
-Custom functions are JAX's: keras.ops.custom_gradient traces its backward, which then sees no values.
+Custom functions are JAX's: keras.ops.custom_gradient traces its backward, so no probe sees values.
 """
 
 import os
@@ -62,6 +62,13 @@ def _watch_assign(variable: Any, probe: ModuleProbe, name: str) -> None:
 
 def _dotted(path: str) -> str:
     return path.replace("/", ".")
+
+
+def _leaves(key: str, tree: Any) -> Listing:
+    """In the tree's own order, which keras.tree would sort."""
+    if not isinstance(tree, dict):
+        return [(key, tree)]
+    return [leaf for name, branch in tree.items() for leaf in _leaves(f"{key}.{name}", branch)]
 
 
 def _as_model(module: Any) -> Any:
@@ -127,8 +134,8 @@ class KerasAdapter(JaxAdapter):
         """model.get_state_tree(): its trainable and non-trainable variables"""
         if not _as_model(module).compiled:
             module.compile("sgd", jit_compile=False)  # get_state_tree needs an optimizer.
-        leaves = keras.tree.flatten_with_path(module.get_state_tree())
-        return {".".join(path): value for path, value in leaves if path[0] in _GROUPS}
+        tree = module.get_state_tree()
+        return dict(leaf for group in _GROUPS for leaf in _leaves(group, tree[group]))
 
     def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
         """model.set_state_tree(tree)"""

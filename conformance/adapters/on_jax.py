@@ -44,7 +44,7 @@ class JaxAdapter(Adapter):
         return function
 
     def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
-        """jax.custom_vjp, defined with symbolic_zeros=True"""
+        """jax.custom_vjp, with symbolic_zeros=True and outside jit"""
         return function(*inputs)
 
     def pullback(self, loss: Callable[..., Any], arguments: list[Any]) -> Callable[[], list[Any]]:
