@@ -147,10 +147,6 @@ class MlxAdapter(Adapter):
         """module.named_modules()"""
         return _with_methods(module).named_modules()
 
-    def parameter_count(self, module: Any) -> int:
-        """sum(p.size for _, p in tree_flatten(module.parameters()))"""
-        return sum(parameter.size for _, parameter in self.named_parameters(module))
-
     def describe(self, module: Any) -> str:
         """repr(module)"""
         return repr(_with_methods(module))

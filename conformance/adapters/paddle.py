@@ -146,10 +146,6 @@ class PaddleAdapter(Adapter):
         """layer.named_sublayers()"""
         return module.named_sublayers()
 
-    def parameter_count(self, module: Any) -> int:
-        """sum(int(p.size) for p in layer.parameters())"""
-        return sum(int(parameter.size) for parameter in module.parameters())
-
     def new_tape(self) -> list[Any]:
         return []  # Paddle has no tape object. This holds the leaves, whose .grad it fills.
 

@@ -189,8 +189,11 @@ def test_suggestion(subject: Subject, sizes: list[int], heads: list[str]) -> Non
     refusal = attempt(load, model, stored)
     require(refusal, "the load doesn't fail, which checkpoint.missing reports")
     assert refusal is not None
+    suggestions = 0
     for line in refusal.message.splitlines():
         wanted, offered = ([key for key in keys if key in line] for keys in (own, stored))
         if len(wanted) == len(offered) == 1:
+            suggestions += 1
             fits = own[wanted[0]].shape == stored[offered[0]].shape
             expect(fits, f"for {wanted[0]}, a key of shape {own[wanted[0]].shape}", line.strip())
+    require(suggestions, "the error suggests no key")

@@ -26,6 +26,7 @@ from conformance.contracts.expecting import (
 )
 from conformance.protocol.blueprint import Blueprint, Kind, Node, Parameter, Slot
 from conformance.runner.checks import Drawn, clause
+from conformance.subject.endings import Unjudged, Violation
 from conformance.subject.subject import Subject
 
 LINEAR, BATCHNORM = draft(builtin("linear", 3, 2)), draft(builtin("batchnorm", 3))
@@ -149,7 +150,10 @@ def test_count_saturates(subject: Subject, rest: int, huge: int) -> None:
     sizes = [math.prod(shape) for shape in shapes]
     views = [Parameter(f"w{at}", values(()), broadcast_to=shape) for at, shape in enumerate(shapes)]
     tree = Blueprint((Node("sequential", (("0", 1),)), Node("probe", parameters=tuple(views))))
-    model = subject.build(tree)
+    try:
+        model = subject.build(tree)
+    except Violation as failure:
+        raise Unjudged(f"a module cannot hold such views: {failure.observed}") from None
     for node in (1, 0):
         expect_equal("the count", model.parameter_count(node), min(sum(sizes), 2**64 - 1))
 

@@ -102,7 +102,7 @@ def failures(verdicts: Mapping[str, Verdict]) -> dict[str, dict[str, str]]:
     """Under a heading for each kind of failure, the worst first: what was seen, by clause."""
     headings = {
         "silent": "Silent risks: the test saw a wrong value, a lost update, a crash or a hang",
-        "differs": "Differs from the contract, with no harm seen",
+        "differs": "Differs from the contract: a convention, or no harm was seen",
         "error": "Errors in the adapter, which leave no verdict",
     }
     groups: dict[str, dict[str, str]] = {heading: {} for heading in headings.values()}

@@ -1,0 +1,78 @@
+"""The suite's own helpers: cases are data, they repeat, and the oracles are right."""
+
+import importlib
+import sys
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from conformance import spec
+from conformance.cases.arithmetic import compute
+from conformance.cases.graphs import graphs
+from conformance.cases.trees import trees
+from conformance.protocol.tensor import Tensor
+from conformance.runner.checks import Check, Drawn
+from conformance.runner.judging import judge
+from conformance.runner.settings import Settings
+from tests.broken.suite import check_of
+
+
+@given(arrays(np.uint32, array_shapes(min_dims=0, min_side=0, max_side=3)))
+def test_a_tensor_keeps_every_bit_through_json(bits):
+    sent = Tensor.of(bits.view(np.float32))
+    received = msgspec.json.decode(msgspec.json.encode(sent), type=Tensor)
+    assert received.array().tobytes() == bits.tobytes()
+    assert received == sent and (received != sent) is False
+
+
+def test_tensors_differ_by_bits_shape_and_dtype():
+    zero = Tensor.of(0.0)
+    assert all(
+        zero != x for x in (Tensor.of(-0.0), Tensor.of([0.0]), Tensor.observed(np.zeros(())))
+    )
+
+
+@pytest.mark.parametrize("clause_id", spec.suite_clauses())
+def test_every_pinned_case_can_be_replayed_from_json(clause_id):
+    check = check_of(clause_id)
+    cases = list(check.pinned())
+    assert cases
+    for case in cases:
+        assert check.decode(msgspec.json.decode(msgspec.json.encode(case))) == case
+
+
+def drawn_cases(seed):
+    seen = []
+    check = Check(
+        "api.implementors", lambda _, n: seen.append(n), {"n": Drawn(st.integers(0, 10**9))}
+    )
+    settings = Settings(in_process=True, seed=seed, examples=300)
+    judge(check, settings.open_subject(), settings)
+    return seen
+
+
+def test_cases_depend_on_the_seed_and_not_on_what_is_imported(tmp_path, monkeypatch):
+    first = drawn_cases(0)
+    (tmp_path / "many_constants.py").write_text(f"NUMBERS = {list(range(7000, 7400))}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "many_constants", importlib.import_module("many_constants"))
+    assert drawn_cases(0) == first != drawn_cases(1)
+
+
+def test_finite_differences_give_a_known_gradient():
+    square = graphs.pinned[0]  # sum(v0 * v0)
+    np.testing.assert_allclose(square.derivative(0)[0], 2 * square.leaves()[0], rtol=1e-12)
+
+
+@pytest.mark.parametrize("tree", trees(runnable=True).pinned)
+def test_the_probes_gradients_match_finite_differences(tree):
+    held = tree.values()
+    for slot, gradient in compute(tree).gradients.items():
+        up, down = (
+            compute(tree, held | {slot: Tensor.of(held[slot].array() + h)}) for h in (1, -1)
+        )
+        assert (up.output - down.output) / 2 == pytest.approx(gradient.sum())
