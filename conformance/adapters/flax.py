@@ -142,10 +142,6 @@ class FlaxAdapter(JaxAdapter):
         """nnx.iter_modules(module)"""
         return [(_dotted(path), found) for path, found in nnx.iter_modules(module)]
 
-    def parameter_count(self, module: Any) -> int:
-        """sum(p.size for p in jax.tree.leaves(nnx.state(module, nnx.Param)))"""
-        return sum(array.size for array in jax.tree.leaves(nnx.state(module, nnx.Param)))
-
     def differentiate(
         self, module: Any, loss: Callable[[Any, Any], Any], input: Any
     ) -> tuple[Any, Mapping[str, Any]]:
