@@ -131,7 +131,7 @@ def round_trip(trial: ModuleTrial) -> Iterator[Finding]:
         state, values, output = _save(trial, modes)
         ignored = _drift(trial, modes, trainable)
         trial.adapter.load_state_dict(trial.model, state)
-        now = _values(trial)
+        lost = _differing(trial, values)
     except NotJudged:
         raise
     except Exception as error:
@@ -142,7 +142,6 @@ def round_trip(trial: ModuleTrial) -> Iterator[Finding]:
             "make state_dict and load_state_dict agree on keys and shapes",
         )
         return
-    lost = [key for key in values if key not in now or not same_values(now[key], values[key])]
     for key in dict.fromkeys(ignored + lost):
         consequence = "a checkpoint doesn't restore it"
         repair = "put it in the state, and store exactly what a load gives"
@@ -179,38 +178,58 @@ def _save(trial: ModuleTrial, modes: list[bool]) -> tuple[Any, dict[str, Array],
     # Some layers fold weights together when the mode changes.
     with suppress(Exception):
         trial.adapter.set_training(trial.model, modes[-1])
-    return trial.state(trial.model), _values(trial), _output(trial, modes)
+    state = trial.state(trial.model)
+    values = {key: trial.framework.array(each) for key, each in _tensors(trial).items()}
+    return state, values, _output(trial, modes)
 
 
 def _drift(trial: ModuleTrial, modes: list[bool], trainable: list[str]) -> list[str]:
     """Load, step and run the model into another state. Give the parameters that ignored it."""
-    framework, model = trial.framework, trial.model
+    framework = trial.framework
     trial.reset()
-    other = trial.state(model)
-    other.update({key: altered(each) for key, each in other.items() if framework.is_float(each)})
-    ignored = []
-    # The model may refuse values that are not its own.
-    with suppress(Exception):
-        before = {n: framework.array(each) for n, each in trial.adapter.named_parameters(model)}
-        trial.adapter.load_state_dict(model, other)
-        for name, tensor in trial.adapter.named_parameters(model):
-            differs = name in other and not same_values(framework.array(other[name]), before[name])
-            if differs and same_values(framework.array(tensor), before[name]):
-                ignored.append(name)
-    for name, tensor in list(trial.adapter.named_parameters(model)):
+    ignored = _load_other_values(trial)
+    for name, tensor in list(trial.adapter.named_parameters(trial.model)):
         if name in trainable:
             with suppress(Exception):
-                framework.replace(model, name, tensor, altered(framework.copy(tensor)))
+                framework.replace(trial.model, name, tensor, altered(framework.copy(tensor)))
     for training in (modes[0], *modes):
         with suppress(NotJudged):
             trial.run(training)
     return ignored
 
 
-def _values(trial: ModuleTrial) -> dict[str, Array]:
-    framework, adapter = trial.framework, trial.adapter
+def _load_other_values(trial: ModuleTrial) -> list[str]:
+    framework, other = trial.framework, trial.state(trial.model)
+    for key, value in other.items():
+        if framework.is_float(value):
+            other[key] = altered(value)
+
+    def fingerprints(named: Any) -> dict[str, int]:
+        return {name: hash(framework.array(tensor).tobytes()) for name, tensor in named}
+
+    before = fingerprints(trial.adapter.named_parameters(trial.model))
+    given = fingerprints((name, other[name]) for name in before if name in other)
+    try:
+        trial.adapter.load_state_dict(trial.model, other)
+    except Exception:
+        return []  # A model may refuse values that are not its own.
+    after = fingerprints(trial.adapter.named_parameters(trial.model))
+    return [name for name in given if given[name] != before[name] == after.get(name)]
+
+
+def _tensors(trial: ModuleTrial) -> dict[str, Any]:
+    adapter = trial.adapter
     named = {**adapter.state_dict(trial.model), **dict(adapter.named_parameters(trial.model))}
-    return {key: framework.array(each) for key, each in named.items() if framework.is_tensor(each)}
+    return {key: each for key, each in named.items() if trial.framework.is_tensor(each)}
+
+
+def _differing(trial: ModuleTrial, values: dict[str, Array]) -> list[str]:
+    now = _tensors(trial)
+    return [
+        key
+        for key, value in values.items()
+        if key not in now or not same_values(trial.framework.array(now[key]), value)
+    ]
 
 
 def _output(trial: ModuleTrial, modes: list[bool]) -> list[Array]:

@@ -1,10 +1,8 @@
 """The two entry points."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from conformance.author import behaviour, pairs, registered, structure
-from conformance.author.function import FunctionTrial, gradient, pure
+from conformance.author.function import FunctionTrial, pure
+from conformance.author.gradient import gradient
 from conformance.author.lookup import framework_of
 from conformance.author.result import Duty, Result, Waive, judge, read_waivers
 from conformance.author.trial import ModuleTrial
@@ -41,10 +39,11 @@ def check_module(model: object, example_input: object, *, waive: Waive | None = 
 
 
 def check_function(
-    function: object, example_inputs: Sequence[Any], *, waive: Waive | None = None
+    function: object, example_inputs: object, *, waive: Waive | None = None
 ) -> Result:
-    """Check a custom function at `example_inputs`, and leave it as it was.
+    """Check a custom function, and leave it as it was.
 
+    `example_inputs` is a list of its inputs, or its one input.
     `waive`, the result and the errors are as for `check_module`.
     """
     __tracebackhide__ = True

@@ -33,6 +33,12 @@ class Mismatch:
     where: str
     claimed: float
     measured: float
+    element: int | None
+    """The flat index, if one element alone was moved."""
+
+
+Verdict = Mismatch | bool
+"""True where an error of 1% would have shown, and False where nothing can be told."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,8 @@ class Comparison:
     upstream: Array
     gradient: Array
 
-    def verdict(self, suspects: list[int]) -> Mismatch | bool:
-        """The first mismatch, or else whether an error of 1% would have shown anywhere."""
+    def verdict(self, suspects: list[int]) -> Verdict:
+        """Try the flat indices in `suspects` first, and stop at the first mismatch."""
         precisions = self._precisions()
         # The backward rounds too: 1 - tanh(x)**2 has few correct digits where tanh is flat.
         largest = np.abs(self.gradient[np.isfinite(self.gradient)]).max(initial=0)
@@ -69,7 +75,8 @@ class Comparison:
                 ):
                     outcome = found
             if not isinstance(outcome, bool):
-                mismatch = Mismatch(where, claimed, outcome)
+                first, *others = np.flatnonzero(direction).tolist()
+                mismatch = Mismatch(where, claimed, outcome, None if others else first)
                 if not abs(claimed - outcome) <= rounding * np.linalg.norm(direction):
                     return mismatch
                 faint += [mismatch] if claimed and outcome else []
@@ -206,21 +213,20 @@ class _Line:
         )
 
 
-def off_ties(inputs: list[Array]) -> list[Array] | None:
-    """The inputs with repeated and round values nudged, or None if there are none.
+def off_ties(inputs: dict[int, Array]) -> dict[int, Array]:
+    """Copies of the inputs, with repeated and round values nudged.
 
     Kinks lie at such values. Where several meet, as in a median of equal elements, a sound
     gradient can differ from the slope on both sides.
     """
-    values, counts = np.unique(
-        np.abs(np.concatenate([x.ravel() for x in inputs])), return_counts=True
-    )
+    sizes = np.abs(np.concatenate([array.ravel() for array in inputs.values()]))
+    values, counts = np.unique(sizes, return_counts=True)
     random = np.random.default_rng(0)
-    nudged = []
-    for array in inputs:
+    nudged = {}
+    for position, array in inputs.items():
         special = np.isin(np.abs(array), values[counts > 1]) | (array * 4 == np.round(array * 4))
         shift = random.uniform(0.01, 0.05, array.shape)
         # Towards zero, and from zero upwards, which keeps a probability one.
         moved = np.where(array == 0, shift, array * (1 - shift))
-        nudged.append(np.where(special, moved, array).astype(array.dtype))
-    return None if all(map(np.array_equal, inputs, nudged)) else nudged
+        nudged[position] = np.where(special, moved, array).astype(array.dtype)
+    return nudged

@@ -49,7 +49,8 @@ class Framework(ABC):
     """The top-level package, if its modules are to be searched for random generators."""
     module: type
     pairs: tuple[tuple[str, str], ...] = ()
-    """The methods that must be overridden together."""
+    """The methods that must be overridden together. None where layers are never written by
+    hand, which leaves no `set_parameter`, `children_mut` or flag of a module's own to check."""
     mode_setter: str
     flag_setter: str
     reference_holder: str

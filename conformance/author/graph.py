@@ -2,6 +2,7 @@
 
 import functools
 import types
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +14,8 @@ from conformance.author.result import joined
 
 SEQUENCES = (list, tuple, deque, set, frozenset)
 SCALARS = frozenset({bool, int, float, complex, str, bytes, type(None)})
+# A proxy would pass for the object that it points to, and doesn't hold it.
+_PASSED_OVER = SCALARS | set(weakref.ProxyTypes)
 # Their objects belong to the process, and other threads may be using them.
 _SHARED = frozenset(
     {"_pytest", "_weakrefset", "asyncio", "concurrent", "logging", "multiprocessing", "queue"}
@@ -90,12 +93,12 @@ def captures(path: str, item: Any) -> Parts:
 def reach(path: str, start: object, parts: Callable[[str, Any], Parts]) -> Parts:
     """Each object that `start` leads to, itself included, once, under its shortest path."""
     seen = {id(start): start}
-    pending = deque([(path, start)])
+    pending = deque([] if type(start) in _PASSED_OVER else [(path, start)])
     while pending:
         path, item = pending.popleft()
         yield path, item
         for part in parts(path, item):
-            if type(part[1]) not in SCALARS and id(part[1]) not in seen:
+            if type(part[1]) not in _PASSED_OVER and id(part[1]) not in seen:
                 seen[id(part[1])] = part[1]
                 pending.append(part)
 

@@ -25,6 +25,10 @@ _UNKNOWN = "no_such_parameter"
 
 def paired(trial: ModuleTrial) -> Iterator[Finding]:
     framework = trial.framework
+    methods = {framework.mode_setter, *(method for pair in framework.pairs for method in pair)}
+    modules = [node.module for node in trial.nodes.values()]
+    if not any(framework.overrides(module, method) for module in modules for method in methods):
+        raise NotApplicable("it overrides none of the methods that come in pairs")
     for node in trial.nodes.values():
         for pair in framework.pairs:
             for written, missing in (pair, pair[::-1]):
@@ -51,7 +55,8 @@ def paired(trial: ModuleTrial) -> Iterator[Finding]:
 
 def _is_written_by_hand(trial: ModuleTrial, node: Node, method: str) -> bool:
     """Whether a check of the method on this module could show more than one on the root."""
-    if node is trial.root:
+    # Of PyTorch's own layers, few override anything.
+    if node is trial.root or not trial.framework.pairs:
         return trial.framework.overrides(node.module, method)
     return trial.is_users(node.module, method)
 
@@ -151,20 +156,19 @@ def _refuses_other_shapes(
     trial: ModuleTrial, node: Node, name: str, shape: tuple[int, ...]
 ) -> Iterator[Finding]:
     grown = [(*shape[:axis], size + 1, *shape[axis + 1 :]) for axis, size in enumerate(shape)]
-    for other in dict.fromkeys([*grown, shape[::-1], (1, *shape), (*shape, 1), shape[1:], ()]):
-        if other == shape:
-            continue
-        if _accepts(trial, node, name, np.full(other, 0.5, np.float32)):
-            problem = f"has shape {shape}, but set_parameter accepts {other}"
-        elif _listed(trial, node, name, np.empty(shape)).shape != shape:
-            problem = f"has shape {shape}, but set_parameter stores {other} before it raises"
-            trial.reset()
-        else:
-            continue
-        consequence = "a value meant for another layer can replace it"
-        repair = "compare the shapes first, and raise if they differ"
-        yield Finding(joined(node.path, name), problem, consequence, repair)
+    others = dict.fromkeys([*grown, shape[::-1], (1, *shape), (*shape, 1), shape[1:], ()])
+    values = (np.full(other, 0.5, np.float32) for other in others if other != shape)
+    accepted = next((value for value in values if _accepts(trial, node, name, value)), None)
+    if accepted is not None:
+        problem = f"has shape {shape}, but set_parameter accepts {accepted.shape}"
+    elif (stored := _listed(trial, node, name, np.empty(shape)).shape) != shape:
+        problem = f"has shape {shape}, but set_parameter stores {stored} before it raises"
+        trial.reset()
+    else:
         return
+    consequence = "a value meant for another layer can replace it"
+    repair = "compare the shapes first, and raise if they differ"
+    yield Finding(joined(node.path, name), problem, consequence, repair)
 
 
 def _accepts(trial: ModuleTrial, node: Node, name: str, value: Any) -> bool:

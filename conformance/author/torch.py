@@ -33,16 +33,19 @@ class Torch(Framework):
             yield _save_generator(item)
         elif nn.parameter.is_lazy(item):
             raise ValueError("the model has lazy parameters; run one forward before checking it")
-        elif self.is_tensor(item) and not item.is_meta and not item.is_inference():
+        elif isinstance(item, torch.jit.ScriptModule):
+            raise ValueError("TorchScript hides a module's state; check it before it is scripted")
+        elif self.is_tensor(item) and item.is_meta:
+            raise ValueError("a tensor on the meta device has no values; move it to a real one")
+        elif self.is_tensor(item) and not item.is_inference():
             yield _save_tensor(item)
 
     def attachments(self, item: Any) -> list[Any]:
-        if isinstance(item, torch.jit.ScriptModule):
-            return [*item.parameters(), *item.buffers(), *item.children()]
-        if self.is_tensor(item) and not nn.parameter.is_lazy(item):
-            source = self.parameter_in(item)
-            return [item.grad, item._post_accumulate_grad_hooks] if item.is_leaf else [source]
-        return []
+        if not self.is_tensor(item):
+            return []
+        if item.is_leaf:
+            return [item.grad, item._post_accumulate_grad_hooks]
+        return [self.parameter_in(item)]
 
     def random_state(self) -> list[Saved]:
         devices = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
@@ -75,8 +78,9 @@ class Torch(Framework):
         node = item.grad_fn
         while len(sources := [each for each, _ in node.next_functions if each]) == 1:
             node = sources[0]
-        source = getattr(node, "variable", None)
-        return source if isinstance(source, nn.Parameter) else None
+        source: Any = getattr(node, "variable", None)
+        is_whole = isinstance(source, nn.Parameter) and source.numel() == item.numel()
+        return source if is_whole else None
 
     def is_reference(self, item: object) -> bool:
         return isinstance(item, torch.optim.Optimizer)

@@ -216,6 +216,11 @@ def test_a_gradient_that_leaks_through_a_dead_relu_is_caught():
     assert findings(check_function, Function(RELU[0], lambda g, y, x: [g]), [X]) == {A}
 
 
+def test_a_gradient_that_is_wrong_at_zero_only_is_not_taken_for_a_kink():
+    function = Function(np.sin, lambda g, y, x: [g * np.cos(x) * (x != 0)])
+    assert findings(check_function, function, np.array([0, 0, 1.3])) == {A}
+
+
 def test_a_straight_through_estimator_can_be_waived():
     function = Function(np.round, lambda g, y, x: [g])
     assert findings(check_function, function, [X]) == {A}
@@ -254,7 +259,7 @@ def test_integer_inputs_alone_leave_no_gradient_to_check():
 
 def test_mistaken_calls_are_refused():
     with pytest.raises(TypeError, match=r"as in \[x\]"):
-        check_function(Function(*RELU), X)
+        check_function(Function(*RELU), [])
     with pytest.raises(TypeError, match="input 0 is not an array"):
         check_function(Function(*RELU), ["x"])
     with pytest.raises(TypeError, match="use check_module"):

@@ -36,6 +36,7 @@ def test_a_sound_model_raises_no_alarm(zoo, name):
     result = check_module(*zoo.SOUND[name]())
     assert {"author.registered", "author.reached", "author.round-trip"} <= set(result.held)
     assert "author.setter" in result.not_applicable
+    assert ("author.paired" in result.held) == (name == "norm kept in evaluation mode")
 
 
 @cases("BROKEN")
@@ -113,6 +114,14 @@ def test_an_optimizer_that_steps_in_the_backward_is_not_run(zoo):
     assert "author.reached" in check_module(model, zoo.X).held
     model(zoo.X).sum().backward()
     assert model.fc.weight.grad is None
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_a_model_whose_state_cannot_be_saved_is_refused(torch, zoo):
+    with pytest.raises(ValueError, match="meta device"):
+        check_module(zoo.net().to("meta"), zoo.X)
+    with pytest.raises(ValueError, match="before it is scripted"):
+        check_module(torch.nn.Sequential(torch.jit.script(zoo.net())), zoo.X)
 
 
 def test_a_lazy_model_is_refused_and_stays_lazy(torch, zoo):

@@ -94,6 +94,7 @@ SOUND = {
     "shared child": lambda: (shared(), X),
     "back-reference in a list": lambda: (back_reference(lambda parent: [parent]), X),
     "weak back-reference": lambda: (back_reference(weakref.ref), X),
+    "proxy in a list": lambda: (back_reference(lambda parent: [weakref.proxy(parent)]), X),
     "back-reference to outside": lambda: (back_reference(lambda parent: [parent])[1], X),
     "partly frozen": lambda: (partly_frozen(), X),
     "norm kept in evaluation mode": lambda: (

@@ -1,0 +1,187 @@
+"""`author.gradient`: a custom function's shapes, and its backward under every mask."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations, compress
+from typing import Any
+
+import numpy as np
+
+from conformance.author.differences import TOLERANCE, Comparison, Mismatch, Verdict, off_ties
+from conformance.author.framework import Call
+from conformance.author.function import FunctionTrial, same_arrays
+from conformance.author.result import Finding, NotApplicable, NotJudged, quoted
+from conformance.author.trial import same_values
+from conformance.protocol.tensor import Array
+
+_MOST_INPUTS = 12
+
+
+def gradient(trial: FunctionTrial) -> Iterator[Finding]:
+    call = trial.call(trial.inputs, trial.positions)
+    yield from _declared_shape(trial, call)
+    positions = [position for position in trial.positions if trial.inputs[position].size]
+    if not positions or not any(each.size for each in trial.upstreams(call)):
+        raise NotApplicable("it has no floating-point input and output with elements in them")
+    if len(trial.positions) > _MOST_INPUTS:
+        raise NotJudged(f"more than {_MOST_INPUTS} floating-point inputs have too many masks")
+    with np.errstate(all="ignore"):
+        sweep = _Sweep(trial, trial.inputs)
+        yield from sweep.malformed.values()
+        verdicts = {
+            position: _second_opinion(trial, position, verdict)
+            for position, verdict in sweep.verdicts.items()
+        }
+    for position, verdict in verdicts.items():
+        if isinstance(verdict, Mismatch):
+            yield Finding(
+                f"inputs[{position}]",
+                f"gets a gradient of {verdict.claimed:.5g} {verdict.where}, "
+                f"where finite differences give {verdict.measured:.5g}",
+                "training follows the wrong slope",
+                "correct the backward" + ("" if verdict.claimed else ", which gives None or zero"),
+            )
+    if unresolved := [position for position, verdict in verdicts.items() if verdict is False]:
+        raise NotJudged(
+            f"finite differences cannot tell an error of 1% for inputs[{unresolved[0]}]; "
+            "try inputs of moderate size, away from kinks and flat regions"
+        )
+
+
+def _second_opinion(trial: FunctionTrial, position: int, verdict: Verdict) -> Verdict:
+    """Judge again off any ties, unless the gradient held or was NaN."""
+    if verdict is True or (verdict and np.isnan(verdict.claimed)):
+        return verdict
+    nudged = off_ties({each: trial.inputs[each] for each in trial.positions})
+    if verdict and verdict.element is not None:
+        # Left in place, a wrong gradient at exactly 0 stays wrong, and a tie is still broken.
+        nudged[position].flat[verdict.element] = trial.inputs[position].flat[verdict.element]
+    if all(same_values(array, trial.inputs[each]) for each, array in nudged.items()):
+        return verdict
+    with suppress(NotJudged):
+        inputs = [nudged.get(*each) for each in enumerate(trial.inputs)]
+        again = _Sweep(trial, inputs, position).verdicts.get(position, False)
+        if again is True or not verdict:
+            return again
+    return verdict
+
+
+def _declared_shape(trial: FunctionTrial, call: Call) -> Iterator[Finding]:
+    try:
+        declared = call.declared_shape()
+    except Exception as error:
+        problem = f"raised {quoted(error)}"
+    else:
+        if declared is None or declared == call.outputs[0].shape:
+            return
+        problem = f"declares {declared} where the forward gives {call.outputs[0].shape}"
+    yield Finding("output_shape", problem, "a tape refuses the call", "declare the forward's shape")
+
+
+class _Sweep:
+    """Every mask, at one point: for all inputs, or `only` one."""
+
+    def __init__(self, trial: FunctionTrial, inputs: list[Any], only: int | None = None) -> None:
+        self.malformed: dict[str, Finding] = {}
+        self.verdicts: dict[int, Verdict] = {}
+        self._trial = trial
+        self._inputs = inputs
+        self._judged: dict[int, list[Array]] = {position: [] for position in trial.positions}
+        trial.reset()
+        self._call = trial.call(inputs, trial.positions)
+        self._upstreams = trial.upstreams(self._call)
+        self._weights = np.concatenate([each.ravel() for each in self._upstreams])
+        outputs = trial.outputs(self._call)
+        self._must_reset = bool(trial.snapshot.changes()) or not self._gives(outputs)
+        trial.reset()
+        if not self._gives(outputs):
+            raise NotJudged("the forward doesn't repeat, even from the same random state")
+        self._try_every_mask(only)
+
+    def _gives(self, outputs: list[Array]) -> bool:
+        return same_arrays(outputs, self._trial.outputs(self._trial.call(self._inputs, ())))
+
+    def _try_every_mask(self, only: int | None) -> None:
+        everything = tuple(self._trial.positions)
+        # A backward must be linear in its upstream, so a multiple must change nothing.
+        cases = [(everything, 1.0), (everything, -4.0)]
+        for count in range(1, len(everything)):
+            cases += [(tracked, 1.0) for tracked in combinations(everything, count)]
+        for tracked, factor in cases:
+            flags = [position in tracked for position in range(len(self._inputs))]
+            under = f" under the mask {flags}" if len(everything) > 1 else ""
+            for position, found in self._gradients(tracked, factor, under):
+                if only in (None, position):
+                    self._compare(position, found / factor, under)
+
+    def _blame(self, path: str, problem: str, repair: str) -> None:
+        self.malformed.setdefault(path, Finding(path, problem, "the backward pass fails", repair))
+
+    def _gradients(
+        self, tracked: tuple[int, ...], factor: float, under: str
+    ) -> Iterator[tuple[int, Array]]:
+        framework, count = self._trial.framework, len(self._inputs)
+        self._trial.reset()
+        call = self._trial.call(self._inputs, tracked)
+        try:
+            returned = call.backward([np.asarray(each * factor) for each in self._upstreams])
+        except Exception as error:
+            repair = "give a gradient of the right shape for each input that needs one"
+            self._blame("backward", f"raised {quoted(error)}{under}", repair)
+            return
+        if not isinstance(returned, list | tuple) or len(returned) != count:
+            problem = f"doesn't give a list of length {count}{under}"
+            self._blame("backward", problem, "give one gradient, or None, for each input")
+            return
+        for position, found in enumerate(returned):
+            path = f"inputs[{position}]"
+            if found is None and position not in tracked:
+                continue
+            shape = self._inputs[position].shape
+            if found is None and not framework.none_is_zero:
+                self._blame(path, f"gets None as its gradient{under}", "give one; zeros will do")
+                continue
+            array = np.zeros(shape) if found is None else framework.array(found)
+            if array.shape != shape or array.dtype.kind not in "biuf":
+                problem = f"has shape {shape} but gets {array.dtype} of shape {array.shape}{under}"
+                self._blame(path, problem, "sum the gradient over the axes that were broadcast")
+            elif position in tracked and array.size:
+                yield position, array.astype(np.float64)
+
+    def _compare(self, position: int, found: Array, under: str) -> None:
+        judged = self._judged[position]
+        if isinstance(self.verdicts.get(position), Mismatch) or any(
+            np.allclose(found, each, rtol=TOLERANCE / 10, atol=0, equal_nan=True) for each in judged
+        ):
+            return
+        suspects = [int(np.abs(found - each).argmax()) for each in judged]
+        suspects += np.flatnonzero(~np.isfinite(found))[:8].tolist()
+        judged.append(found)
+        comparison = Comparison(
+            lambda value: self._forward(position, value),
+            self._inputs[position],
+            self._weights.astype(np.float64),
+            found,
+        )
+        verdict = comparison.verdict(suspects)
+        if isinstance(verdict, Mismatch):
+            self.verdicts[position] = replace(verdict, where=verdict.where + under)
+        else:
+            self.verdicts[position] = verdict and self.verdicts.get(position, True)
+
+    def _forward(self, position: int, value: Array) -> Array:
+        trial = self._trial
+        inputs = list(self._inputs)
+        if value.dtype != inputs[position].dtype:
+            for each in trial.positions:
+                inputs[each] = inputs[each].astype(value.dtype)
+        inputs[position] = value
+        if self._must_reset:
+            trial.reset()
+        with suppress(NotJudged):
+            outputs = compress(trial.outputs(trial.call(inputs, ())), self._call.differentiable)
+            flat = np.concatenate([each.ravel() for each in outputs])
+            if flat.shape == self._weights.shape:
+                return flat
+        return np.full(self._weights.shape, np.nan, np.float32)
