@@ -23,12 +23,7 @@ class WaryCheck(PinnedCheck):
             raise
 
 
-def as_parameter(bug):
-    marks = [pytest.mark.xfail(reason=bug.gap, strict=True)] if bug.gap else []
-    return pytest.param(bug, id=str(bug), marks=marks)
-
-
-@pytest.mark.parametrize("bug", list(map(as_parameter, BREAKS)))
+@pytest.mark.parametrize("bug", BREAKS, ids=str)
 def test_the_pinned_cases_catch_the_bug(bug):
     with bug.installed():
         verdict = verdict_on(check_of(bug.clause_id, WaryCheck))

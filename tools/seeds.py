@@ -36,7 +36,7 @@ def failures_of_the_reference(seeds: range) -> Iterator[str]:
 
 
 def escapes(seeds: range) -> Iterator[str]:
-    for bug in (each for each in BREAKS if not each.gap):
+    for bug in BREAKS:
         missed = []
         for seed in seeds:
             with bug.installed():
@@ -67,10 +67,9 @@ def main() -> int:
     if options.count < 1:
         parser.error(f"the count must be 1 or more, not {options.count}")
     seeds, clauses = range(options.count), len(spec.suite_clauses())
-    gaps = sum(bool(bug.gap) for bug in BREAKS)
     claims = {
         f"the reference passes all {clauses} clauses": failures_of_the_reference(seeds),
-        f"{len(BREAKS) - gaps} bugs are caught ({gaps} known gaps aside)": escapes(seeds),
+        f"all {len(BREAKS)} bugs are caught": escapes(seeds),
     }
     if options.impl:  # First, so that a wrong name costs no wait.
         claims = {f"{options.impl} gets the same verdicts": changes(options.impl, seeds)} | claims

@@ -225,7 +225,7 @@ def test_repeatable(subject: Subject, call: Application) -> None:
         expect_close(subject, what, results.gradient(asked[source]), expected)
 
 
-@clause("custom.no-reentry", call=calls, method=HALVES, use=["leaf", "add", "backward"])
+@clause("custom.no-reentry", call=calls, method=HALVES, use=["leaf", "constant", "add", "backward"])
 def test_no_reentry(subject: Subject, call: Application, method: Half, use: str) -> None:
     program = Program()
     program.leaf(values(()))

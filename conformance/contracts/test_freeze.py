@@ -167,6 +167,8 @@ def test_next_forward(subject: Subject, tree: Blueprint, flag: bool) -> None:
     names, frozen = model.listed_names(), [n for n in tree.below() if tree.nodes[n].frozen]
     expect_pass(subject, model.gradients(INPUT, flag_between=flag), expected, names, frozen)
     expect_pass(subject, model.gradients(INPUT), expected, names, [] if flag else tree.below())
+    on_one_tape = model.gradients(INPUT, flag_between=not flag, again=True)
+    expect_pass(subject, on_one_tape, expected, names, tree.below() if flag else [])
 
 
 @clause("freeze.mode-independent", tree=trees(BATCHNORM, mixed_flags=True), flag=BOTH, mode=BOTH)

@@ -9,6 +9,7 @@ from conformance.protocol.attributes import Item
 from conformance.protocol.blueprint import Blueprint, Fault
 from conformance.protocol.tensor import Shape, Tensor
 from conformance.runner.checks import Drawn, clause
+from conformance.subject.endings import Violation
 from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
 
@@ -151,7 +152,8 @@ def test_delete(subject: Subject, name: str, item: Item) -> None:
     model.assign("kept", LAYER)
     put(model, name, item)
     model.state_dict()  # so that a cached listing would be there to go stale
-    model.delete(name)
+    if refusal := attempt(model.delete, name):
+        raise Violation(f"del {name} succeeds", f"a refusal: {refusal.message}", silent=False)
     expect_only(model, "kept", LAYER)
     expect(not model.attribute(name).present, f"{name} is gone", "it still reads back")
 

@@ -27,7 +27,7 @@ class Function(msgspec.Struct, frozen=True, omit_defaults=True):
     """The method that, with its result ready, writes to all its tensor arguments."""
     reenters: Literal["forward", "backward"] | None = None
     """The method that uses the running tape, in the way that `reentry` says."""
-    reentry: Literal["leaf", "add", "backward"] = "leaf"
+    reentry: Literal["leaf", "constant", "add", "backward"] = "leaf"
 
 
 class Step(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -157,9 +157,13 @@ class Model:
     def forward(self, input: Tensor, faults: Plan = (), node: int = 0) -> Tensor:
         return self._ask("forward", Tensor, node=node, input=input, faults=faults)
 
-    def gradients(self, input: Tensor, flag_between: bool | None = None) -> Pass:
-        """`flag_between` is given to set_requires_grad between the forward and the backward."""
-        return self._ask("gradients", Pass, node=0, input=input, flag_between=flag_between)
+    def gradients(
+        self, input: Tensor, flag_between: bool | None = None, again: bool = False
+    ) -> Pass:
+        """After the forward, set the flag `flag_between`, and run forward `again` on that tape."""
+        return self._ask(
+            "gradients", Pass, node=0, input=input, flag_between=flag_between, again=again
+        )
 
     def save(self, path: Path) -> None:
         self._do("save", node=0, path=str(path))

@@ -96,7 +96,9 @@ class ModuleOperations:
         leaf = adapter.leaf(tape, self._native(input), False)
         return self._tensor(adapter.value(adapter.forward(self._bench.modules[node], tape, leaf)))
 
-    def gradients(self, node: int, input: Tensor, flag_between: bool | None = None) -> Pass:
+    def gradients(
+        self, node: int, input: Tensor, flag_between: bool | None = None, again: bool = False
+    ) -> Pass:
         adapter, module = self._adapter, self._bench.modules[node]
         tape = adapter.new_tape()
         leaf = adapter.leaf(tape, self._native(input), True)
@@ -114,6 +116,8 @@ class ModuleOperations:
         else:
             if flag_between is not None:
                 adapter.set_requires_grad(module, flag_between)
+            if again:
+                output = run(module, leaf)
             gradients = adapter.backward(tape, adapter.sum(output))
             of_input = adapter.gradient(gradients, leaf)
             by_name = adapter.gradients_by_name(gradients, module)

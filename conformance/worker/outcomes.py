@@ -15,8 +15,9 @@ from conformance.worker.observing import load_report, printable
 
 _SUITE = str(Path(__file__).parents[1] / "_")[:-1]
 _CONVERSIONS = ("to_numpy", "from_numpy")
-# Python raises in the caller's frame when a signature refuses arguments, as a base __init__ may.
-_USERS_INIT = "initialize"
+# These stand for a user's own statement. Python raises in their frame when a signature refuses
+# arguments, or `del` finds no attribute.
+_USERS_CODE = ("initialize", "delete")
 
 
 def outcome_of(adapter: Adapter, perform: Callable[[], Any]) -> Outcome:
@@ -88,7 +89,7 @@ def _place_of_bug(adapter: Adapter, error: BaseException) -> str | None:
         if file in adapter_files:
             guilty = function in _CONVERSIONS or (innermost and not _declared_kinds(adapter, error))
         else:
-            guilty = innermost and file.startswith(_SUITE) and function != _USERS_INIT
+            guilty = innermost and file.startswith(_SUITE) and function not in _USERS_CODE
         if guilty:
             return f"in {function} at {Path(file).name}:{line}"
     return None

@@ -72,8 +72,10 @@ class Interpreter:
     def reenter(self, how: str) -> bool:
         """Use the running tape from inside a function. The first step is a tracked 0-d leaf."""
         adapter, tape, var = self._adapter, self._tape(0), self._results[0]
+        one = adapter.from_numpy(np.ones(1, np.float32))
         uses: dict[str, Callable[[], Any]] = {
-            "leaf": lambda: adapter.leaf(tape, adapter.from_numpy(np.ones(1, np.float32)), True),
+            "leaf": lambda: adapter.leaf(tape, one, True),
+            "constant": lambda: adapter.leaf(tape, one, False),
             "add": lambda: adapter.add(var, var),
             "backward": lambda: adapter.backward(tape, var),
         }

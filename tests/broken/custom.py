@@ -251,7 +251,7 @@ def tape_is_open_during_backward(patch):
     replace(patch, "Tape.custom", unlocked("backward"))
 
 
-@breaks("custom.no-reentry", "Tape.var_no_grad", gap="the worker re-enters with a tracked leaf")
+@breaks("custom.no-reentry", "Tape.var_no_grad")
 def untracked_leaf_is_let_through(original, self, value):
     locked, self._locked = self._locked, False
     leaf = original(self, value)

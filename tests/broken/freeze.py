@@ -90,7 +90,7 @@ def freeze_acts_on_leaves_already_recorded(patch):
     replace(patch, "Gradients.by_name", by_name)
 
 
-@breaks("freeze.next-forward", gap="the protocol gives each forward a tape of its own")
+@breaks("freeze.next-forward")
 def tape_remembers_a_parameters_first_leaf(patch):
     register = Tape.var
 

@@ -123,7 +123,7 @@ def buffer_survives(original, self, name):
         original(self, name)
 
 
-@breaks("register.delete", gap="the worker takes the AttributeError of `del` for a bug of its own")
+@breaks("register.delete", harmless=True)
 def del_knows_no_ledger(patch):
     patch.setattr(Layer, "__delattr__", object.__delattr__)
 

@@ -17,7 +17,6 @@ class Break:
     name: str
     install: Callable[[pytest.MonkeyPatch], object]
     silent: bool
-    gap: str
 
     def __str__(self):
         return f"{self.clause_id}:{self.name}"
@@ -32,19 +31,18 @@ class Break:
 BREAKS: list[Break] = []
 
 
-def breaks(clause_id, target=None, *, harmless=False, gap=""):
+def breaks(clause_id, target=None, *, harmless=False):
     """Register a bug, which a report must call silent if its clause is, unless it is `harmless`.
 
     With a `target` in the reference, such as "Module.freeze", the function takes its place and gets
     the original first. Without one, the function or class is called with a MonkeyPatch.
     `harmless` means that the clause's own test can show no wrong value, lost update or crash.
-    A `gap` says why the suite cannot catch the bug.
     """
 
     def register(bug):
         install = bug if target is None else partial(replace, target=target, replacement=bug)
         silent = spec.suite_clauses()[clause_id].risk == "silent" and not harmless
-        BREAKS.append(Break(clause_id, bug.__name__, install, silent, gap))
+        BREAKS.append(Break(clause_id, bug.__name__, install, silent))
         return bug
 
     return register

@@ -39,7 +39,7 @@ def sum_of_untracked_values_is_tracked(original, self, other):
     return result if result.requires_grad else self.tape.var(result.value)
 
 
-@breaks("tape.no-grad", "Var.__mul__", harmless=True)
+@breaks("tape.no-grad", "Var.__mul__")
 def tracking_follows_the_left_operand(original, self, other):
     result = original(self, other)
     return result if self.requires_grad else result.detach()

@@ -91,7 +91,8 @@ fn perform(model: &mut Model, task: Task) -> Answer {
             node,
             input,
             flag_between,
-        } => model.gradients(node, &input.0, flag_between)?,
+            again,
+        } => model.gradients(node, &input.0, flag_between, again)?,
         Task::Save { node, path } => {
             let state = model.get(node)?.state_dict();
             json!(save_safetensors_f32(&path, &state).map_err(Stop::file_error)?)

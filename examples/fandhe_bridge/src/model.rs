@@ -142,7 +142,13 @@ impl Model {
         Ok(json!(Wire(output.to_tensor())))
     }
 
-    pub fn gradients(&mut self, number: usize, input: &Tensor<f32>, flag: Option<bool>) -> Answer {
+    pub fn gradients(
+        &mut self,
+        number: usize,
+        input: &Tensor<f32>,
+        flag: Option<bool>,
+        again: bool,
+    ) -> Answer {
         let case = self.forest.case.clone();
         if !case.shared.is_empty() {
             return Err(Stop::Unsupported("the crate sums no gradients by name"));
@@ -152,9 +158,13 @@ impl Model {
         case.tape.set(Some(tape));
         case.leaves.take();
         let input = tape.var(input);
-        let output = case.apply(number, self.runnable(number)?, tape.into(), input)?;
+        let mut output = case.apply(number, self.runnable(number)?, tape.into(), input)?;
         if let Some(flag) = flag {
             self.get_mut(number)?.set_requires_grad(flag)?;
+        }
+        if again {
+            case.leaves.take();
+            output = case.apply(number, self.runnable(number)?, tape.into(), input)?;
         }
         let gradients = tape.backward(&output.sum(None)?)?;
         let mut by_name = HashMap::new();

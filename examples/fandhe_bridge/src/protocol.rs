@@ -53,7 +53,7 @@ pub enum Task {
     Describe { node: usize },
     Insert { node: usize, name: String, child: usize },
     Forward { node: usize, input: Wire },
-    Gradients { node: usize, input: Wire, flag_between: Option<bool> },
+    Gradients { node: usize, input: Wire, flag_between: Option<bool>, #[serde(default)] again: bool },
     Save { node: usize, path: PathBuf },
     Load { node: usize, path: PathBuf, rename: BTreeMap<String, String>, ignore: Vec<String> },
     Run { functions: Vec<Function>, programs: Vec<Vec<Step>> },
