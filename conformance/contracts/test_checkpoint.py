@@ -135,7 +135,7 @@ def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
         report = refusal.report
         lists |= {"missing": {"missing": [key]}, "unused": {"unused": ["zz"]}, "shape": {}}[flaw]
     if report is None:
-        raise Violation("a report with the five lists", "none", silent=False)
+        raise Violation("a report with the five lists", "no such report", silent=False)
     expect_equal("the report", {name: sorted(getattr(report, name)) for name in lists}, lists)
     named = all(any(each in error for error in report.errors) for each in misshapen)
     if flaw in ("none", "waived", "shape"):

@@ -119,7 +119,7 @@ def test_identity(subject: Subject, tree: Blueprint) -> None:
     listing = build_of_modules(subject, tree).descendants()
     paths, expected = [path for path, _ in listing], [path for path, _ in tree.walk()]
     # By path, since a module with no fields may have nothing else to be told by.
-    expect(len(set(paths)) >= len(expected), f"the paths {expected}", f"only {paths}")
+    expect(len(set(paths)) >= len(expected), f"the paths {expected}", f"only the paths {paths}")
     if not tree.numbers("fieldless"):
         expect_all_listed(tree, listing)
 
