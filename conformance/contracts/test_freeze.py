@@ -333,13 +333,25 @@ def test_rollback_failure(subject: Subject, tree: Blueprint, faults: Plan) -> No
     expect_equal("the other flags", {n: after[n] for n in others}, {n: before[n] for n in others})
 
 
+NESTED = draft(
+    module("sequential", module("probe", enc=module("sequential", leaf(w=(2,)), leaf(w=()))))
+)
+
+
 def harmless_failures(tree: Blueprint) -> list[Plan]:
     """Plans after which every flag can be back, the containers' own too."""
+    if tree == NESTED:  # The inner container fails to restore a leaf, and the outer one mends that.
+        first, last = probe_leaves(tree)
+        return [[Fault(last, "set_requires_grad"), Fault(first, "set_requires_grad", flag=True)]]
     plans = failing_freezes(tree) + failing_unfreezes(tree, "write_then_fail")
     return [plan for plan in plans if not plan[-1].repeat or is_top_level(tree, plan[-1].node)]
 
 
-@clause("freeze.original-error", tree=containers, faults=harmless_failures)
+@clause(
+    "freeze.original-error",
+    tree=Drawn(containers.strategy, [*containers.pinned, NESTED]),
+    faults=harmless_failures,
+)
 def test_original_error(subject: Subject, tree: Blueprint, faults: Plan) -> None:
     flag = tree.nodes[faults[-1].node].frozen
     model, refusal, before = failed_freeze(subject, tree, flag, faults)

@@ -99,6 +99,7 @@ OBSERVATIONS: dict[str, Callable[[Model, int], object]] = {
     "named_parameters": lambda model, _: model.named_parameters(),
     "state_dict": lambda model, _: model.state_dict(),
     "parameter_count": lambda model, _: model.parameter_count(),
+    "type_name": lambda model, _: model.type_name(),
     "children": lambda model, _: [name for name, _ in model.children()],
     "children_mut": lambda model, _: [name for name, _ in model.children_mut()],
     "named_modules": lambda model, _: [path for path, _ in model.named_modules()],

@@ -98,12 +98,23 @@ PLAIN = [
 ]
 
 
-@clause("register.plain-attribute", name=names, item=PLAIN)
-def test_plain_attribute(subject: Subject, name: str, item: Item) -> None:
+WRAPPED = draft(module("sequential", module("hooked", inner=leaf("layer", w=(2,)))))
+
+
+@clause("register.plain-attribute", name=names, item=PLAIN, wrapped=BOTH)
+def test_plain_attribute(subject: Subject, name: str, item: Item, wrapped: bool) -> None:
+    if wrapped:
+        model = subject.build(WRAPPED)
+        state = model.state_dict()
+        model.assign(name, item, node=2)
+        expect_equal("the state", model.state_dict(), state)
+        return
     model = subject.build(BENCH)
     model.assign(name, item)
     expect_only(model, name, item, named=True)
     expect_equal(f"where {name} lives", model.attribute(name).homes, ["__dict__"])
+    model.assign("kept", MODULE)
+    expect_only(model, "kept", MODULE)
 
 
 @clause("register.before-init", item=[MODULE, LAYER, PARAMETER])
@@ -251,7 +262,9 @@ def test_plain_container(subject: Subject, kinds: list[str], when: str, question
     if when == "at once" or kinds[-1] == "tuple":
         refusal = attempt(model.assign, "blocks", nest(kinds, (NUMBER, LAYER)))
     else:
-        model.assign("blocks", nest(kinds, ()))
+        # The state is the last chance of a refusal, so a search that stops early won't do there.
+        is_long = when == "after a listing" and question == "state_dict"
+        model.assign("blocks", nest(kinds, (NUMBER,) * 100 * is_long))
         if when == "after a listing":
             ask()
         refusal = attempt(model.add_to_attribute, "blocks", LAYER)

@@ -24,10 +24,11 @@ from conformance.subject.subject import Subject
 EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3))))
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,)}, options={"trait": "in_place"}))
 BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
+FIELDLESS = draft(module("sequential", leaf("fieldless"), leaf(w=(2,))))
 AWKWARD = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-45, 1 + 2**-23, 3.4e38], dtype=np.float32)
 
 
-@clause("state.keys", tree=trees(EMPTY_TENSOR, draft(leaf(w=(2,))), mixed_flags=True))
+@clause("state.keys", tree=trees(EMPTY_TENSOR, FIELDLESS, draft(leaf(w=(2,))), mixed_flags=True))
 def test_keys(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     state = model.state_dict()
