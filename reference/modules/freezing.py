@@ -137,9 +137,9 @@ def first_failure(error: BaseException, records: Records) -> BaseException:
     """Look behind an inner freeze's "partly applied", if this rollback has mended all of it."""
     while (
         isinstance(error, PartialUpdateError)
-        and error.__cause__ is not None
         and error._left
         and all(id(module) in records for module in error._left)
+        and error.__cause__ is not None
     ):
         error = error.__cause__
     return error

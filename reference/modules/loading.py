@@ -51,7 +51,7 @@ def commit(
     module: Module, slots: dict[str, Slot], own: dict[str, Array], values: dict[str, Array]
 ) -> None:
     """Steps 4 to 7: hand `values`, which nothing else may hold, to the module; or undo that."""
-    earlier = {key: snapshot(own[key]) for key in values}  # Step 4
+    earlier = {key: snapshot(own[key], slots.get(key)) for key in values}  # Step 4
     touched = []
     try:
         for key in sorted(values):  # Step 5
@@ -70,9 +70,9 @@ def commit(
         raise
 
 
-def snapshot(array: Array) -> Array:
+def snapshot(array: Array, slot: Slot | None) -> Array:
     """Keep a value safe from a setter that writes in place. A Parameter's array already is."""
-    return array if array.base is None and not array.flags.writeable else array.copy()
+    return array if isinstance(slot, Parameter) else array.copy()
 
 
 def write(module: Module, slots: dict[str, Slot], key: str, value: Array) -> None:
