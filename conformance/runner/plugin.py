@@ -50,6 +50,18 @@ class Judging:
         for item in items:
             if check := check_of(item):
                 item.user_properties.append(("clause", check.clause_id))
+                self._refuse_stale_case(check)
+
+    def _refuse_stale_case(self, check: Check) -> None:
+        if (stored := self._settings.replay.get(check.clause_id)) is None:
+            return
+        try:
+            check.decode(stored)
+        except ValueError as error:
+            raise pytest.UsageError(
+                f"the case of {check.clause_id} in {self._settings.replay_file} doesn't fit its "
+                f"test: {one_line(str(error), 200)}. Make the report again with --report"
+            ) from None
 
     def pytest_sessionfinish(self) -> None:
         if self._subject is not None:

@@ -9,7 +9,7 @@ import pytest
 from conformance.runner.settings import add_options
 
 _PACKAGE = Path(__file__).parents[1]
-_PLUGINS = ("xdist.plugin", "_hypothesis_pytestplugin", "no:cacheprovider")
+_PLUGINS = ("xdist.plugin", "_hypothesis_pytestplugin", "no:cacheprovider", "conformance.conftest")
 _MORE_HELP = "pytest's options work too, such as -q, -x, -n auto and --hypothesis-profile deep."
 
 
@@ -25,16 +25,20 @@ def main(arguments: list[str]) -> int:
         *("-c", str(Path(__file__).with_name("sealed.ini"))),
         f"--rootdir={_PACKAGE}",
         f"--confcutdir={_PACKAGE}",
+        # pytest would also load the conftest.py beside any option's value that names a path.
+        "--noconftest",
         "--disable-plugin-autoload",
         *(word for plugin in _PLUGINS for word in ("-p", plugin)),
     ]
-    return int(pytest.main([str(_PACKAGE / "contracts"), *seal, *_joined(arguments)]))
+    return int(pytest.main([str(_PACKAGE / "contracts"), *seal, *arguments], [_NoPaths()]))
 
 
-def _joined(arguments: list[str]) -> list[str]:
-    """Write `--impl NAME` as `--impl=NAME`, or pytest would load a conftest.py in a folder NAME."""
-    words = list(arguments)
-    while "--impl" in words[:-1]:
-        at = words.index("--impl")
-        words[at : at + 2] = [f"--impl={words[at + 1]}"]
-    return words
+class _NoPaths:
+    """`run mypackage` would collect that folder's tests, and pass on the reference's merits."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if strays := config.args[1:]:
+            raise pytest.UsageError(
+                f"{strays[0]!r} belongs to no option. Name an implementation with --impl"
+            )

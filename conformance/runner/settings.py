@@ -103,6 +103,9 @@ def settings_from(config: pytest.Config) -> Settings:
     if option.in_process and option.impl.startswith("exec:"):
         raise pytest.UsageError("--in-process cannot run an exec: command. Leave it out")
     selected = _select(option.clause or [], option.level)
+    for path in filter(None, (option.known_failures, option.write_known_failures)):
+        if option.report and Path(option.report).resolve() == Path(path).resolve():
+            raise pytest.UsageError(f"--report would replace {path}. Name another file")
     try:
         for path in filter(None, (option.report, option.write_known_failures)):
             check_writable(Path(path))

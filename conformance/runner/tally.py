@@ -25,6 +25,7 @@ class Tally:
         self._settings = settings
         self._connection = connection
         self._found: dict[str, Verdict] = {}
+        self._clause_of: dict[str, str] = {}
         self._closing_lines: list[str] = []
 
     @property
@@ -38,7 +39,9 @@ class Tally:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties: dict[str, Any] = dict(report.user_properties)
-        clause_id = properties.get("clause", report.nodeid)
+        # The report of an xdist worker's death has no properties, but that of the setup had.
+        named = properties.get("clause", report.nodeid)
+        clause_id = self._clause_of.setdefault(report.nodeid, named)
         if "verdict" in properties:
             self._found[clause_id] = msgspec.json.decode(properties["verdict"], type=Verdict)
         elif report.failed:
@@ -47,6 +50,8 @@ class Tally:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         status = pytest.ExitCode
+        if session.exitstatus == status.INTERRUPTED and session.shouldfail:
+            session.exitstatus = status.TESTS_FAILED  # xdist obeys -x by interrupting the run.
         finished = (status.OK, status.TESTS_FAILED, status.NO_TESTS_COLLECTED)
         if session.exitstatus not in finished or self._option.collectonly:
             return  # An interrupted run leaves the files of the last whole one.

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from conformance.reporting.report import Implementation, Report, Verdict, write_report
 from tests.running.conftest import ROOT
 
 PYTEST = [sys.executable, "-m", "pytest", "conformance", "-q", "-p", "no:cacheprovider"]
@@ -31,6 +32,31 @@ def test_a_failing_case_is_replayed_alone(run, lists_root):
     assert run("--replay=out.json").status == 0
     other = run("--replay=out.json", "--clause=load")
     assert other.status == 4 and "walk.no-root" in other.output
+
+
+def test_a_stale_case_is_refused_in_one_line(run, tmp_path):
+    stale = Verdict("fail", "", case={"gone": 1})
+    report = Report(1, "1.0", Implementation("mine", "1"), {"default.mode": stale})
+    write_report(tmp_path / "old.json", report)
+    done = run("--replay=old.json")
+    assert done.status == 4 and "default.mode in old.json doesn't fit" in done.output
+
+
+def test_a_report_never_replaces_the_known_failures(run, tmp_path):
+    (tmp_path / "known.txt").write_text("# ours")
+    assert run("--known-failures=known.txt", "--report=./known.txt").status == 4
+    assert (tmp_path / "known.txt").read_text() == "# ours"
+
+
+def test_stopping_at_the_first_failure_is_a_failure_under_xdist_too(run, lists_root):
+    done = run(lists_root, "--clause=walk.no-root", "-x", "-n1", "--report=out.json")
+    assert done.status == 1 and done.verdict("walk.no-root")["verdict"] == "fail"
+
+
+def test_the_death_of_an_xdist_worker_is_an_error_of_its_clause(run, package):
+    impl = package("import os; Module.training = lambda self: os._exit(0)")
+    done = run(impl, "--clause=default.mode", "--in-process", "-n1", "--report=out.json")
+    assert done.status == 3 and done.verdict("default.mode")["verdict"] == "error"
 
 
 def test_silent_risks_come_first_and_only_where_harm_was_seen(run, package):
@@ -68,8 +94,10 @@ def test_a_run_is_sealed_from_the_users_pytest_setup(run, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/__init__.py").write_text("from reference import *\nprint('chatter')")
     (tmp_path / "mine/conftest.py").write_text("raise SystemExit('the conftest was loaded')")
+    (tmp_path / "known.txt").write_text("")
     before = set(tmp_path.iterdir())
-    done = run("--impl", "mine", "--clause", "default.mode", PYTEST_ADDOPTS="--no-such-option")
+    options = ["--impl", "mine", "--clause", "default.mode", "--known-failures", "known.txt"]
+    done = run(*options, PYTEST_ADDOPTS="--no-such-option")
     assert done.status == 0, done.output
     assert set(tmp_path.iterdir()) == before
 
@@ -84,6 +112,7 @@ def test_a_run_is_sealed_from_the_users_pytest_setup(run, tmp_path):
         ("--level=may", "must, should"),
         ("--rtol=nan", "0 or more"),
         ("--report=.", "folder"),
+        (".", "--impl"),
         ("--known-failures=absent.txt", "cannot read absent.txt"),
     ],
 )
