@@ -34,7 +34,8 @@ class Plan:
         if fault.effect != "fail":
             yield
         if fault.effect != "none":
-            raise ProbeError(fault_message(position))
+            # With a cause, which an implementation must not give in place of the error itself.
+            raise ProbeError(fault_message(position)) from ProbeError("a lower error")
 
     def _due(self, call: Call) -> int | None:
         due = []

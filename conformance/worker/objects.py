@@ -104,7 +104,7 @@ class ObjectOperations:
             ("CustomFunction", "forward"): ([one],),
             ("CustomFunction", "backward"): ([one], one, one, [True]),
         }.get((of, missing), ())
-        return outcome_of(adapter, lambda: method(*arguments)).status != "ok"
+        return outcome_of(adapter, lambda: method(*arguments)).status not in ("ok", "crashed")
 
     def _make(self, item: Item) -> Any:
         if item.tensor is not None:

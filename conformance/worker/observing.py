@@ -71,10 +71,10 @@ def printable(value: object) -> str:
 
 def load_report(report: Any) -> LoadReport | None:
     """None unless it has all five lists."""
-    lists = [getattr(report, field, None) for field in LoadReport.__struct_fields__]
+    lists: list[Any] = [getattr(report, field, None) for field in LoadReport.__struct_fields__]
     if not all(isinstance(entries, Iterable) for entries in lists):
         return None
-    return LoadReport(*([printable(entry) for entry in entries or ()] for entries in lists))
+    return LoadReport(*([printable(entry) for entry in entries] for entries in lists))
 
 
 def _a(value: Any) -> str:

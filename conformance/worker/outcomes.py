@@ -10,7 +10,7 @@ from typing import Any
 
 from conformance.adapters.errors import Malformed, ProbeError, Unsupported
 from conformance.adapters.interface import Adapter
-from conformance.protocol.messages import Outcome
+from conformance.protocol.messages import LoadReport, Outcome
 from conformance.worker.observing import load_report, printable
 
 _SUITE = str(Path(__file__).parents[1] / "_")[:-1]
@@ -50,16 +50,30 @@ def _classify(adapter: Adapter, error: BaseException) -> Outcome:
         message="; caused by: ".join(map(printable, _chain(error, contexts=False))),
         kind=named[0] if named else type(error).__name__,
         partial="PartialUpdate" in kinds,
-        report=load_report(getattr(error, "report", None)),
+        report=_report_of(error),
     )
 
 
-def _chain(error: BaseException | None, contexts: bool) -> Iterator[BaseException]:
+def _report_of(error: Exception) -> LoadReport | None:
+    try:
+        return load_report(getattr(error, "report", None))
+    except Exception:  # Any error may have a `report`, which need not be a load's.
+        return None
+
+
+def _chain(error: BaseException, contexts: bool) -> Iterator[BaseException]:
+    """An error and all that is behind it: its causes, and the members of a group."""
     seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or (error.__context__ if contexts else None)
+    pending: list[BaseException | None] = [error]
+    while pending:
+        link = pending.pop()
+        if link is None or id(link) in seen:
+            continue
+        seen.add(id(link))
+        yield link
+        pending += [link.__context__ if contexts else None, link.__cause__]
+        if isinstance(link, BaseExceptionGroup):
+            pending += reversed(link.exceptions)
 
 
 def _declared_kinds(adapter: Adapter, error: BaseException) -> list[str]:

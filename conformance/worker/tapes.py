@@ -80,6 +80,8 @@ class Interpreter:
             "backward": lambda: adapter.backward(tape, var),
         }
         outcome = outcome_of(adapter, uses[how])
+        if outcome.status == "error":  # Raised in the suite's own file, it stays an error.
+            raise RuntimeError(outcome.message)
         if outcome.status not in ("ok", "refused"):
             raise (Unsupported if outcome.status == "unsupported" else Malformed)(outcome.message)
         return outcome.status == "ok"
