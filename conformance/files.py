@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import secrets
 import shutil
 from pathlib import Path
 
@@ -10,8 +11,13 @@ class UserFileError(Exception):
     """One line that names a file, what is wrong with it, and the repair."""
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def decode(data: bytes) -> str:
     """UTF-8, or UTF-16 as Windows shells write it, with any BOM dropped."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -19,9 +25,8 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise UserFileError(f"cannot read {path}: {error.strerror}. Check its path") from None
     if len(data) > max_bytes:
         raise UserFileError(f"{path} is over the limit of {max_bytes >> 20} MiB. Check its path")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return decode(data)
     except UnicodeDecodeError as error:
         raise UserFileError(
             f"{path} is not UTF-8, at byte {error.start}. Save it as UTF-8"
@@ -45,9 +50,12 @@ def write_text(path: Path, text: str) -> None:
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
-            draft.write_text(text, encoding="utf-8", newline="\n")
+            with draft.open("xb") as stream:
+                stream.write(text.encode())
+                stream.flush()
+                os.fsync(stream.fileno())
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -1,12 +1,9 @@
 """Where pins are kept: in a file, or in a commit."""
 
-import codecs
-import os
-import secrets
-import shutil
 import subprocess
 from pathlib import Path
 
+from conformance import files
 from conformance.surface.model import SurfaceError
 
 
@@ -23,23 +20,10 @@ def read_file(file: Path) -> str | None:
 
 
 def write_file(file: Path, text: str) -> None:
-    """Replace the file whole, or leave it as it was."""
-    target = file.resolve()
-    draft = target.with_name(f".pin-{secrets.token_hex(8)}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as stream:
-                stream.write(text.encode())
-                stream.flush()
-                os.fsync(stream.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise SurfaceError(f"Cannot write {file}: {error.strerror}.") from None
+        files.write_text(file, text)
+    except files.UserFileError as error:
+        raise SurfaceError(f"{error}.") from None
 
 
 def read_committed(file: Path, ref: str) -> str:
@@ -78,9 +62,8 @@ def read_committed(file: Path, ref: str) -> str:
 
 
 def _decode(content: bytes, origin: str) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
+        return files.decode(content)
     except UnicodeDecodeError as error:
         raise SurfaceError(
             f"{origin} is damaged, or is not a pin: byte {error.start} is not UTF-8 text. "
