@@ -13,7 +13,7 @@ import pytest
 from conformance import __version__, spec
 from conformance.files import UserFileError
 from conformance.reporting.report import FORMAT, Implementation, Report, Verdict, write_report
-from conformance.reporting.wording import failed_clauses, one_line, table_by_area
+from conformance.reporting.wording import failed_clauses, is_partial_pass, one_line, table_by_area
 from conformance.runner.known_failures import KnownFailures, surprise
 from conformance.runner.settings import Settings
 from conformance.subject.connection import Connection
@@ -82,15 +82,26 @@ class Tally:
             title = f"{greeting.name} {greeting.version} against SPEC.md {spec.version()}"
             terminalreporter.section(one_line(title, 100))
             width = terminalreporter._screen_width
-            lines = table_by_area(verdicts) + self._unsupported(width)
+            lines = table_by_area(verdicts) + self._unjudged(width)
             lines += failed_clauses(verdicts, width)
         for line in lines + self._departures() + self._replay_hint() + self._closing_lines:
             terminalreporter.write_line(line)
 
-    def _unsupported(self, width: int) -> list[str]:
-        ids = ", ".join(id for id, v in self._verdicts.items() if v.verdict == "unsupported")
-        text = f"Unsupported, so not judged (-rs says why): {ids}"
-        return ["", *textwrap.wrap(text, width, break_on_hyphens=False)] if ids else []
+    def _unjudged(self, width: int) -> list[str]:
+        verdicts = self._verdicts.items()
+        groups = {
+            "Unsupported, so not judged (-rs says why)": [
+                id for id, verdict in verdicts if verdict.verdict == "unsupported"
+            ],
+            "Passed in part, with cases not judged (--report says why)": [
+                id for id, verdict in verdicts if is_partial_pass(verdict)
+            ],
+        }
+        lines = []
+        for heading, ids in groups.items():
+            text = f"{heading}: {', '.join(ids)}"
+            lines += ["", *textwrap.wrap(text, width, break_on_hyphens=False)] if ids else []
+        return lines
 
     def _departures(self) -> list[str]:
         if self._option.known_failures is None:

@@ -129,6 +129,11 @@ def test_a_run_that_judges_nothing_is_not_green(run, package):
     assert run("--clause=hook", "--level=must").status == 5
 
 
+def test_a_pass_with_cases_left_unjudged_says_so(run, package):
+    done = run(package("del BatchNorm1d"), "--clause=param.shape", "--clause=default.mode")
+    assert done.status == 0 and "(--report says why): param.shape\n" in done.output
+
+
 def test_a_bug_in_an_adapter_is_an_error_and_never_a_refusal(run, tmp_path):
     (tmp_path / "adapter.py").write_text(
         "from conformance.adapters import PackageAdapter\n"
