@@ -1,6 +1,7 @@
 import math
 import re
 
+from conformance.cases.edges import BUFFERED, ODD_NAMES, WIDE
 from conformance.cases.faults import (
     Plan,
     failing_restores,
@@ -39,11 +40,6 @@ from conformance.subject.subject import Subject
 ALONE = draft(leaf(w=(2, 3), beta=(0,), w2=()))
 HAND_WRITTEN = draft(leaf(w=(2,), beta=(3,), w2=()))
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,), "beta": (3,)}, options={"trait": "in_place"}))
-WIDE = draft(module("sequential", *(leaf(w=(1,)) for _ in range(11))))
-# By code point: capitals first, "-" before ".", no locale, and not by UTF-16's units.
-_ODD = ("é", "a", "a-b", "Z", "f", "a_", "\U00020000", "\uff71")
-ODD_NAMES = draft(Sketch("dict", [(name, leaf(w=())) for name in _ODD]))
-BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 # A NaN is back when its bits are, although it equals nothing.
 WITH_NAN = HAND_WRITTEN.replace(
     0, parameters=(Parameter("beta", Tensor.of([math.nan, 1])), Parameter("w", values((2,))))

@@ -5,6 +5,7 @@ import msgspec
 from hypothesis import strategies as st
 
 from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.edges import BUFFERED, EMPTY_TENSOR, ODD_NAMES, WIDE
 from conformance.cases.sketches import (
     Sketch,
     builtin,
@@ -30,23 +31,18 @@ from conformance.subject.endings import Unjudged, Violation
 from conformance.subject.subject import Subject
 
 LINEAR, BATCHNORM = draft(builtin("linear", 3, 2)), draft(builtin("batchnorm", 3))
-WIDE = draft(module("sequential", *(leaf(w=(1,)) for _ in range(11))))
-EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3))))
 STATELESS_FIRST = draft(module("sequential", leaf(), leaf(w=(2,))))
 LOOKALIKES = draft(module("sequential", leaf(w=(2,), w2=(2,))))
-BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 
 
-@clause("param.order", tree=trees(WIDE, LINEAR, BATCHNORM, mixed_flags=True))
+@clause("param.order", tree=trees(WIDE, ODD_NAMES, LINEAR, BATCHNORM, mixed_flags=True))
 def test_order(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     if tree.nodes[0].features:
-        shapes = [value.shape for _, value in model.named_parameters()]
-        require(len(shapes) == 2, "the built-in layer has other parameters than weight and bias")
-        first, second = model.names()
-        expect(
-            "bias" in second or second == "beta", "the weight, then the bias", f"{first}, {second}"
-        )
+        names = model.names()
+        require(len(names) <= 2, "the built-in layer has other parameters than weight and bias")
+        in_order = len(names) == 2 and ("bias" in names[1] or names[1] == "beta")
+        expect(in_order, "the weight, then the bias", f"the parameters {names}")
         return
     key_of = {tree.values()[slot]: key for slot, key in tree.keys().items()}
     listed = [key_of.get(value, name) for name, value in model.named_parameters()]
@@ -120,7 +116,7 @@ builtins = Drawn(
 def test_shape(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     listing = model.named_parameters()
-    require(listing, "the built-in layer lists no parameter")
+    require(listing, "the built-in layer lists no parameter, which param.order reports")
     for name, old in listing:
         model.set_parameter(name, values(old.shape))
         for shape in other_shapes(old.shape):

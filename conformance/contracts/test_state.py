@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.edges import BUFFERED, EMPTY_TENSOR, ODD_NAMES, WIDE
 from conformance.cases.faults import slots_in_load_order
 from conformance.cases.histories import Event, PlainModel, histories
 from conformance.cases.sketches import Sketch, draft, leaf, module, other
@@ -21,14 +22,15 @@ from conformance.runner.checks import clause
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
-EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3))))
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,)}, options={"trait": "in_place"}))
-BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 FIELDLESS = draft(module("sequential", leaf("fieldless"), leaf(w=(2,))))
 AWKWARD = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-45, 1 + 2**-23, 3.4e38], dtype=np.float32)
 
 
-@clause("state.keys", tree=trees(EMPTY_TENSOR, FIELDLESS, draft(leaf(w=(2,))), mixed_flags=True))
+@clause(
+    "state.keys",
+    tree=trees(EMPTY_TENSOR, FIELDLESS, ODD_NAMES, WIDE, draft(leaf(w=(2,))), mixed_flags=True),
+)
 def test_keys(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     state = model.state_dict()

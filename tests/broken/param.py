@@ -163,3 +163,8 @@ class LoadUnties(Load):
 def only_the_last_use_gives_a_gradient(original, self, module):
     self._tape._leaves = list({id(leaf[1]): leaf for leaf in self._tape._leaves}.values())
     return original(self, module)
+
+
+@breaks("param.order")
+def batch_norm_lists_nothing(patch):
+    patch.setattr("reference.BatchNorm1d.named_parameters", lambda self: [])

@@ -86,3 +86,8 @@ def failed_load_leaves_a_lock_behind(original, self, state):
 def load_resets_the_mode(original, self, state):
     original(self, state)
     self.set_training(True)
+
+
+@breaks("state.keys", "Module.state_dict")
+def keys_must_be_ascii(original, self):
+    return {key: value for key, value in original(self).items() if key.isascii()}

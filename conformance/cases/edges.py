@@ -1,0 +1,11 @@
+"""Edge cases that the tests of several areas pin."""
+
+from conformance.cases.sketches import Sketch, draft, leaf, module
+
+# Its indices sort differently as numbers and as text.
+WIDE = draft(module("sequential", *(leaf(w=(1,)) for _ in range(11))))
+# By code point: capitals first, "-" before ".", no locale, and not by UTF-16's units.
+_ODD = ("é", "a", "a-b", "Z", "f", "a_", "\U00020000", "\uff71")
+ODD_NAMES = draft(Sketch("dict", [(name, leaf(w=())) for name in _ODD]))
+EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3))))
+BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
