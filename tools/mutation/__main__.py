@@ -15,15 +15,49 @@ from tools.mutation.mutants import ROOT, TARGETS, Mutant, mutants_of
 
 TARGET_SCORE = 0.95
 RESULTS = ROOT / "build/mutation.json"
+EXPLANATIONS = Path(__file__).with_name("survivors.toml")
+KINDS = ("equivalent", "speed", "wording", "unspecified")
 
 
-def explanation_of(mutant: Mutant, groups: list[dict[str, str]]) -> str:
-    """Why a survivor changes nothing that SPEC.md promises, or "" if nobody has shown that."""
+def read_explanations() -> dict[str, str]:
+    """The kind that survivors.toml gives each pattern."""
+    groups = tomllib.loads(EXPLANATIONS.read_text())["group"]
     for group in groups:
-        for pattern in group["mutants"]:
-            if fnmatchcase(mutant.name, pattern.replace("[", "[[]")):
-                return group["kind"]
-    return "wording" if mutant.in_message else ""
+        if group["kind"] not in KINDS or not group["why"]:
+            sys.exit(f"{EXPLANATIONS}: a group needs a `why`, and a `kind` among {KINDS}")
+    return {pattern: group["kind"] for group in groups for pattern in group["mutants"]}
+
+
+def matches(mutant: Mutant, pattern: str) -> bool:
+    return fnmatchcase(mutant.name, pattern.replace("[", "[[]"))
+
+
+def explanation_of(mutant: Mutant, explanations: dict[str, str]) -> str:
+    """Why a survivor changes nothing that SPEC.md promises, or "" if nobody has shown that."""
+    if mutant.in_message:
+        return "wording"
+    return next((kind for pattern, kind in explanations.items() if matches(mutant, pattern)), "")
+
+
+def report(mutants: list[Mutant], killers: dict[str, str], explanations: dict[str, str]) -> float:
+    """Print the scores, and give the adjusted one."""
+    survivors = [mutant for mutant in mutants if not killers[mutant.name]]
+    kind_of = {mutant.name: explanation_of(mutant, explanations) for mutant in survivors}
+    for name in (name for name, kind in kind_of.items() if not kind):
+        print(f"unexplained: {name}")
+    for pattern in explanations:
+        if not any(matches(mutant, pattern) for mutant in survivors):
+            print(f"explains no survivor: {pattern}")
+    kinds, killed = Counter(kind_of.values()), len(mutants) - len(survivors)
+    print("survivors:", *(f"{kinds[kind]} {kind}," for kind in KINDS), f"{kinds['']} unexplained")
+    totals = {
+        "raw": len(mutants),
+        "adjusted, with unspecified counted against it": killed + kinds[""] + kinds["unspecified"],
+        "adjusted": killed + kinds[""],
+    }
+    for label, total in totals.items():
+        print(f"{label}: {killed} of {total} killed ({killed / total:.1%})")
+    return killed / totals["adjusted"]
 
 
 def main() -> int:
@@ -34,7 +68,7 @@ def main() -> int:
     )
     parser.add_argument("--most", type=int, help="cases for a mutant: quicker, and kills fewer")
     options = parser.parse_args()
-    groups = tomllib.loads(Path(__file__).with_name("survivors.toml").read_text()).get("group", [])
+    explanations = read_explanations()
     with contextlib.chdir(ROOT):
         mutants = [mutant for path in TARGETS for mutant in mutants_of(path)]
     checks = all_checks()
@@ -45,7 +79,7 @@ def main() -> int:
         mutant
         for mutant in mutants
         if mutant.name not in killers
-        or not (killers[mutant.name] or explanation_of(mutant, groups))
+        or not (killers[mutant.name] or explanation_of(mutant, explanations))
     ]
     RESULTS.parent.mkdir(exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
@@ -55,17 +89,7 @@ def main() -> int:
             RESULTS.write_text(json.dumps(killers, indent=0))
             print(f"\r{count} of {len(due)}", end="", file=sys.stderr)
     print(file=sys.stderr)
-
-    survivors = {m.name: explanation_of(m, groups) for m in mutants if not killers[m.name]}
-    for name in (name for name, kind in survivors.items() if not kind):
-        print(f"unexplained: {name}")
-    kinds = Counter(survivors.values())
-    killed = len(mutants) - len(survivors)
-    relevant = killed + kinds[""]
-    print(f"raw: {killed} of {len(mutants)} killed ({killed / len(mutants):.1%})")
-    print("explained:", ", ".join(f"{count} {kind}" for kind, count in kinds.items() if kind))
-    print(f"adjusted: {killed} of {relevant} killed ({killed / relevant:.1%})")
-    return int(killed / relevant < TARGET_SCORE)
+    return int(report(mutants, killers, explanations) < TARGET_SCORE)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import multiprocessing
 import resource
 import signal
 import sys
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
@@ -78,10 +79,12 @@ def take_survey(checks: dict[str, Check]) -> Survey:
 
     def traced(work: Callable[[], Any]) -> Any:
         sys.settrace(trace)
+        threading.settrace(trace)
         try:
             return work()
         finally:
             sys.settrace(None)
+            threading.settrace(None)
 
     subject = traced(SETTINGS.open_subject)  # What runs on import counts as case -1: all of them.
     for check in checks.values():

@@ -1,10 +1,12 @@
 """The mutants that mutmut makes of the reference's contract code."""
 
 import ast
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+import libcst
 from mutmut.mutation.file_mutation import create_mutations
 
 ROOT = Path(__file__).parents[2]
@@ -14,6 +16,8 @@ TARGETS = [
     *(ROOT / f"reference/modules/{name}.py" for name in _MODULES.split()),
     *(ROOT / f"reference/autodiff/{name}.py" for name in _AUTODIFF.split()),
 ]
+# SPEC.md says what the errors of these functions must name, so no change to them is mere wording.
+_BOUND_MESSAGES = ("check_keys", "run_backward", "check_count")
 
 
 @dataclass(frozen=True)
@@ -25,12 +29,14 @@ class Mutant:
     lines: range
     """A case can notice the mutant only if it runs one of these lines."""
     in_message: bool
-    """Whether it changes only an argument of an exception that is raised."""
+    """Whether it changes only the text of an error that may say anything."""
 
 
 def mutants_of(path: Path) -> list[Mutant]:
     source = path.read_text()
-    module, mutations, _, _ = create_mutations(str(path), source)
+    # mutmut passes over decorated functions, so it is shown their decorators as comments.
+    undecorated = re.sub(r"(?m)^( *)@", r"\1#@", source)
+    module, mutations, _, _ = create_mutations(str(path), undecorated)
     statements = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt)]
     seen: Counter[str] = Counter()
     found = []
@@ -41,20 +47,20 @@ def mutants_of(path: Path) -> list[Mutant]:
         around = [s for s in statements if _start(s) <= span.start_line <= (s.end_lineno or 0)]
         statement = max(around, key=lambda s: s.lineno)
         owners = [s for s in around if isinstance(s, ast.FunctionDef | ast.ClassDef)]
-        owner = max(owners, key=lambda s: s.lineno, default=statement)
-        mutated = module.deep_replace(mutation.original_node, mutation.mutated_node).code
+        owner = getattr(max(owners, key=lambda s: s.lineno, default=None), "name", "")
+        tree = module.deep_replace(mutation.original_node, mutation.mutated_node)
+        mutated = module.code_for_node(tree).replace("#@", "@")
         change = _difference(source, mutated)
-        name = f"{path.stem}:{getattr(owner, 'name', '')}: {change}"
+        name = f"{path.stem}:{owner}: {change}"
         seen[name] += 1
-        is_header = isinstance(statement, ast.FunctionDef)
-        first = statement.body[0].lineno if is_header else statement.lineno
+        first = (statement.body[0] if isinstance(statement, ast.FunctionDef) else statement).lineno
         found.append(
             Mutant(
                 name if seen[name] == 1 else f"{name} ({seen[name]})",
                 path,
                 mutated,
                 range(first, (statement.end_lineno or first) + 1),
-                isinstance(statement, ast.Raise) and _raises_a_class(statement),
+                owner not in _BOUND_MESSAGES and _is_wording(statement, mutation.original_node),
             )
         )
     return found
@@ -64,9 +70,13 @@ def _start(statement: ast.stmt) -> int:
     return min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
 
 
-def _raises_a_class(statement: ast.Raise) -> bool:
-    call = statement.exc
-    return isinstance(call, ast.Call) and ast.unparse(call.func).endswith("Error")
+def _is_wording(statement: ast.stmt, changed: libcst.CSTNode) -> bool:
+    """A literal, a type's name or the whole message. Any other change might raise another error."""
+    if not isinstance(statement, ast.Raise):
+        return False
+    if isinstance(changed, libcst.Call) and isinstance(changed.func, libcst.Name):
+        return changed.func.value == "type" or changed.func.value.endswith("Error")
+    return isinstance(changed, libcst.BaseString)
 
 
 def _difference(source: str, mutated: str) -> str:
