@@ -24,6 +24,9 @@ class Holdings:
         self.flag = not probe.frozen
         self.training = True
 
+    def call_inherited(self, module: Any, method: str, *arguments: Any) -> None:
+        getattr(super(type(module), module), self.adapter.native_name(method))(*arguments)
+
     def store(self, name: str, value: Any) -> None:
         if self.probe.trait == "in_place":
             try:
@@ -94,6 +97,18 @@ class Probe(Unpaired):
         return list(self.held.probe.mutable_children)
 
 
+class Overriding(Running):
+    """For a subclass of Layer, whose own setters do the work."""
+
+    def set_parameter(self, name: str, value: Any) -> None:
+        with self.held.probe.setting_parameter(name):
+            self.held.call_inherited(self, "set_parameter", name, value)
+
+    def set_requires_grad(self, requires_grad: bool) -> None:
+        with self.held.probe.setting_flag(requires_grad):
+            self.held.call_inherited(self, "set_requires_grad", requires_grad)
+
+
 class Function:
     probe: FunctionProbe
 
@@ -107,9 +122,11 @@ class Function:
         return self.probe.forward(inputs)
 
     def backward(
-        self, inputs: Sequence[Any], out_value: Any, upstream: Any, requires_grad: Sequence[bool]
+        self, inputs: Sequence[Any], out_value: Any, upstream: Any, requires_grad: Any
     ) -> list[Any]:
-        return self.probe.backward(inputs, out_value, upstream, requires_grad)
+        # To the probe, None would mean that the interface has no flags. This one has.
+        mask = () if requires_grad is None else requires_grad
+        return self.probe.backward(inputs, out_value, upstream, mask)
 
 
 METHODS_BY_KIND: dict[str, type] = {

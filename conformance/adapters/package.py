@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from conformance.adapters.errors import Malformed, Unsupported
-from conformance.adapters.handwritten import METHODS_BY_KIND, Holdings
+from conformance.adapters.handwritten import METHODS_BY_KIND, Holdings, Overriding
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 from conformance.adapters.traits import with_trait
@@ -71,7 +71,7 @@ class PackageAdapter(Adapter):
         if (kind, trait) not in self._classes:
             bases = {"layer": "Layer", "function": "CustomFunction"}
             base = self.class_named(bases.get(kind, "Module"))
-            methods = METHODS_BY_KIND[kind]
+            methods = Overriding if trait == "overriding" else METHODS_BY_KIND[kind]
             members: dict[str, Any] = {"__slots__": ()} if kind == "fieldless" else {}
             for name in dir(methods):
                 if not name.startswith("_"):
@@ -81,7 +81,7 @@ class PackageAdapter(Adapter):
         return self._classes[kind, trait]
 
     def _is_layer(self, module: Any) -> bool:
-        return type(module) is self._classes.get(("layer", None))
+        return any(kind == "layer" and type(module) is c for (kind, _), c in self._classes.items())
 
     def module(self, probe: ModuleProbe) -> Any:
         module = self._subclass(probe.kind, probe.trait)()

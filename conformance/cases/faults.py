@@ -18,9 +18,7 @@ Effect = Literal["fail", "write_then_fail"]
 def slots_in_load_order(tree: Blueprint) -> list[Slot]:
     """The parameters whose setters can be watched and made to fail."""
     keys = tree.keys()
-    return sorted(
-        (slot for slot in keys if tree.nodes[slot[0]].kind == "probe"), key=keys.__getitem__
-    )
+    return sorted((slot for slot in keys if tree.nodes[slot[0]].is_watched), key=keys.__getitem__)
 
 
 def _setter(slot: Slot, effect: Effect = "fail") -> Fault:

@@ -1,6 +1,7 @@
 from functools import partial
 
 from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.edges import OVERRIDING
 from conformance.cases.faults import (
     Plan,
     Scenario,
@@ -152,13 +153,21 @@ def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) ->
         expect_equal("the flags", model.flags(), before | inside)
 
 
-@clause("freeze.calls-setters", tree=containers, flag=BOTH)
+@clause(
+    "freeze.calls-setters",
+    tree=Drawn(containers.strategy, [*containers.pinned, OVERRIDING]),
+    flag=BOTH,
+)
 def test_calls_setters(subject: Subject, tree: Blueprint, flag: bool) -> None:
     model = subject.build(tree)
     model.set_requires_grad(flag)
     called = {call.node for call in model.calls("set_requires_grad") if call.flag == flag}
-    bypassed = [f"#{number}" for number in tree.numbers("probe") if number not in called]
-    expect(not bypassed, "a call to every probe's own setter", f"none to {', '.join(bypassed)}")
+    bypassed = [f"#{n}" for n in tree.below() if tree.nodes[n].is_watched and n not in called]
+    expect(
+        not bypassed,
+        "a call to every setter that a module has written",
+        f"none to {', '.join(bypassed)}",
+    )
 
 
 @clause("freeze.next-forward", tree=trees(runnable=True, mixed_flags=True), flag=BOTH)

@@ -1,7 +1,7 @@
 import math
 import re
 
-from conformance.cases.edges import BUFFERED, ODD_NAMES, WIDE
+from conformance.cases.edges import BUFFERED, ODD_NAMES, OVERRIDING, WIDE
 from conformance.cases.faults import (
     Plan,
     failing_restores,
@@ -61,7 +61,7 @@ def extra_keys(keys: list[str]) -> list[str]:
 
 def setters_called(model: Model, tree: Blueprint) -> list[Slot]:
     calls = model.calls("set_parameter")
-    return [(c.node, c.name or "") for c in calls if tree.nodes[c.node].kind == "probe"]
+    return [(c.node, c.name or "") for c in calls if tree.nodes[c.node].is_watched]
 
 
 def failed_load(
@@ -159,7 +159,7 @@ def test_checks_first(subject: Subject, tree: Blueprint, slot: Slot, wrong: str)
     require(setters_called(model, tree), "a sound load runs no setter that can be watched")
 
 
-@clause("load.apply-order", tree=trees(HAND_WRITTEN, WIDE, ODD_NAMES, least_leaves=2))
+@clause("load.apply-order", tree=trees(HAND_WRITTEN, WIDE, ODD_NAMES, OVERRIDING, least_leaves=2))
 def test_apply_order(subject: Subject, tree: Blueprint) -> None:
     model, keys, state = prepare(subject, tree)
     ascending = sorted(keys[slot] for slot in slots_in_load_order(tree))

@@ -37,7 +37,7 @@ _IN_WORDS = {
     "linear": "Linear",
     "batchnorm": "BatchNorm1d",
 }
-Trait = Literal["equal", "unhashable", "falsy", "in_place"]
+Trait = Literal["equal", "unhashable", "falsy", "in_place", "overriding"]
 CONTAINERS: tuple[Kind, ...] = ("list", "sequential", "dict")
 POSITIONAL: tuple[Kind, ...] = ("list", "sequential")
 
@@ -73,6 +73,11 @@ class Node(msgspec.Struct, frozen=True, omit_defaults=True):
     """What children_mut gives, if not the children."""
     spares: tuple[int, ...] = ()
     """Nodes that this one owns and doesn't list, until a fault or children_mut brings them in."""
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether it has setters of its own, which log their calls and can be made to fail."""
+        return self.kind == "probe" or self.trait == "overriding"
 
     def __str__(self) -> str:
         words = [_IN_WORDS[self.kind] + (str(list(self.features)) if self.features else "")]

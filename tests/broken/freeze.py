@@ -363,3 +363,8 @@ class RestoreThatRaisesCountsAsFailed(RollbackStopsAtItsFirstFailure):
             return super().restore(record)
         except PartialUpdateError:
             return False
+
+
+@breaks("freeze.calls-setters", "Layer._set_flag_of")
+def a_layers_override_is_bypassed(original, self, module, flag):
+    return original(module if isinstance(module, Layer) else self, module, flag)

@@ -94,6 +94,7 @@ class Freeze:
         patch.setattr(Layer, "set_requires_grad", lambda layer, flag: self.freeze(layer, flag))
 
     def freeze(self, root, flag):
+        self.root = root
         self.precheck(root, 0)
         record = self.record(root, 0)
         try:
@@ -123,7 +124,8 @@ class Freeze:
                 self.apply(child, flag, depth + 1)
 
     def set_flag(self, module, flag):
-        if isinstance(module, Layer):
+        inherits = type(module).set_requires_grad is Layer.set_requires_grad
+        if inherits or module is self.root:
             vars(module)["_requires_grad"] = flag
         else:
             module.set_requires_grad(flag)
