@@ -87,7 +87,10 @@ def _call(function, there, back, errors, arguments):
         kind = next((to for origin, to in errors if isinstance(error, origin)), None)
         if kind is None:
             raise
-        raise kind(str(error)) from error.__cause__
+        # An error that crosses back is the one that it was, with all that it knew.
+        other = getattr(error, "_twin", None) or kind(str(error))
+        other._twin = error
+        raise other from error.__cause__
 
 
 def _call_in(function, *arguments):
