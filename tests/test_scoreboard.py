@@ -1,0 +1,42 @@
+"""The published verdicts are those of scoreboard/, to which CI holds each implementation."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from conformance import spec
+
+ROOT = Path(__file__).parents[1]
+NAMES = sorted(path.stem for path in (ROOT / "scoreboard").glob("*.txt"))
+VERDICTS = ("pass", "silent", "differs", "unsupported")
+
+
+def listed_verdicts(name):
+    text = (ROOT / f"scoreboard/{name}.txt").read_text(encoding="utf-8")
+    listed = re.findall(r"^([\w.-]+) +(?:# )?(silent|differs|unsupported)", text, re.MULTILINE)
+    return dict.fromkeys(spec.suite_clauses(), "pass") | dict(listed)
+
+
+def rows_of(page):
+    """Each table's rows, as dicts from a column's heading to the cell."""
+    for table in re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text("utf-8"), re.MULTILINE):
+        headings, _, *rows = (re.findall(r"[^| ][^|]*(?= \|)", line) for line in table.splitlines())
+        yield from (dict(zip(headings, row, strict=True)) for row in rows)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_cell_has_the_listed_verdict(name):
+    rows = [row for row in rows_of("docs/scoreboard.md") if name in row]
+    shown = {next(iter(row.values())).strip("`"): row[name].strip("*").split()[0] for row in rows}
+    assert shown == listed_verdicts(name)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/scoreboard.md"])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_counts_are_those_of_the_listed_verdicts(page, name):
+    (row,) = (row for row in rows_of(page) if row.get("implementation", "").startswith(name))
+    shown = [int(cell.split()[0]) for cell in list(row.values())[1:5]]
+    counts = Counter(listed_verdicts(name).values())
+    assert shown == [counts[verdict] for verdict in VERDICTS]
