@@ -12,3 +12,4 @@ BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 # Layers alone, so that a shortcut for them must still notice the one with setters of its own.
 _OVERRIDING = Sketch("layer", shapes={"w": (2,), "beta": ()}, options={"trait": "overriding"})
 OVERRIDING = draft(module("sequential", module("layer", enc=_OVERRIDING), leaf("layer", w=(3,))))
+OVERRIDING_ROOT = draft(_OVERRIDING)

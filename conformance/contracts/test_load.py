@@ -1,7 +1,7 @@
 import math
 import re
 
-from conformance.cases.edges import BUFFERED, ODD_NAMES, OVERRIDING, WIDE
+from conformance.cases.edges import BUFFERED, ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, WIDE
 from conformance.cases.faults import (
     Plan,
     failing_restores,
@@ -159,7 +159,10 @@ def test_checks_first(subject: Subject, tree: Blueprint, slot: Slot, wrong: str)
     require(setters_called(model, tree), "a sound load runs no setter that can be watched")
 
 
-@clause("load.apply-order", tree=trees(HAND_WRITTEN, WIDE, ODD_NAMES, OVERRIDING, least_leaves=2))
+@clause(
+    "load.apply-order",
+    tree=trees(HAND_WRITTEN, WIDE, ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, least_leaves=2),
+)
 def test_apply_order(subject: Subject, tree: Blueprint) -> None:
     model, keys, state = prepare(subject, tree)
     ascending = sorted(keys[slot] for slot in slots_in_load_order(tree))

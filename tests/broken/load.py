@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from reference import InvalidArgumentError, PartialUpdateError
+from reference import InvalidArgumentError, Layer, PartialUpdateError
 from tests.broken.plain import Load
 from tests.broken.registry import breaks
 
@@ -149,6 +149,14 @@ class SortsPartByPart(Load):
 class SortsByUtf16(Load):
     def order(self, keys):
         return sorted(keys, key=lambda key: key.encode("utf-16-be"))
+
+
+@breaks("load.apply-order", "modules.loading.write")
+def the_roots_own_setter_is_bypassed(original, module, slots, key, value):
+    if isinstance(module, Layer) and key in module._parameters:
+        Layer.set_parameter(module, key, value)
+    else:
+        original(module, slots, key, value)
 
 
 @breaks("load.rollback")
