@@ -1,13 +1,18 @@
 # What the stages of .ci/run install. Sourced from the repository's root.
 
 export PIP_CONSTRAINT="$PWD/.ci/constraints.txt" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+export UV_CONSTRAINT="$PIP_CONSTRAINT" UV_HTTP_TIMEOUT=180 UV="$PWD/.envs/uv/bin/uv"
 TORCH_VERSION=2.14.1
 
 has() { command -v "$1" >/dev/null; }
 
+need_uv() {  # With pip, installing takes a third of the whole run.
+    [ -x "$UV" ] || { python3 -m venv .envs/uv && .envs/uv/bin/pip install -q uv; }
+}
+
 pip_environment() {  # NAME EXTRAS
-    python3 -m venv ".envs/$1"
-    ".envs/$1/bin/pip" install -q --no-compile -e ".$2"
+    "$UV" venv -q --allow-existing --python python3 ".envs/$1"
+    "$UV" pip install -q --python ".envs/$1/bin/python" -e ".$2"
 }
 
 conda_environment() {  # NAME PACKAGE...
@@ -19,9 +24,9 @@ torch_environment() {
         conda_environment torch python=3.13 "pytorch-cpu=$TORCH_VERSION" numpy pip
     else
         python3 -m venv .envs/torch
-        .envs/torch/bin/pip install -q "torch==$TORCH_VERSION"
+        "$UV" pip install -q --python .envs/torch/bin/python "torch==$TORCH_VERSION"
     fi
-    .envs/torch/bin/python -m pip install -q --no-compile -e . huggingface_hub
+    "$UV" pip install -q --python .envs/torch/bin/python -e . huggingface_hub
 }
 
 python_for() {  # VERSION: prints an interpreter's path
