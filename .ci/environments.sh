@@ -21,7 +21,7 @@ conda_environment() {  # NAME PACKAGE...
 
 torch_environment() {
     if has micromamba; then  # Its CPU build is a fraction of the size of the default one.
-        conda_environment torch python=3.13 "pytorch-cpu=$TORCH_VERSION" numpy pip
+        conda_environment torch python=3.13 "pytorch-cpu=$TORCH_VERSION" numpy
     else
         python3 -m venv .envs/torch
         "$UV" pip install -q --python .envs/torch/bin/python "torch==$TORCH_VERSION"

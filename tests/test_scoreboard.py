@@ -6,17 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from conformance import spec
+from tests.listed import SCOREBOARD, listed_verdicts
 
 ROOT = Path(__file__).parents[1]
-NAMES = sorted(path.stem for path in (ROOT / "scoreboard").glob("*.txt"))
+NAMES = sorted(path.stem for path in SCOREBOARD.glob("*.txt"))
 VERDICTS = ("pass", "silent", "differs", "unsupported")
-
-
-def listed_verdicts(name):
-    text = (ROOT / f"scoreboard/{name}.txt").read_text(encoding="utf-8")
-    listed = re.findall(r"^([\w.-]+) +(?:# )?(silent|differs|unsupported)", text, re.MULTILINE)
-    return dict.fromkeys(spec.suite_clauses(), "pass") | dict(listed)
 
 
 def rows_of(page):
