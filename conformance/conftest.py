@@ -2,14 +2,14 @@
 
 import pytest
 
-from conformance.runner import plugin, settings
+from conformance.runner import options, plugin
 
-settings.register_profiles()
+options.register_profiles()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("conformance", "judging an implementation against SPEC.md")
-    settings.add_options(group.addoption)
+    options.add_options(group.addoption)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -4,6 +4,7 @@ import codecs
 import os
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -33,11 +34,30 @@ def read_text(path: Path, max_bytes: int) -> str:
         ) from None
 
 
+def user_path(text: str) -> Path:
+    """With ~ expanded, which a shell leaves as it is in --option=~/file."""
+    if not text:
+        raise UserFileError("a file's name is empty. Name a file")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        raise UserFileError(f"cannot find the home folder in {text}. Give a full path") from None
+
+
+def is_same_file(first: Path, second: Path) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
 def check_writable(path: Path) -> None:
     """Refuse before the work is done, and not after."""
-    if path.is_dir():
-        raise UserFileError(f"cannot write {path}: it is a folder. Name a file")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    try:
+        with suppress(FileNotFoundError):
+            path.stat()  # is_dir and exists would hide a loop of links.
+        if path.is_dir():
+            raise UserFileError(f"cannot write {path}: it is a folder. Name a file")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+    except OSError as error:
+        raise UserFileError(f"cannot write {path}: {error.strerror}. Choose another path") from None
     if not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
         raise UserFileError(f"cannot write {path}: {folder} is no writable folder. Choose another")
 

@@ -7,6 +7,7 @@ under the package's own names. They check and copy nothing: that is the implemen
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from conformance.adapters.copying import Shared
 from conformance.adapters.errors import ProbeError, Unsupported
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from conformance.adapters.package import PackageAdapter
 
 
-class Holdings:
+class Holdings(Shared):
     """All that one hand-written module holds, in the one attribute `held`."""
 
     def __init__(self, adapter: "PackageAdapter", probe: ModuleProbe) -> None:

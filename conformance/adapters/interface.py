@@ -38,7 +38,7 @@ class Adapter:
     # Tensors
 
     def from_numpy(self, array: Array) -> Any:
-        """The implementation's tensor for a float32 array."""
+        """The implementation's tensor for an array, in that array's dtype and layout if it can."""
         return array
 
     def to_numpy(self, tensor: Any) -> Array:
@@ -220,6 +220,20 @@ class Adapter:
     ) -> tuple[Any, Mapping[str, Any]]:
         """The gradients of `loss(module, input)`: the input's, and the parameters' by name."""
         raise self._no_call("differentiate")
+
+    # Training
+
+    def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
+        """The implementation's SGD, for the module's parameters."""
+        raise self._no_call("optimizer")
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """One step, with what `backward` gave or with the mapping that `differentiate` gave."""
+        raise self._no_call("step")
+
+    def copy(self, module: Any, how: str) -> Any:
+        """A copy of a module, by "deepcopy" or by "pickle"."""
+        raise self._no_call("copy")
 
     # Python's object model
 

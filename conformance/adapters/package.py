@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.metadata
+import inspect
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
@@ -10,9 +11,10 @@ from conformance.adapters.errors import Malformed, Unsupported
 from conformance.adapters.handwritten import METHODS_BY_KIND, Holdings, Overriding
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
+from conformance.adapters.copying import copy_of, importable
 from conformance.adapters.traits import with_trait
 
-_OPTIONAL = {"Layer", "Parameter", "Linear", "BatchNorm1d", "save", "load"}
+_OPTIONAL = {"Layer", "Parameter", "Linear", "BatchNorm1d", "save", "load", "optim"}
 _ERROR_KINDS: tuple[ErrorKind, ...] = ("InvalidArgument", "Shape", "PartialUpdate")
 _REGISTERING = {
     "module": "add_module",
@@ -65,7 +67,10 @@ class PackageAdapter(Adapter):
         method = self._get(owner, name)
         if not callable(method):
             raise Malformed(f"`{self.native_name(name)}` of {type(owner).__name__} is no method")
-        return method(*arguments)
+        return invoke(method, *arguments)
+
+    def _make(self, name: str, *arguments: Any, **keywords: Any) -> Any:
+        return invoke(self.class_named(name), *arguments, **keywords)
 
     def _subclass(self, kind: str, trait: str | None = None) -> Any:
         if (kind, trait) not in self._classes:
@@ -77,11 +82,11 @@ class PackageAdapter(Adapter):
                 if not name.startswith("_"):
                     members[self.native_name(name)] = getattr(methods, name)
             subclass = type(base)(kind.capitalize(), (base,), members)
-            self._classes[kind, trait] = with_trait(subclass, trait)
+            self._classes[kind, trait] = importable(with_trait(subclass, trait), f"{kind}_{trait}")
         return self._classes[kind, trait]
 
     def _is_layer(self, module: Any) -> bool:
-        return any(kind == "layer" and type(module) is c for (kind, _), c in self._classes.items())
+        return any(k == "layer" and isinstance(module, c) for (k, _), c in self._classes.items())
 
     def module(self, probe: ModuleProbe) -> Any:
         module = self._subclass(probe.kind, probe.trait)()
@@ -98,11 +103,11 @@ class PackageAdapter(Adapter):
 
     def container(self, kind: str, children: Listing) -> Any:
         if kind == "dict":
-            return self.class_named("ModuleDict")(list(children))
+            return self._make("ModuleDict", list(children))
         modules = (child for _, child in children)
         if kind == "list":
-            return self.class_named("ModuleList")(modules)
-        return self.class_named("Sequential")(*modules)
+            return self._make("ModuleList", modules)
+        return self._make("Sequential", *modules)
 
     def add_child(self, parent: Any, name: str, child: Any) -> None:
         """container[name] = child, or container.append(child)"""
@@ -116,17 +121,18 @@ class PackageAdapter(Adapter):
             self._call(parent, "append", child)
 
     def hooked(self, inner: Any, hook: Hook) -> Any:
-        def observe(context: Any) -> None:
+        def observe(context: Any) -> str:
             fields = ("input_shape", "output_shape", "output_value")
             hook(*(self._get(context, field) for field in fields))
+            return "not an output"
 
-        return self.class_named("ForwardHooked")(inner, observe)
+        return self._make("ForwardHooked", inner, observe)
 
     def linear(self, in_features: int, out_features: int) -> Any:
-        return self.class_named("Linear")(in_features, out_features)
+        return self._make("Linear", in_features, out_features)
 
     def batchnorm(self, features: int) -> Any:
-        return self.class_named("BatchNorm1d")(features)
+        return self._make("BatchNorm1d", features)
 
     def own_value(self, module: Any, name: str) -> Any:
         if not self._is_layer(module):
@@ -210,7 +216,7 @@ class PackageAdapter(Adapter):
         return repr(module) + str(summary(module))
 
     def new_tape(self) -> Any:
-        return self.class_named("Tape")()
+        return self._make("Tape")
 
     def leaf(self, tape: Any, tensor: Any, tracked: bool) -> Any:
         """tape.var(tensor) or tape.var_no_grad(tensor)"""
@@ -268,9 +274,23 @@ class PackageAdapter(Adapter):
         """tape.reset()"""
         self._call(tape, "reset")
 
+    def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
+        """optim.SGD(module, lr=lr, momentum=momentum, weight_decay=weight_decay)"""
+        sgd = self._get(self.class_named("optim"), "SGD")
+        extras = {"momentum": momentum, "weight_decay": weight_decay}
+        return invoke(sgd, module, lr=lr, **{name: x for name, x in extras.items() if x})
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """optimizer.step(gradients)"""
+        self._call(optimizer, "step", gradients)
+
+    def copy(self, module: Any, how: str) -> Any:
+        """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
+        return copy_of(module, how)
+
     def parameter(self, tensor: Any) -> Any:
         """layer.name = item"""
-        return self.class_named("Parameter")(tensor)
+        return self._make("Parameter", tensor)
 
     def register(self, layer: Any, kind: str, name: str, item: Any) -> None:
         """layer.add_module, register_parameter or register_buffer"""
@@ -278,11 +298,30 @@ class PackageAdapter(Adapter):
 
     def save(self, module: Any, path: str) -> None:
         """save(module, path)"""
-        self.class_named("save")(module, path)
+        self._make("save", module, path)
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
         """load(module, path, rename=rename, ignore=ignore)"""
-        return self.class_named("load")(module, path, rename=rename, ignore=ignore)
+        options = {"rename": rename, "ignore": ignore}
+        return self._make("load", module, path, **{name: x for name, x in options.items() if x})
+
+
+def invoke(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A call that the signature doesn't allow is no refusal."""
+    try:
+        return function(*arguments, **keywords)
+    except TypeError as error:
+        if not _takes(function, arguments, keywords):
+            raise Malformed(f"its signature is another: {error}") from None
+        raise
+
+
+def _takes(function: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **keywords)
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # A compiled function may have no signature.
+    return True
 
 
 def _version_of(package: ModuleType) -> str:

@@ -7,14 +7,14 @@ import msgspec
 import numpy as np
 from hypothesis import strategies as st
 
-from conformance.cases.sketches import values
+from conformance.cases.fills import MEDIUM, values
 from conformance.protocol.program import Function
 from conformance.protocol.tensor import Array, Shape, Tensor
-from conformance.runner.checks import Drawn
+from conformance.runner.checks import Drawn, pick
 from conformance.subject.program import Program
 
 FUNCTION_NAME = "Zq7Probe"
-_SHAPES: tuple[Shape, ...] = ((3,), (), (2, 3), (1,), (2, 1))
+_SHAPES: tuple[Shape, ...] = ((3,), (), (2, 3), (1,), (2, 1), (3, 3), (2, 1, 3), (2, 3, 1, 2, 2))
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -55,7 +55,7 @@ class Application(msgspec.Struct, frozen=True):
         return tuple(Tensor.of(leaves[at].array() * self._factor(at)) for at in self.order)
 
     def output(self) -> Tensor:
-        total = sum(float(tensor.array().sum()) for tensor in self.inputs())
+        total = sum(float(tensor.array().sum(dtype=np.float64)) for tensor in self.inputs())
         return Tensor.of(self.function().output.array() + total)
 
     def upstream(self) -> Tensor:
@@ -75,7 +75,7 @@ class Application(msgspec.Struct, frozen=True):
 
     def gradients(self, upstream_times: int = 1) -> dict[int, Array]:
         """For each tracked source."""
-        lift = upstream_times * float(self.upstream().array().sum())
+        lift = upstream_times * float(self.upstream().array().sum(dtype=np.float64))
         found: dict[int, Array] = {}
         for position in self.positions(tracked=True):
             source = self.order[position]
@@ -118,16 +118,17 @@ def applications(with_untracked: bool = False) -> Drawn:
     @st.composite
     def drawn(draw: st.DrawFn) -> Application:
         flags = [True] + [False] * with_untracked + draw(st.lists(st.booleans(), max_size=2))
-        shapes = st.sampled_from(_SHAPES)
-        sources = tuple(Source(draw(shapes), flag, draw(st.booleans())) for flag in flags)
+        sources = tuple(Source(pick(draw, _SHAPES), f, pick(draw, (False, True))) for f in flags)
         repeats = draw(st.lists(st.integers(0, len(flags) - 1), max_size=1))
         order = draw(st.permutations([*range(len(flags)), *repeats]))
-        return Application(sources, tuple(order), draw(shapes))
+        return Application(sources, tuple(order), pick(draw, _SHAPES))
 
     pinned = [
         Application((Source((3,), False), Source((3,)), Source((3,))), (0, 1, 2)),
         Application((Source((2, 3), doubled=True), Source((), False, True)), (0, 1, 0), ()),
         Application((Source((2, 1)), Source((1,), doubled=True), Source((3,), False)), (0, 1, 2)),
+        Application((Source(MEDIUM), Source((2, 3, 1, 2), False)), (0, 1), MEDIUM),
+        Application(tuple(Source((2,), at % 3 != 1) for at in range(18)), tuple(range(18))),
     ]
     if not with_untracked:
         pinned += [Application((Source((3,)),), (0,)), Application((Source(()),), (0, 0), (2, 3))]

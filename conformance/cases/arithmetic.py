@@ -1,5 +1,6 @@
 """What a tree of probes computes, worked out in float64 from the blueprint."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ class Computed:
     output: Array
     input_gradient: Array
     gradients: dict[Slot, Array]
+    output_scale: Array
+    """What a tolerance on the output is relative to."""
 
 
 def compute(tree: Blueprint, held: Mapping[Slot, Tensor] | None = None) -> Computed:
@@ -31,7 +34,13 @@ def compute(tree: Blueprint, held: Mapping[Slot, Tensor] | None = None) -> Compu
         output = np.asarray(2 * output.sum() + sum((arrays[slot] ** 2).sum() for slot in own))
         for slot in own:
             gradients[slot] += 2 * arrays[slot] * 2 ** (len(order) - position)
-    return Computed(output, np.full(INPUT.shape, 2.0 ** len(order)), gradients)
+    scale = np.abs(output) * rounding_allowance(max((a.size for a in arrays.values()), default=1))
+    return Computed(output, np.full(INPUT.shape, 2.0 ** len(order)), gradients, scale)
+
+
+def rounding_allowance(terms: int) -> float:
+    """By how much a long float32 sum may be off beyond a short one, if it is taken term by term."""
+    return max(1, math.sqrt(terms) / 4)
 
 
 def _running_order(tree: Blueprint, number: int) -> list[int]:

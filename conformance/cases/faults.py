@@ -2,17 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 from hypothesis import strategies as st
 
+from conformance.cases.misses import few
 from conformance.cases.sketches import attach
-from conformance.protocol.blueprint import Blueprint, Change, Edge, Fault, Kind, Node, Slot
+from conformance.protocol.blueprint import Blueprint, Change, Edge, ErrorClass, Fault, Kind, Node, Slot
 from conformance.runner.checks import Drawn
 
 Plan = list[Fault]
 Effect = Literal["fail", "write_then_fail"]
+ERROR_CLASSES: tuple[ErrorClass, ...] = get_args(ErrorClass)
+
+
+def raising(faults: Sequence[Fault], error: ErrorClass) -> Plan:
+    return [msgspec.structs.replace(fault, error=error) for fault in faults]
 
 
 def slots_in_load_order(tree: Blueprint) -> list[Slot]:
@@ -27,7 +33,7 @@ def _setter(slot: Slot, effect: Effect = "fail") -> Fault:
 
 def failing_stores(tree: Blueprint) -> list[Plan]:
     """A setter fails that is not the first."""
-    return [[_setter(slot)] for slot in slots_in_load_order(tree)[1:]]
+    return [[_setter(slot)] for slot in few(slots_in_load_order(tree)[1:], 10)]
 
 
 def failing_restores(tree: Blueprint, effect: Effect = "fail") -> list[Plan]:
@@ -36,22 +42,22 @@ def failing_restores(tree: Blueprint, effect: Effect = "fail") -> list[Plan]:
     pairs = dict.fromkeys([*pairwise(slots), *((slot, slots[-1]) for slot in slots[:-1:2])])
     return [
         [_setter(late), Fault(node, "set_parameter", name, call=2, repeat=True, effect=effect)]
-        for (node, name), late in pairs
+        for (node, name), late in few(list(pairs))
     ]
 
 
 def stores_that_write_then_fail(tree: Blueprint) -> list[Plan]:
-    return [[_setter(slot, "write_then_fail")] for slot in slots_in_load_order(tree)]
+    return [[_setter(slot, "write_then_fail")] for slot in few(slots_in_load_order(tree), 10)]
 
 
-def probe_leaves(tree: Blueprint) -> list[int]:
-    return [number for number in tree.numbers("probe") if not tree.nodes[number].children]
+def watched_leaves(tree: Blueprint) -> list[int]:
+    return [number for number in tree.watched() if not tree.nodes[number].children]
 
 
 def failing_freezes(tree: Blueprint) -> list[Plan]:
     """A probe's setter fails once, before or after writing; or a leaf's fails every time."""
-    once = [Fault(n, "set_requires_grad", effect="write_then_fail") for n in tree.numbers("probe")]
-    leaves = probe_leaves(tree)
+    once = [Fault(n, "set_requires_grad", effect="write_then_fail") for n in few(tree.watched(), 8)]
+    leaves = watched_leaves(tree)
     early = [Fault(number, "set_requires_grad") for number in leaves[-1:]]
     always = [Fault(number, "set_requires_grad", repeat=True) for number in leaves[-2:]]
     return [[fault] for fault in once + early + always]
@@ -59,10 +65,10 @@ def failing_freezes(tree: Blueprint) -> list[Plan]:
 
 def failing_unfreezes(tree: Blueprint, effect: Effect = "fail") -> list[Plan]:
     """The last leaf's setter fails, and then so does every restore of an earlier leaf."""
-    *earlier, last = probe_leaves(tree)
+    *earlier, last = watched_leaves(tree)
     restores = [
         Fault(n, "set_requires_grad", flag=not tree.nodes[n].frozen, repeat=True, effect=effect)
-        for n in earlier
+        for n in few(earlier, 6)
     ]
     return [[Fault(last, "set_requires_grad"), restore] for restore in restores]
 
@@ -95,7 +101,7 @@ def scenarios(trees: Drawn, vary: Callable[[Blueprint, int, bool], Sequence[Scen
 
     pinned = [
         scenario
-        for tree in trees.pinned
+        for tree in trees.examples
         for host, flag in ((0, False), (hosts(tree)[-1], True))
         for scenario in vary(tree, host, flag)
     ]

@@ -1,20 +1,21 @@
-"""Generated graphs on a tape, and their gradients by finite differences."""
+"""Generated graphs on a tape, and their values and gradients in float64."""
 
-import math
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes
 
+from conformance.cases.arithmetic import rounding_allowance
+from conformance.cases.fills import LARGE, LAYOUTS, noise
 from conformance.protocol.program import Step
-from conformance.protocol.tensor import Array, Shape, Tensor
-from conformance.runner.checks import Drawn
+from conformance.protocol.tensor import Array, Layout, Shape, Tensor
+from conformance.runner.checks import Drawn, pick
 
-# Any two of these broadcast together.
-_SHAPES: tuple[Shape, ...] = ((), (3,), (2, 3), (2, 1), (1,), (1, 3), (2, 1, 1))
-# The five-point difference below is exact for polynomials up to this degree.
-_MAX_DEGREE = 4
+_MAX_DEGREE = 4  # so that nothing overflows
+_OPERATIONS: dict[str, Any] = {"add": np.add, "multiply": np.multiply, "sum": np.sum}
 
 
 class Graph(msgspec.Struct, frozen=True):
@@ -39,28 +40,31 @@ class Graph(msgspec.Struct, frozen=True):
         tensors = {at: step.value for at, step in enumerate(self.steps) if step.value is not None}
         return {at: tensor.array().astype(np.float64) for at, tensor in tensors.items()}
 
-    def evaluate(self, leaves: Mapping[int, Array]) -> float:
+    def evaluate(self, leaves: Mapping[int, Array]) -> list[Array]:
+        """The value of each step."""
         values: list[Array] = []
-        operations = {"add": np.add, "multiply": np.multiply, "sum": np.sum}
         for at, step in enumerate(self.steps):
             arguments = [values[earlier] for earlier in step.inputs]
-            values.append(operations[step.op](*arguments) if arguments else leaves[at])  # type: ignore[operator]
-        return float(values[-1])
+            values.append(_OPERATIONS[step.op](*arguments) if arguments else leaves[at])
+        return values
 
-    def derivative(self, leaf: int) -> tuple[Array, Array]:
-        """The loss's gradient, and the size of the terms that cancel in it."""
+    def expected(self) -> dict[int, tuple[Array, Array]]:
+        """The loss, and each leaf's gradient, each with the size of the terms that cancel in it."""
         leaves = self.leaves()
-        sizes = {at: np.abs(array) for at, array in leaves.items()}
-        return self._differences(leaves, leaf), self._differences(sizes, leaf)
+        signed = self._loss_and_gradients(leaves)
+        sizes = self._loss_and_gradients({at: np.abs(array) for at, array in leaves.items()})
+        terms = len(self.steps) + max(value.size for value in self.evaluate(leaves))
+        return {at: (signed[at], sizes[at] * rounding_allowance(terms)) for at in signed}
 
-    def _differences(self, leaves: dict[int, Array], leaf: int) -> Array:
-        gradient = np.zeros_like(leaves[leaf])
-        for index in np.ndindex(gradient.shape):
-            for offset, weight in ((-2, 1), (-1, -8), (1, 8), (2, -1)):
-                moved = np.array(leaves[leaf])
-                moved[index] += offset / 4
-                gradient[index] += weight * self.evaluate(leaves | {leaf: moved}) / 3
-        return gradient
+    def _loss_and_gradients(self, leaves: dict[int, Array]) -> dict[int, Array]:
+        """By the chain rule, which gives what finite differences would, at any size."""
+        values = self.evaluate(leaves)
+        gradients = [np.zeros_like(value) for value in values[:-1]] + [np.ones(())]
+        for at, step in reversed(list(enumerate(self.steps))):
+            for operand, partner in zip(step.inputs, step.inputs[::-1], strict=True):
+                share = gradients[at] * (values[partner] if step.op == "multiply" else 1)
+                gradients[operand] = gradients[operand] + _summed_to(share, values[operand].shape)
+        return {at: gradients[at] for at in leaves} | {self.loss: values[-1]}
 
     def __str__(self) -> str:
         def show(step: Step) -> str:
@@ -71,11 +75,15 @@ class Graph(msgspec.Struct, frozen=True):
         return "\n".join(f"v{at} = {show(step)}" for at, step in enumerate(self.steps))
 
 
-def _leaf(shape: Shape, salt: int, tracked: bool = True) -> Step:
-    """Values of both signs, between 0.5 and 2 in size, that need all of float32's digits."""
-    index = np.arange(math.prod(shape)) + salt
-    array = (0.5 + index * 37 % 150 / 100) * np.where(index % 3 == 2, -1, 1)
-    return Step("leaf", value=Tensor.of(array.reshape(shape)), tracked=tracked)
+def _summed_to(gradient: Array, shape: Shape) -> Array:
+    gradient = gradient + np.zeros(shape)
+    gradient = gradient.sum(axis=tuple(range(gradient.ndim - len(shape))))
+    ones = tuple(axis for axis, side in enumerate(shape) if side == 1)
+    return np.asarray(gradient.sum(axis=ones, keepdims=True))
+
+
+def _leaf(shape: Shape, salt: int, tracked: bool = True, layout: Layout = "rows") -> Step:
+    return Step("leaf", value=Tensor(noise(shape, salt), layout=layout), tracked=tracked)
 
 
 def _finished(steps: list[Step]) -> Graph:
@@ -84,18 +92,23 @@ def _finished(steps: list[Step]) -> Graph:
     return Graph((*steps, Step("sum", (len(steps) - 1,))))
 
 
+_shapes = array_shapes(min_dims=0, max_dims=5, min_side=2, max_side=3)
+
+
 @st.composite
 def _graphs(draw: st.DrawFn) -> Graph:
+    def broadcasting() -> Shape:
+        return tuple(pick(draw, (side, 1)) for side in whole[pick(draw, range(len(whole) + 1)) :])
+
+    whole = draw(_shapes)
     steps = [
-        _leaf(
-            draw(st.sampled_from(_SHAPES)), draw(st.integers(0, 20)), not at or draw(st.booleans())
-        )
-        for at in range(draw(st.integers(1, 4)))
+        _leaf(broadcasting(), at, not at or pick(draw, (True, False)), pick(draw, LAYOUTS))
+        for at in range(pick(draw, range(1, 5)))
     ]
     degrees = [1] * len(steps)
-    for _ in range(draw(st.integers(1, 7))):
-        op = draw(st.sampled_from(("multiply", "add", "sum")))
-        a, b = (len(steps) - draw(st.integers(1, len(steps))) for _ in range(2))
+    for _ in range(pick(draw, range(1, 8))):
+        op = pick(draw, ("multiply", "add", "sum"))
+        a, b = (pick(draw, range(len(steps))[::-1]) for _ in range(2))
         if op == "sum":
             step, degree = Step("sum", (a,)), degrees[a]
         elif op == "multiply" and degrees[a] + degrees[b] <= _MAX_DEGREE:
@@ -126,4 +139,21 @@ _PINNED = [
     # An addition hands one array to both of its operands.
     [_leaf((3,), 1), _leaf((3,), 4), _leaf((3,), 2, False), _plus(2, 2), _plus(0, 1), _times(3, 4)],
 ]
-graphs = Drawn(_graphs(), [_finished(steps) for steps in _PINNED])
+_RANK_5 = [_leaf((2, 1, 3, 2, 2), 1), _leaf((3, 1, 2, 1), 2), _leaf((2,), 3), _plus(0, 2)]
+_WIDER = [
+    # Where all sides are equal, the wrong axis fits.
+    [_leaf((3, 3), 1, layout="columns"), _leaf((3,), 2), _leaf((3, 1), 3), _times(0, 1), _times(3, 2)],
+    [*_RANK_5, _times(3, 1), _plus(4, 1)],
+    [_leaf((2, 3), 1, layout="strided"), _leaf((2, 3), 2, False, "reversed"), _times(0, 1)],
+    [_leaf((3,), 1), _leaf((3,), 1), _leaf((3,), 1, False), _times(0, 0), _times(3, 1), _plus(4, 2)],
+    [_leaf((3,), 1), _leaf((0, 3), 2), _times(0, 1), Step("sum", (2,)), _plus(3, 0)],
+]
+graphs = Drawn(_graphs(), [_finished(steps) for steps in _PINNED + _WIDER])
+LARGE_GRAPH = _finished(
+    [_leaf(LARGE, 1), _leaf(LARGE[1:], 2), _leaf((LARGE[0], 1), 3), _plus(0, 2), _times(3, 1)]
+)
+# Longer than Python's stack, with one leaf used at each step; and 2**40 paths to one leaf.
+LONG_GRAPHS = [
+    _finished([_leaf((2,), 1), _leaf((2,), 2), *(_plus(at, 0) for at in range(1, 1200))]),
+    _finished([_leaf((2,), 1), *(_plus(at, at) for at in range(40))]),
+]

@@ -9,7 +9,7 @@ from conformance.protocol.blueprint import Blueprint
 from conformance.runner.checks import Drawn
 
 Action = Literal[
-    "train", "load", "freeze", "failing load", "failing freeze", "refused load", "set", "mode"
+    "train", "load", "freeze", "failing load", "failing freeze", "refused load", "set", "mode", "file"
 ]
 
 
@@ -26,7 +26,7 @@ class Event(msgspec.Struct, frozen=True):
 class PlainModel:
     def __init__(self, tree: Blueprint) -> None:
         self._tree = tree
-        self.values = tree.values()
+        self.values = tree.tensors()
         self.flags = {n: not tree.nodes[n].frozen for n in tree.numbers("probe", "layer")}
         self.modes = dict.fromkeys(tree.below(), True)
 
@@ -49,5 +49,6 @@ histories = Drawn(
         _history("failing load", "load", "failing load", "refused load", "train"),
         _history("failing freeze", "freeze", "freeze", "failing freeze", "failing freeze", "train"),
         _history("mode", "train", "set", "mode", "load", "freeze", "set", "train"),
+        _history("freeze", "mode", "train", "file", "train", "set", "file", "train"),
     ],
 )

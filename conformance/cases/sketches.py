@@ -1,14 +1,12 @@
 """Blueprints written as nested calls: `draft(module("dict", enc=leaf(w=(2,))))`."""
 
-import math
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-import numpy as np
-
+from conformance.cases.fills import values
 from conformance.protocol.blueprint import POSITIONAL, Blueprint, Kind, Node, Parameter
-from conformance.protocol.tensor import Shape, Tensor
+from conformance.protocol.tensor import Shape
 
 
 @dataclass(eq=False)
@@ -72,34 +70,3 @@ def attach(tree: Blueprint, host: int, name: str, node: Node) -> tuple[Blueprint
     number, edges = len(tree.nodes), tree.nodes[host].children
     name = str(len(edges)) if tree.nodes[host].kind in POSITIONAL else name
     return Blueprint((*tree.nodes, node)).replace(host, children=(*edges, (name, number))), number
-
-
-def values(shape: Shape, serial: int = 0) -> Tensor:
-    """Small positive numbers that are exact in float32 and differ for every serial."""
-    return Tensor.of(((serial + 1) / 4 + np.arange(math.prod(shape)) / 64).reshape(shape))
-
-
-def other(tensor: Tensor, turn: int = 1) -> Tensor:
-    """A tensor of the same shape that equals no tensor of a blueprint, nor that of another turn."""
-    return Tensor.of(-tensor.array() - turn / 1024)
-
-
-def other_shapes(shape: Shape) -> list[Shape]:
-    """Shapes that broadcast with this one, have its size, or just differ. The nearest are last."""
-    size = math.prod(shape)
-    candidates = [
-        (2, *shape),
-        (),
-        (1,) * len(shape),
-        shape[::-1],
-        (size,),
-        (size + 1,),
-        (1, *shape),
-    ]
-    others = [candidate for candidate in dict.fromkeys(candidates) if candidate != shape]
-    return sorted(others, key=lambda candidate: is_nearly(candidate, shape))
-
-
-def is_nearly(shape: Shape, other: Shape) -> bool:
-    """Whether two shapes differ in axes of size 1 alone, so that mixing them up loses nothing."""
-    return [size for size in shape if size != 1] == [size for size in other if size != 1]

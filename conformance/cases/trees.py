@@ -1,30 +1,51 @@
-"""Generated trees and graphs of modules, with the known edge cases pinned."""
+"""Generated trees and graphs of modules, with an example of each class pinned."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Any
+from typing import Any, Literal
 
 from hypothesis import strategies as st
 
-from conformance.cases.sketches import Sketch, draft
-from conformance.protocol.blueprint import CONTAINERS, Blueprint, Kind
+from conformance.cases.fills import LARGE, MEDIUM
+from conformance.cases.misses import few
+from conformance.cases.names import PLAIN, REAL, Vocabulary, words
+from conformance.cases.sketches import Sketch, builtin, draft
+from conformance.protocol.blueprint import BUILTIN, CONTAINERS, Blueprint, Kind, Slot
 from conformance.protocol.tensor import Shape
-from conformance.runner.checks import Drawn
+from conformance.runner.checks import Drawn, pick
 
-# No name is an English word or an attribute of a framework. Some are prefixes of others.
-CHILD_NAMES = ("enc", "dec", "enc2", "Top", "x_10", "x_2", "mid", "aux", "en")
-PARAMETER_NAMES = ("w", "beta", "w2")
-SHAPES: tuple[Shape, ...] = ((2,), (), (1,), (2, 3), (3,), (1, 2), (2, 1, 2))
-
+BOTH = (False, True)
+SHAPES: tuple[Shape, ...] = (
+    *((2,), (), (1,), (2, 3), (3,), (1, 2), (2, 1, 2), (3, 3), (3, 2, 1, 2), (2, 1, 3, 2, 2)),
+    *((7, 5), (65,), MEDIUM),
+)
 COMPOSITES: tuple[Kind, ...] = ("probe", "sequential", "dict", "list", "layer")
 CALLABLE: tuple[Kind, ...] = ("probe", "sequential", "layer")
-# Each case uses one palette, so that an implementation that lacks a kind still gets many cases.
-PALETTES: tuple[tuple[Kind, ...], ...] = (
-    ("probe", "sequential"),
-    ("probe", "sequential", "dict", "list"),
-    COMPOSITES,
-    ("probe",),
+BUILT_IN_COMPOSITES: tuple[Kind, ...] = (*CONTAINERS, "layer")
+Extreme = Literal["deep", "many", "large", "named"]
+
+
+@dataclass(frozen=True)
+class MakeUp:
+    """What a tree is made of. A case has one, so that lacking a kind costs only some cases."""
+
+    composites: Sequence[Kind]
+    leaves: Sequence[Kind]
+    buffers: bool = False
+
+
+HAND_WRITTEN = MakeUp(("probe", "sequential"), ("probe",))
+LAYERS = MakeUp(("layer", "sequential"), ("layer",))
+USUAL = MakeUp(("layer", "sequential", "dict", "list"), ("layer", *BUILTIN), buffers=True)
+MAKE_UPS = (
+    HAND_WRITTEN,
+    MakeUp(("probe", "sequential", "dict", "list"), ("probe",)),
+    LAYERS,
+    MakeUp(COMPOSITES, ("probe", "layer"), buffers=True),
+    USUAL,
+    MakeUp(("probe", "sequential"), ("probe", *BUILTIN)),
+    MakeUp(("probe",), ("probe",)),
 )
 
 
@@ -34,95 +55,192 @@ class Forest:
 
     roots: Sequence[Kind] = COMPOSITES
     composites: Sequence[Kind] = COMPOSITES
+    make_ups: Sequence[MakeUp] = MAKE_UPS
     least_leaves: int = 1
+    watched: bool = False
+    """Those leaves have setters of their own, which can be made to fail."""
     mixed_flags: bool = False
     runnable: bool = False
-    """No list or dict stands directly in a Sequential, which would call its forward."""
+    """Its forward is that of arithmetic.py: it has no built-in layer, and no list or dict stands
+    directly in a Sequential."""
+    builtins: bool = True
     stateless: bool = False
 
-    def kinds_under(self, parent: Kind | None, palette: Sequence[Kind]) -> list[Kind]:
+    def kinds_under(self, parent: Kind | None, make_up: MakeUp) -> list[Kind]:
         allowed = self.roots if parent is None else self.composites
         if self.runnable and parent == "sequential":
             allowed = [kind for kind in allowed if kind in CALLABLE]
-        return [kind for kind in palette if kind in allowed] or list(allowed[:1])
+        return [kind for kind in make_up.composites if kind in allowed] or list(allowed[:1])
 
-    def node(self, kind: Kind, shapes: Sequence[Shape], frozen: bool) -> Sketch:
+    def leaf_kinds(self, make_up: MakeUp) -> list[Kind]:
+        has_builtins = self.builtins and not self.runnable and not self.stateless
+        return [kind for kind in make_up.leaves if has_builtins or kind not in BUILTIN]
+
+
+@dataclass(frozen=True)
+class _Maker:
+    forest: Forest
+    make_up: MakeUp
+    names: Vocabulary = PLAIN
+
+    def node(self, kind: Kind, shapes: Sequence[Shape], frozen: bool = False) -> Sketch:
         if kind in CONTAINERS:
             return Sketch(kind)
-        named = {} if self.stateless else dict(zip(PARAMETER_NAMES, shapes, strict=False))
-        return Sketch(kind, shapes=named, options={"frozen": frozen and self.mixed_flags})
+        if kind in BUILTIN:
+            return builtin(kind, 3, 2) if kind == "linear" else builtin(kind, 2)
+        sketch = Sketch(kind, options={"frozen": frozen and self.forest.mixed_flags})
+        if not self.forest.stateless:
+            sketch.shapes = dict(zip(self.names.parameters, shapes, strict=False))
+            if kind == "layer" and self.make_up.buffers:
+                sketch.buffers = dict(zip(self.names.buffers, shapes[::-1], strict=False))
+        return sketch
+
+    def leaf(self, shapes: Sequence[Shape], frozen: bool = False) -> Sketch:
+        """One that the forest counts on: it has parameters, and is watched if that is wished."""
+        sketch = self.node(self.make_up.leaves[0], shapes, frozen)
+        if self.forest.watched and sketch.kind == "layer":
+            sketch.options["trait"] = "overriding"
+        return sketch
+
+    def composite(self, parent: Kind | None, turn: int, shapes: Sequence[Shape]) -> Sketch:
+        kinds = self.forest.kinds_under(parent, self.make_up)
+        return self.node(kinds[turn % len(kinds)], shapes, turn % 3 == 1)
 
 
-def trees(*pinned: Blueprint, **wishes: Any) -> Drawn:
+def trees(*pinned: Blueprint, extremes: Sequence[Extreme] = (), **wishes: Any) -> Drawn:
+    """Each of `extremes` pins a class of trees, once hand-written and once of Layers alone."""
     forest = Forest(**wishes)
-    deep = [draft(_deep(forest, palette)) for palette in PALETTES[:3]]
-    return Drawn(sketches(forest).map(draft), [*dict.fromkeys(deep), *pinned])
+    examples = [_example(_Maker(forest, make_up)) for make_up in forest.make_ups[:6]]
+    ends = [each for each in (HAND_WRITTEN, USUAL) if each in forest.make_ups]
+    makers = {"deep": _deep, "many": _many, "large": _large}
+    for extreme in extremes:
+        if extreme == "named":
+            examples += [t for n in REAL for m in ends for t in _named(_Maker(forest, m, n))]
+        else:
+            examples += [makers[extreme](_Maker(forest, make_up)) for make_up in ends]
+    vocabularies = [PLAIN] * len(REAL) + list(REAL) * ("named" in extremes)
+    strategy = sketches(forest, vocabularies).map(draft)
+    return Drawn(strategy, list(dict.fromkeys([*pinned, *map(draft, examples)])))
 
 
 @st.composite
 def sketches(
-    draw: st.DrawFn, forest: Forest, palettes: Sequence[Sequence[Kind]] = PALETTES
+    draw: st.DrawFn, forest: Forest, vocabularies: Sequence[Vocabulary] = (PLAIN,)
 ) -> Sketch:
-    def pick(choices: Sequence[Any]) -> Any:
-        return choices[draw(st.integers(0, len(choices) - 1))]
+    def tensors(counts: Sequence[int]) -> tuple[list[Shape], bool]:
+        shapes = [pick(draw, SHAPES) for _ in range(0 if forest.stateless else pick(draw, counts))]
+        return shapes, forest.mixed_flags and pick(draw, BOTH)
 
     def make(kind: Kind, counts: Sequence[int]) -> Sketch:
-        if kind in CONTAINERS:
-            return Sketch(kind)
-        shapes = [pick(SHAPES) for _ in range(0 if forest.stateless else pick(counts))]
-        return forest.node(kind, shapes, forest.mixed_flags and draw(st.booleans()))
+        has_own = kind in ("probe", "layer")
+        return maker.node(kind, *tensors(counts)) if has_own else maker.node(kind, ())
 
     def make_composite(parent: Kind | None) -> Sketch:
-        kind = pick(forest.kinds_under(parent, palette))
+        kind = pick(draw, forest.kinds_under(parent, maker.make_up))
         return make(kind, (1,) if kind == "layer" else (0, 1))
 
     def adopt(parent: Sketch, child: Sketch) -> None:
-        place = len(parent.children) - draw(st.integers(0, len(parent.children)))
-        parent.children.insert(place, (free_name(parent, pick(range(len(CHILD_NAMES)))), child))
+        place = len(parent.children) - pick(draw, range(len(parent.children) + 1))
+        start = pick(draw, range(len(maker.names.children)))
+        parent.children.insert(place, (free_name(parent, start, maker.names), child))
 
-    palette = pick(palettes)
+    maker = _Maker(forest, pick(draw, forest.make_ups), pick(draw, vocabularies))
     composites = [make_composite(None)]
-    for _ in range(draw(st.integers(0, 4))):
-        parent = pick(composites[::-1])  # The simplest choice goes deeper.
+    for _ in range(pick(draw, range(5))):
+        parent = pick(draw, composites[::-1])  # The simplest choice goes deeper.
         composites.append(make_composite(parent.kind))
         adopt(parent, composites[-1])
-    for index in range(draw(st.integers(forest.least_leaves, 4))):
-        is_layer = "layer" in palette and index >= forest.least_leaves and draw(st.booleans())
-        adopt(pick(composites[::-1]), make("layer" if is_layer else "probe", (1, 2)))
+    for index in range(pick(draw, range(forest.least_leaves, 5))):
+        if index < forest.least_leaves:
+            child = maker.leaf(*tensors((1, 2)))
+        else:
+            child = make(pick(draw, forest.leaf_kinds(maker.make_up)), (1, 2))
+        adopt(pick(draw, composites[::-1]), child)
     for composite in composites if forest.runnable else ():
         if composite.kind == "sequential" and not composite.children:
-            adopt(composite, make("probe", (1,)))  # Only container.sequential runs an empty one.
+            adopt(composite, maker.leaf([(2,)]))  # Only container.sequential runs an empty one.
     return composites[0]
 
 
-def free_name(parent: Sketch, start: int = 0) -> str:
-    taken = {name for name, _ in parent.children}
-    names = (*CHILD_NAMES[start:], *CHILD_NAMES[:start], *(f"n{n}" for n in range(len(taken))))
+def free_name(parent: Sketch, start: int = 0, vocabulary: Vocabulary = PLAIN) -> str:
+    taken, own = {name for name, _ in parent.children}, vocabulary.children
+    names = (*own[start:], *own[:start], *(f"n{n}" for n in range(len(taken))))
     return next(name for name in names if name not in taken)
 
 
-def _deep(forest: Forest, palette: Sequence[Kind]) -> Sketch:
-    """Four levels of composites that use the whole palette, with leaves before and after."""
-    shapes, flags = cycle(SHAPES), cycle((False, True, False))
+def _example(maker: _Maker) -> Sketch:
+    """Four levels of composites that use the whole make-up, with leaves before and after."""
+    shapes, flags = cycle(SHAPES[:10]), cycle((False, True, False))
+    others = cycle(maker.forest.leaf_kinds(maker.make_up)[::-1])
     used: list[Kind] = []
 
-    def make(kind: Kind, parameters: int) -> Sketch:
-        return forest.node(kind, [next(shapes) for _ in range(parameters)], next(flags))
+    def tensors(count: int) -> tuple[list[Shape], bool]:
+        return [next(shapes) for _ in range(count)], next(flags)
 
     def level(parent: Kind | None, depth: int) -> Sketch:
-        kind = min(reversed(forest.kinds_under(parent, palette)), key=used.count)
+        kind = min(reversed(maker.forest.kinds_under(parent, maker.make_up)), key=used.count)
         used.append(kind)
-        sketch = make(kind, 1)
+        sketch = maker.node(kind, *tensors(1))
         if depth == 3:
-            sketch.children = [("x_2", make("probe", 2)), ("x_10", make("probe", 1))]
+            sketch.children = [("x_2", maker.leaf(*tensors(2))), ("x_10", maker.leaf(*tensors(1)))]
         elif depth == 1:
             sketch.children = [("mid", level(kind, depth + 1))]
         else:
-            sketch.children = [("enc2", make("probe", 1)), ("enc", level(kind, depth + 1))]
-            sketch.children += [("dec", make("probe", 1))] if depth == 0 else []
+            first = maker.node(next(others), *tensors(1))
+            sketch.children = [("enc2", first), ("enc", level(kind, depth + 1))]
+            sketch.children += [("dec", maker.leaf(*tensors(1)))] if depth == 0 else []
         return sketch
 
     return level(None, 0)
+
+
+def _deep(maker: _Maker) -> Sketch:
+    """Deeper than the limits that people put on a walk, and short of Python's own."""
+    root = last = maker.composite(None, 0, [()])
+    for turn in range(1, 36):
+        below = maker.composite(last.kind, turn, [()])
+        last.children, last = [("enc", below)], below
+    last.children = [("enc", maker.leaf([(2,)], True)), ("dec", maker.leaf([(3,)]))]
+    return root
+
+
+def _many(maker: _Maker) -> Sketch:
+    """Over 300 keys. One that is run has fewer layers, since each doubles the result."""
+    root = maker.composite(None, 1, [()])
+    for turn in range(20 if maker.forest.runnable else 104):
+        child = maker.leaf([(2,), (), (1, 2)], turn % 3 == 1)
+        if maker.forest.runnable:
+            child.shapes |= {f"p{at}": (2,) for at in range(13)}
+        child.options |= {} if turn % 13 in (0, 12) else {"trait": None}
+        root.children.append((f"n{turn}", child))
+    return root
+
+
+def _large(maker: _Maker) -> Sketch:
+    root = maker.composite(None, 1, [()])
+    root.children = [("enc", maker.leaf([LARGE])), ("mid", maker.leaf([(1500,), (2,)], True))]
+    return root
+
+
+def _named(maker: _Maker) -> list[Sketch]:
+    """Every name at the top and further down. For wrappers, also one that all keys begin with."""
+    names, kind = maker.names.children, maker.make_up.leaves[0]
+    shapes = SHAPES[:5]
+
+    def holding(kind: Kind, children: Sequence[Sketch]) -> Sketch:
+        sketch = maker.node(kind, shapes)
+        sketch.children = list(zip(names, children, strict=False))
+        return sketch
+
+    def leaves() -> list[Sketch]:
+        return [maker.leaf(shapes[turn:] + shapes[:turn], turn == 1) for turn in range(len(names))]
+
+    roots = [each for each in (kind, "dict", *maker.forest.roots) if each in maker.forest.roots]
+    found = [holding(roots[0], [holding("dict" if kind == "layer" else kind, leaves()), *leaves()[1:]])]
+    if maker.names is REAL[0]:
+        found.append(holding(roots[0], [holding(kind, leaves()[:2])]))
+        found[-1].shapes, found[-1].buffers = {}, {}
+    return found
 
 
 def family(root: Sketch) -> list[Sketch]:
@@ -134,7 +252,8 @@ def family(root: Sketch) -> list[Sketch]:
 
 def graphs(*, cyclic: bool, **wishes: Any) -> Drawn:
     """Trees with more edges: back to ancestors if `cyclic`, and otherwise to share a child."""
-    forest = Forest(**wishes)
+    make_ups = [each for each in MAKE_UPS if BUILTIN[0] not in each.leaves]
+    forest = Forest(**{"make_ups": make_ups, "builtins": False, **wishes})
 
     def extra_edges(root: Sketch) -> list[tuple[Sketch, Sketch]]:
         below = {sketch: family(sketch) for sketch in family(root)}
@@ -157,41 +276,33 @@ def graphs(*, cyclic: bool, **wishes: Any) -> Drawn:
 
     @st.composite
     def linked(draw: st.DrawFn) -> Blueprint:
-        root = draw(sketches(forest))
-        for _ in range(draw(st.integers(1, 2))):
-            link(root, draw(st.integers(0, len(extra_edges(root)) - 1)), draw(st.booleans()))
+        root = draw(unlinked)
+        for _ in range(pick(draw, (1, 2))):
+            link(root, pick(draw, range(len(extra_edges(root)))), pick(draw, BOTH))
         return draft(root)
 
+    unlinked = sketches(forest)
     pinned = [
-        draft(link(_deep(forest, palette), choice, first))
-        for palette in PALETTES
+        draft(link(_example(_Maker(forest, make_up)), choice, first))
+        for make_up in forest.make_ups
         for choice, first in ((0, True), (6, False), (-1, True), (-4, False))
     ]
     return Drawn(linked(), list(dict.fromkeys(pinned)))
 
 
-def either(*sources: Drawn) -> Drawn:
-    strategy = st.one_of(*(source.strategy for source in sources))
-    return Drawn(strategy, [value for source in sources for value in source.pinned])
-
-
 def every_node(tree: Blueprint) -> list[int]:
-    return tree.below()
+    return few(tree.below())
 
 
 def every_container(tree: Blueprint) -> list[int]:
-    return tree.numbers(*CONTAINERS)
+    """Those that pass a call on by the implementation's own code: a Layer with children too."""
+    holders = tree.numbers(*BUILT_IN_COMPOSITES)
+    return few([n for n in holders if tree.nodes[n].kind != "layer" or tree.nodes[n].children], 6)
 
 
-def every_slot(tree: Blueprint) -> list[tuple[int, str]]:
-    return list(tree.values())
-
-
-def words(letters: str, longest: int) -> st.SearchStrategy[str]:
-    """Not st.text, which writes a cache of Unicode data into the user's folder."""
-    return st.lists(st.sampled_from(letters), max_size=longest).map("".join)
+def every_slot(tree: Blueprint) -> list[Slot]:
+    return few(list(tree.values()))
 
 
 names = Drawn(words("abxyz_019", 4).map("x{}".format), ["enc"])
-shapes = Drawn(st.lists(st.integers(1, 3), max_size=3).map(tuple), [(), (2, 3)])
-BOTH = (False, True)
+shapes = Drawn(st.lists(st.integers(1, 3), max_size=5).map(tuple), [(), (2, 3)])

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from conformance.cases.arithmetic import Computed
 from conformance.protocol.blueprint import Slot, fault_message
 from conformance.protocol.messages import Pass
-from conformance.protocol.tensor import Tensor
-from conformance.subject.endings import Refused, Unjudged, Violation
+from conformance.protocol.tensor import Array, Tensor
+from conformance.subject.endings import Refused, SetAside, Unjudged, Violation
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
@@ -29,9 +29,9 @@ def expect_equal(what: str, observed: object, expected: object, *, silent: bool 
         return
     if isinstance(observed, Mapping) and isinstance(expected, Mapping):
         keys = [k for k in {**expected, **observed} if observed.get(k, ...) != expected.get(k, ...)]
-        texts = [_entries(mapping, keys) for mapping in (expected, observed)]
+        texts = [_entries(expected, observed, keys), _entries(observed, expected, keys)]
     else:
-        texts = [repr(expected), repr(observed)]
+        texts = [_shown(expected, observed), _shown(observed, expected)]
     raise Violation(f"{what}: {texts[0]}", f"{what}: {texts[1]}", silent=silent)
 
 
@@ -41,17 +41,23 @@ def expect_close(
     observed: Tensor | None,
     expected: ArrayLike,
     scale: ArrayLike | None = None,
+    unit: float = 1,
 ) -> None:
-    """`scale` is the size of the terms behind `expected`, where they may cancel."""
-    tolerance = subject.tolerance
-    allowed = tolerance.absolute + tolerance.relative * np.abs(expected if scale is None else scale)
-    close = (
-        observed is not None
-        and observed.shape == np.shape(expected)
-        and np.all(np.abs(observed.array() - np.asarray(expected)) <= allowed)
-    )
-    if not close:
-        raise Violation(f"{what}: {Tensor.of(expected)!r}", f"{what}: {observed!r}", silent=True)
+    """`scale` is the size of the terms behind `expected`, where they may cancel.
+
+    `unit` shrinks the absolute tolerance, for values that are all tiny.
+    """
+    tolerance, due = subject.tolerance, np.asarray(expected)
+    if observed is None or observed.shape != due.shape:
+        raise Violation(f"{what}: {Tensor.of(due)!r}", f"{what}: {observed!r}", silent=True)
+    found = observed.array()
+    with np.errstate(all="ignore"):
+        size = np.abs(due if scale is None else scale)
+        near = np.abs(found - due) <= tolerance.absolute * unit + tolerance.relative * size
+        close = np.where(np.isfinite(due), near, (found == due) | np.isnan(found) & np.isnan(due))
+    if not close.all():
+        texts = (_with_element(each, ~close) for each in (Tensor.of(due), observed))
+        raise Violation(*(f"{what}: {text}" for text in texts), silent=True)
 
 
 def expect_pass(
@@ -62,7 +68,7 @@ def expect_pass(
     frozen: Collection[int] = (),
 ) -> None:
     """A forward and backward pass, in which the parameters of the `frozen` nodes get nothing."""
-    expect_close(subject, "the output", observed.output, expected.output)
+    expect_close(subject, "the output", observed.output, expected.output, expected.output_scale)
     expect_close(subject, "the input's gradient", observed.input_gradient, expected.input_gradient)
     for slot, name in names.items():
         gradient = observed.gradients.get(name)
@@ -100,23 +106,54 @@ def expect_own_error(refusal: Refused) -> None:
 
 
 def require(holds: object, reason: str) -> None:
-    """Without this, the case can show nothing about the clause."""
+    """Without this, the case shows nothing. Only for what SPEC.md leaves free: see `rely_on`."""
     if not holds:
         raise Unjudged(reason)
 
 
-def require_fired(model: Model, position: int) -> None:
-    require(model.fired(position), "the call that was to fail was never made")
+def rely_on(holds: object, observed: str, *clause_ids: str) -> None:
+    """Set the case aside unless this holds, as one of these clauses says that it does."""
+    if not holds:
+        raise SetAside(observed, *clause_ids)
 
 
-def _entries(mapping: Mapping[Any, Any], keys: list[Any]) -> str:
+def rely_on_refusal(what: str, refusal: Refused | None, *clause_ids: str) -> Refused:
+    if refusal is None:
+        raise SetAside(f"{what} is not refused", *clause_ids)
+    return refusal
+
+
+def rely_on_fault(model: Model, position: int, *clause_ids: str) -> None:
+    rely_on(model.fired(position), "the call that was to fail was never made", *clause_ids)
+
+
+def _entries(mapping: Mapping[Any, Any], other: Mapping[Any, Any], keys: list[Any]) -> str:
     def label(key: object) -> str:
         if isinstance(key, tuple):
             return f"{key[1]} of #{key[0]}"
         return f"#{key}" if isinstance(key, int) else str(key)
 
     shown = [
-        f"{label(key)} is {mapping[key]!r}" if key in mapping else f"no {label(key)}"
-        for key in keys
+        f"{label(key)} is {_shown(mapping[key], other.get(key))}"
+        if key in mapping
+        else f"no {label(key)}"
+        for key in keys[:4]
     ]
-    return ", ".join(shown[:4]) + (f", and {len(shown) - 4} more" if len(shown) > 4 else "")
+    return ", ".join(shown) + (f", and {len(keys) - 4} more" if len(keys) > 4 else "")
+
+
+def _shown(value: object, other: object) -> str:
+    """Tensors that would print alike also show the first element that differs."""
+    if not (isinstance(value, Tensor) and isinstance(other, Tensor)) or repr(value) != repr(other):
+        return repr(value)
+    bits = [each.array().view(f"u{each.array().itemsize}") for each in (value, other)]
+    return _with_element(value, bits[0] != bits[1], always=True)
+
+
+def _with_element(tensor: Tensor, differs: Array, always: bool = False) -> str:
+    if tensor.size <= 24 and not always:
+        return repr(tensor)
+    index = int(np.argmax(differs))
+    element = tensor.array().ravel()[index]
+    text = f"0x{element.tobytes()[::-1].hex()}" if np.isnan(element) else f"{element:.9g}"
+    return f"{tensor!r}, whose element {index} is {text}"

@@ -15,6 +15,8 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
     tensor: Tensor | None = None
     plain: str | float | bool | None = None
     items: tuple["Item", ...] = ()
+    variant: bool = False
+    """A container is of a standard subclass. An item that is added takes the first one's place."""
 
     def __str__(self) -> str:
         if self.kind == "module":
@@ -22,10 +24,10 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
         if self.kind == "plain":
             return repr(self.plain)
         inside = ", ".join(map(str, self.items)) if self.tensor is None else repr(self.tensor)
-        return f"{self.kind}({inside})"
+        return f"{self.kind}({inside})" + " (variant)" * self.variant
 
 
-class Attribute(msgspec.Struct, frozen=True):
+class Whereabouts(msgspec.Struct, frozen=True):
     present: bool
     same: bool
     """Whether it reads back as what was last assigned."""

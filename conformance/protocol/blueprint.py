@@ -1,6 +1,6 @@
 """A graph of modules, and the faults to inject into it, as data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -37,7 +37,18 @@ _IN_WORDS = {
     "linear": "Linear",
     "batchnorm": "BatchNorm1d",
 }
-Trait = Literal["equal", "unhashable", "falsy", "in_place", "overriding"]
+Trait = Literal["equal", "unhashable", "falsy", "in_place", "overriding", "relaying"]
+ErrorClass = Literal[
+    "Exception",
+    "KeyError",
+    "ValueError",
+    "TypeError",
+    "AttributeError",
+    "NotImplementedError",
+    "OSError",
+]
+"""What an injected error derives from, in a language that has such classes."""
+BUILTIN: tuple[Kind, ...] = ("linear", "batchnorm")
 CONTAINERS: tuple[Kind, ...] = ("list", "sequential", "dict")
 POSITIONAL: tuple[Kind, ...] = ("list", "sequential")
 
@@ -58,7 +69,9 @@ class Parameter(msgspec.Struct, frozen=True, omit_defaults=True):
         text = f"{self.name}{list(self.broadcast_to or self.value.shape)}"
         if self.tied_to:
             text += f" (tied to {self.tied_to[1]} of #{self.tied_to[0]})"
-        return text + " (column-major)" * self.column_major
+        layout = "columns" if self.column_major else self.value.layout
+        text += f" of {self.value.dtype}" * (self.value.dtype != "float32")
+        return text + f" (layout: {layout})" * (layout != "rows")
 
 
 class Node(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -122,10 +135,24 @@ class Blueprint(msgspec.Struct, frozen=True):
             for parameter in self.nodes[number].parameters
         }
 
+    def buffers(self) -> dict[Slot, Tensor]:
+        nodes = self.nodes
+        return {(n, each.name): each.value for n in self.below() for each in nodes[n].buffers}
+
+    def tensors(self) -> dict[Slot, Tensor]:
+        """The parameters, and then the buffers."""
+        return self.values() | self.buffers()
+
     def keys(self) -> dict[Slot, str]:
         """The name that SPEC.md gives each parameter."""
         prefixes = {0: ""} | {number: f"{path}." for path, number in self.walk()}
         return {(number, name): prefixes[number] + name for number, name in self.values()}
+
+    def watched(self) -> list[int]:
+        return [number for number in self.below() if self.nodes[number].is_watched]
+
+    def has_cycle(self) -> bool:
+        return any(child <= n for n, node in enumerate(self.nodes) for _, child in node.children)
 
     def is_tree(self) -> bool:
         targets = [0, *(child for node in self.nodes for _, child in node.children)]
@@ -173,6 +200,7 @@ class Fault(msgspec.Struct, frozen=True, omit_defaults=True):
     """Fire on every later call too."""
     effect: Literal["fail", "write_then_fail", "none"] = "fail"
     change: Change | None = None
+    error: ErrorClass = "Exception"
 
     def __str__(self) -> str:
         argument = self.name or ("" if self.flag is None else self.flag)
@@ -183,7 +211,11 @@ class Fault(msgspec.Struct, frozen=True, omit_defaults=True):
                 0, f"gives #{self.change.node} the children {_edges(self.change.children)}"
             )
         when = f"from call {self.call} on" if self.repeat else f"on call {self.call}"
+        when += f", with a {self.error}" * (self.error != "Exception")
         return f"{self.method}({argument}) of #{self.node} {' and '.join(deeds)}, {when}"
+
+
+Faults = Sequence[Fault]
 
 
 class Call(msgspec.Struct, frozen=True, omit_defaults=True):

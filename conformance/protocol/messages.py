@@ -11,6 +11,15 @@ from conformance.protocol.tensor import Tensor
 PROTOCOL_VERSION = 1
 MAX_LINE_BYTES = 64 * 2**20
 
+Feature = Literal[
+    "packed",  # reads tensors in the packed form
+    "dtypes",  # makes tensors of other dtypes than float32
+    "weights",  # takes the gradients of a weighted sum
+    "relaying",  # builds a node with that trait
+    "echoing",  # runs a function that gives its arguments back
+    "claims_interface",  # has SPEC.md's interface itself, so it may refuse no sound case
+]
+
 
 class Greeting(msgspec.Struct, frozen=True):
     """The first line that a subject prints."""
@@ -24,6 +33,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """Why an operation is not, where there is more to say than that it has no call."""
     notes: dict[str, str] = {}
     """By clause id, where the implementation documents a difference as intended."""
+    features: list[str] = []
+    """What it does beyond the least that the protocol asks: see Feature."""
 
 
 class LoadReport(msgspec.Struct, frozen=True):
@@ -58,7 +69,7 @@ class NodeState(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Pass(msgspec.Struct, frozen=True):
-    """A forward and a backward pass through a module, with the output's sum as the loss."""
+    """A forward and a backward pass through a module, with a sum of the output as the loss."""
 
     output: Tensor
     input_gradient: Tensor | None
@@ -66,12 +77,12 @@ class Pass(msgspec.Struct, frozen=True):
     """By listed name. A parameter with no gradient is absent or None, never zeros."""
 
 
-class Run(msgspec.Struct, frozen=True):
+class RunResult(msgspec.Struct, frozen=True):
     outcomes: list[list[Outcome]]
     """For each program, for each step."""
     log: list[FunctionCall] = []
 
 
-class Interface(msgspec.Struct, frozen=True):
+class Members(msgspec.Struct, frozen=True):
     public: list[str]
     required: list[str]

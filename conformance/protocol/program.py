@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from conformance.protocol.blueprint import ErrorClass
 from conformance.protocol.tensor import Shape, Tensor
 
 Method = Literal["output_shape", "forward", "backward"]
@@ -28,6 +29,9 @@ class Function(msgspec.Struct, frozen=True, omit_defaults=True):
     reenters: Literal["forward", "backward"] | None = None
     """The method that uses the running tape, in the way that `reentry` says."""
     reentry: Literal["leaf", "constant", "add", "backward"] = "leaf"
+    error: ErrorClass = "Exception"
+    echoes: bool = False
+    """`forward` gives its first input itself, and `backward` gives the upstream for each input."""
 
 
 class Step(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -52,6 +56,8 @@ class Step(msgspec.Struct, frozen=True, omit_defaults=True):
     tracked: bool = True
     overwrite: bool = False
     """Write to a leaf's source once it is registered."""
+    reuses: int | None = None
+    """An earlier leaf, whose source is given `value` and registered again, if it can be written."""
     function: int = 0
 
 

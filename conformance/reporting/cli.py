@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from conformance.files import UserFileError, check_writable, write_text
+from conformance.files import UserFileError, check_writable, is_same_file, user_path, write_text
 from conformance.reporting import markdown, page, terminal
 from conformance.reporting.console import say
 from conformance.reporting.report import read_report
@@ -22,9 +22,9 @@ def main(arguments: list[str]) -> int:
     except SystemExit as stop:
         return 2 if stop.code else 0
     formats = [(given.html, page.render), (given.markdown, markdown.render)]
-    outputs = [(path, render) for path, render in formats if path is not None]
     try:
-        board = scoreboard([(path, read_report(path)) for path in given.reports])
+        outputs = [(user_path(text), render) for text, render in formats if text is not None]
+        board = scoreboard([(path, read_report(path)) for path in map(user_path, given.reports)])
         _check_outputs([path for path, _ in outputs])
         for path, render in outputs:
             write_text(path, render(board))
@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _check_outputs(paths: list[Path]) -> None:
-    if len({path.resolve() for path in paths}) < len(paths):
+    if len(paths) == 2 and is_same_file(*paths):
         raise UserFileError(f"--html and --markdown both name {paths[0]}. Give each its own file")
     for path in paths:
         check_writable(path)
@@ -64,8 +64,8 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 if the reports were shown, whatever their verdicts, and 2 if not.",
     )
     parser.add_argument(
-        "reports", metavar="REPORT", type=Path, nargs="+", help="a file that --report wrote"
+        "reports", metavar="REPORT", nargs="+", help="a file that --report wrote"
     )
-    parser.add_argument("--html", metavar="FILE", type=Path, help="also write one HTML page")
-    parser.add_argument("--markdown", metavar="FILE", type=Path, help="also write Markdown")
+    parser.add_argument("--html", metavar="FILE", help="also write one HTML page")
+    parser.add_argument("--markdown", metavar="FILE", help="also write Markdown")
     return parser

@@ -19,6 +19,8 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     known: bool = False
     expected: str = ""
     observed: str = ""
+    test: str = ""
+    """Which of the clause's tests the case is of."""
     case: dict[str, Any] | None = None
     """The smallest failing case, as --replay reads it."""
     case_text: str = ""

@@ -1,15 +1,20 @@
 """How a contract test says which clause it is about, and what its cases are."""
 
+import importlib
+import inspect
+import pkgutil
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from functools import cache
+from itertools import count, product
 from typing import Any, get_type_hints
 
-import msgspec
 import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
 
+from conformance.protocol import codec
 from conformance.subject.subject import Subject
 
 JUDGING = "conformance-judging"
@@ -18,23 +23,47 @@ Case = dict[str, Any]
 Body = Callable[..., None]
 
 
+Choices = Sequence[Any] | Callable[[Any], Sequence[Any]]
+"""A list, or a function that works one out from the test's first argument."""
+
+
 @dataclass(frozen=True)
 class Drawn:
     """An argument that Hypothesis draws. The pinned values are tried in every run too."""
 
     strategy: st.SearchStrategy[Any]
-    pinned: Sequence[Any] = ()
+    pinned: Choices = ()
+
+    @property
+    def examples(self) -> Sequence[Any]:
+        return _listed(self, None)
+
+    def __add__(self, other: "Drawn") -> "Drawn":
+        return Drawn(self.strategy | other.strategy, [*self.examples, *other.examples])
+
+    def also(self, *pinned: Any) -> "Drawn":
+        return Drawn(self.strategy, [*self.examples, *pinned])
 
 
-Choices = Sequence[Any] | Callable[[Any], Sequence[Any]]
-"""An argument from a list, or from a list worked out from the test's first argument."""
+@dataclass(frozen=True)
+class InTurn:
+    """An argument whose choices take turns among the pinned cases, and so don't multiply them."""
+
+    choices: Sequence[Any]
+
+
+Source = Drawn | InTurn | Choices
 
 
 @dataclass(frozen=True)
 class Check:
     clause_id: str
     body: Body
-    arguments: dict[str, Drawn | Choices] = field(default_factory=dict)
+    arguments: dict[str, Source] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.body.__name__
 
     def run(self, subject: Subject, case: Case) -> None:
         self.body(subject, **case)
@@ -53,44 +82,72 @@ class Check:
                 else:
                     choices = _listed(source, next(iter(case.values()), None))
                     assume(len(choices) > 0)
-                    case[name] = choices[draw(st.integers(0, len(choices) - 1))]
+                    case[name] = pick(draw, choices)
             return case
 
         return cases()
 
     def pinned(self) -> Iterator[Case]:
         """Every combination of the pinned and the listed values."""
-        if not self.arguments:
-            yield {}
-            return
-        head, *tail = self.arguments.values()
+        in_turn = {n: s.choices for n, s in self.arguments.items() if isinstance(s, InTurn)}
+        combined = {n: s for n, s in self.arguments.items() if n not in in_turn}
+        head, *tail = combined.values() or [[None]]
+        turns = count()
         for first in _listed(head, None):
             for rest in product(*(_listed(source, first) for source in tail)):
-                yield dict(zip(self.arguments, (first, *rest), strict=True))
+                turn = next(turns)
+                case = dict(zip(combined, (first, *rest), strict=False))
+                case |= {name: each[turn % len(each)] for name, each in in_turn.items()}
+                yield {name: case[name] for name in self.arguments}
 
     def decode(self, stored: dict[str, Any]) -> Case:
-        """A case from its JSON. Raises ValueError if it doesn't fit this test."""
-        if stored.keys() != self.arguments.keys():
-            raise ValueError(f"its arguments are not {', '.join(self.arguments) or 'empty'}")
+        """A case from its JSON. Raises ValueError if it doesn't fit this test.
+
+        So that stored cases still fit, an argument that a test gains has a default, and a test that
+        loses one tries all of its values.
+        """
+        case = {name: value for name, value in stored.items() if name in self.arguments}
+        try:
+            inspect.signature(self.body).bind(None, **case)
+        except TypeError:
+            raise ValueError(f"its arguments are not {', '.join(self.arguments) or 'empty'}") from None
         types = get_type_hints(self.body)
-        return {name: msgspec.convert(stored[name], types[name]) for name in self.arguments}
+        return {name: codec.convert(value, types[name]) for name, value in case.items()}
 
 
-def _listed(source: Drawn | Choices, first: Any) -> Sequence[Any]:
+def pick(draw: st.DrawFn, choices: Sequence[Any]) -> Any:
+    """As st.sampled_from, which takes far longer to make anew for each draw."""
+    return choices[draw(_indices(len(choices)))]
+
+
+@cache
+def _indices(length: int) -> st.SearchStrategy[int]:
+    return st.integers(0, length - 1)
+
+
+def _listed(source: Source, first: Any) -> Sequence[Any]:
     if isinstance(source, Drawn):
-        return source.pinned
+        return _listed(source.pinned, first)
+    if isinstance(source, InTurn):
+        return source.choices
     return source(first) if callable(source) else source
 
 
-def clause(clause_id: str, /, **arguments: Drawn | Choices) -> Callable[[Body], Body]:
-    """Make `body(subject, **case)` the test of a clause."""
+_CHECKS: dict[str, dict[str, Check]] = defaultdict(dict)
+
+
+def clause(clause_id: str, /, **arguments: Source) -> Callable[[Body], Body]:
+    """Make `body(subject, **case)` a test of a clause. All its tests stand in one file.
+
+    The first is the main one: the clause passes only if a case of that one is judged.
+    """
 
     def decorate(body: Body) -> Body:
-        check = Check(clause_id, body, arguments)
+        check = _CHECKS[clause_id][body.__name__] = Check(clause_id, body, arguments)
 
         def test(request: pytest.FixtureRequest) -> None:
             judging: Any = request.config.pluginmanager.get_plugin(JUDGING)
-            judging.judge(request.node, check)
+            judging.judge(request.node, clause_id)
 
         test.__name__ = body.__name__
         test.check = check  # type: ignore[attr-defined]
@@ -99,5 +156,14 @@ def clause(clause_id: str, /, **arguments: Drawn | Choices) -> Callable[[Body], 
     return decorate
 
 
-def check_of(item: pytest.Item) -> Check | None:
-    return getattr(getattr(item, "function", None), "check", None)
+def checks_of(clause_id: str) -> list[Check]:
+    if clause_id not in _CHECKS:  # pytest has imported only the files that it was given.
+        contracts = importlib.import_module("conformance.contracts")
+        for file in pkgutil.iter_modules(contracts.__path__, "conformance.contracts."):
+            importlib.import_module(file.name)
+    return list(_CHECKS[clause_id].values())
+
+
+def clause_of(item: pytest.Item) -> str | None:
+    check = getattr(getattr(item, "function", None), "check", None)
+    return check and check.clause_id

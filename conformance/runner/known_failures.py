@@ -17,7 +17,10 @@ from conformance.reporting.report import Verdict
 from conformance.reporting.wording import one_line, standing
 
 FORMAT = 1
-_HEADER = f"# nn-conformance known failures, format {FORMAT}"
+_HEADER = re.compile(
+    r"^[^\S\r\n]*#\s*nn-conformance known failures, format (\d{1,9})(?:,\s*SPEC\.md\s+([\d.]*\d))?",
+    re.MULTILINE,
+)
 _MAX_BYTES = 2**20
 
 
@@ -31,32 +34,40 @@ class _Line:
 @dataclass(frozen=True)
 class KnownFailures:
     lines: list[_Line]
+    spec_version: str | None
+    """The version whose clauses it answers for. None for a file that is yet to be written."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        text = read_text(path, _MAX_BYTES)
-        header = re.search(r"^\s*#\s*nn-conformance known failures, format (\d{1,9})", text, re.M)
+        text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_BYTES))
+        header = _HEADER.search(text)
         if header and int(header[1]) > FORMAT:
             raise UserFileError(f"{path} has the newer format {header[1]}. Upgrade nn-conformance")
+        version = (header and header[2]) or spec.FIRST_VERSION
+        if version not in spec.versions():
+            raise UserFileError(
+                f"{path} is for SPEC.md {version[:20]}, and this release knows "
+                f"{', '.join(spec.versions())}. Upgrade nn-conformance"
+            )
         lines = []
         listed: dict[str | None, str] = {}
-        for number, row in enumerate(re.split(r"\r\n|\r|\n", text.rstrip()), start=1):
+        for number, row in enumerate(text.rstrip().split("\n"), start=1):
             line = _parse(row.rstrip(), f"{path}, line {number}")
             if listed.setdefault(line.clause_id, line.verdict) != line.verdict:
                 problem = f"{line.clause_id} is listed both as failing and as unsupported"
                 raise UserFileError(f"{path}, line {number}: {problem}. Delete one")
             lines.append(line)
-        return cls(lines)
+        return cls(lines, version)
 
     @classmethod
     def read_for_update(cls, path: Path) -> Self:
         is_new = not path.is_file() or path.stat().st_size == 0
-        return cls([_Line(_HEADER)]) if is_new else cls.read(path)
+        return cls([], None) if is_new else cls.read(path)
 
     def verdicts(self) -> dict[str, str]:
         return {line.clause_id: line.verdict for line in self.lines if line.clause_id}
 
-    def write(self, path: Path, verdicts: Mapping[str, Verdict]) -> None:
+    def write(self, path: Path, verdicts: Mapping[str, Verdict], version: str) -> None:
         """Keep the comments, the lines that still hold, and those on which this run is silent."""
         judged = {id: verdict for id, verdict in verdicts.items() if verdict.verdict != "error"}
         kept = [
@@ -65,13 +76,24 @@ class KnownFailures:
             if line.clause_id not in judged or judged[line.clause_id].verdict == line.verdict
         ]
         listed = {line.clause_id for line in kept}
-        rows = [line.text for line in kept]
+        adopted = self._adopted(version, judged)
+        header = f"# nn-conformance known failures, format {FORMAT}, SPEC.md {adopted}"
+        rows = [_HEADER.sub(header, line.text) for line in kept]
+        if not any(row.startswith(header) for row in rows):
+            rows.insert(0, header)
         for kind in ("fail", "unsupported"):
             new = [
                 _row(id, v) for id, v in judged.items() if v.verdict == kind and id not in listed
             ]
             rows += ["", *new] if new else []
         write_text(path, "\n".join(rows) + "\n")
+
+    def _adopted(self, version: str, judged: Mapping[str, Verdict]) -> str:
+        """A file moves on to the run's version only if the run judged all that is new in it."""
+        if self.spec_version is None:
+            return version
+        new = spec.suite_clauses(version).keys() - spec.suite_clauses(self.spec_version).keys()
+        return version if new and new <= judged.keys() else self.spec_version
 
 
 def _parse(row: str, place: str) -> _Line:

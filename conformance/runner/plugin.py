@@ -6,10 +6,11 @@ import pytest
 from conformance import spec
 from conformance.reporting.report import Verdict
 from conformance.reporting.wording import explain, one_line
-from conformance.runner.checks import JUDGING, Check, check_of
-from conformance.runner.judging import judge
+from conformance.runner.checks import JUDGING, clause_of
+from conformance.runner.judging import Judge, stored_check
 from conformance.runner.known_failures import surprise
-from conformance.runner.settings import Settings, settings_from
+from conformance.runner.options import Files, read_options
+from conformance.runner.settings import Settings
 from conformance.runner.tally import Tally
 from conformance.subject.endings import CannotStart
 from conformance.subject.subject import Subject
@@ -22,7 +23,8 @@ def configure(config: pytest.Config) -> None:
         return
     if config.option.help:
         return
-    settings = settings_from(config)
+    settings, files = read_options(config)
+    _refuse_stale_cases(settings)
     try:
         subject = settings.open_subject()
     except CannotStart as error:
@@ -30,62 +32,79 @@ def configure(config: pytest.Config) -> None:
         lines = [f"--impl: {first}", *rest]
         raise pytest.UsageError("\n".join(one_line(line, 1000) for line in lines)) from None
     config.add_cleanup(subject.connection.close)
+    _refuse_mixed_report(files, subject.connection.greeting.name)
     config.pluginmanager.register(Judging(settings, subject), JUDGING)
-    config.pluginmanager.register(Tally(config, settings, subject.connection))
+    config.pluginmanager.register(Tally(config, settings, files, subject.connection))
+
+
+def _refuse_stale_cases(settings: Settings) -> None:
+    for clause_id in filter(settings.replay.__contains__, settings.selected):
+        stored = settings.replay[clause_id]
+        try:
+            stored_check(clause_id, stored).decode(stored.case)
+        except ValueError as error:
+            raise pytest.UsageError(
+                f"the case of {clause_id} in {settings.replay_file} doesn't fit its "
+                f"test: {one_line(str(error), 200)}. Make the report again with --report"
+            ) from None
+
+
+def _refuse_mixed_report(files: Files, name: str) -> None:
+    if files.updates_replayed_report:
+        assert files.replay is not None
+        if (other := files.replay.report.implementation.name) != name:
+            raise pytest.UsageError(
+                f"--report would mix these verdicts with those on {one_line(other, 100)} in "
+                f"{files.report}. Name another file"
+            )
 
 
 class Judging:
     def __init__(self, settings: Settings, subject: Subject | None) -> None:
         self._settings = settings
         self._subject = subject
+        self._judge: Judge | None = None
 
+    @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        order = {clause_id: place for place, clause_id in enumerate(self._settings.selected)}
-        places = {item: order.get(check.clause_id) for item in items if (check := check_of(item))}
-        config.hook.pytest_deselected(items=[item for item in places if places[item] is None])
-        items[:] = [item for item in items if places.get(item, -1) is not None]
-        items.sort(key=lambda item: places.get(item) or 0)
-        for item in items:
-            if check := check_of(item):
-                item.user_properties.append(("clause", check.clause_id))
-                self._refuse_stale_case(check)
-
-    def _refuse_stale_case(self, check: Check) -> None:
-        if (stored := self._settings.replay.get(check.clause_id)) is None:
-            return
-        try:
-            check.decode(stored)
-        except ValueError as error:
-            raise pytest.UsageError(
-                f"the case of {check.clause_id} in {self._settings.replay_file} doesn't fit its "
-                f"test: {one_line(str(error), 200)}. Make the report again with --report"
-            ) from None
+        """One item for each clause, which runs all of that clause's tests."""
+        by_clause = {clause_of(item): item for item in reversed(items)}
+        others = [item for item in items if clause_of(item) is None]
+        by_clause.pop(None, None)
+        chosen = {id: by_clause.pop(id) for id in self._settings.selected if id in by_clause}
+        config.hook.pytest_deselected(items=list(by_clause.values()))
+        items[:] = [*others, *chosen.values()]
+        for clause_id, item in chosen.items():
+            item.user_properties.append(("clause", clause_id))
 
     def pytest_sessionfinish(self) -> None:
         if self._subject is not None:
             self._subject.connection.close()
 
-    def judge(self, item: pytest.Item, check: Check) -> None:
-        self._subject = self._subject or self._settings.open_subject()
-        verdict = judge(check, self._subject, self._settings)
-        listed = self._settings.known.get(check.clause_id)
+    def judge(self, item: pytest.Item, clause_id: str) -> None:
+        settings = self._settings
+        self._subject = self._subject or settings.open_subject()
+        self._judge = self._judge or Judge(self._subject, settings)
+        verdict = self._judge.verdict(clause_id)
+        listed = (settings.known or {}).get(clause_id)
         verdict.known = verdict.verdict == listed
         item.user_properties.append(("verdict", msgspec.json.encode(verdict).decode()))
-        holds_to_a_file = item.config.option.known_failures is not None
-        _conclude(check.clause_id, verdict, surprise(verdict, listed) if holds_to_a_file else None)
+        is_gated = clause_id not in settings.ungated
+        if is_gated and (complaints := self._complaints(clause_id, verdict, listed)):
+            pytest.fail("\n".join(complaints), pytrace=False)
+        if verdict.verdict in ("fail", "error"):
+            pytest.xfail("a known failure" if is_gated else "newer than the known-failures file")
+        if verdict.verdict == "unsupported":
+            pytest.skip(f"{clause_id}: {one_line(verdict.detail, 200)}")
 
-
-def _conclude(clause_id: str, verdict: Verdict, departure: str | None) -> None:
-    lines = []
-    if departure:
-        lines.append(f"{clause_id} {departure}. Update the file with --write-known-failures")
-    if verdict.verdict in ("fail", "error") and not verdict.known:
-        lines.append(explain(spec.clauses()[clause_id], verdict))
-    if lines:
-        pytest.fail("\n".join(lines), pytrace=False)
-    if verdict.verdict == "fail":
-        pytest.xfail("a known failure")
-    if verdict.verdict == "unsupported":
-        pytest.skip(f"{clause_id}: {one_line(verdict.detail, 200)}")
+    def _complaints(self, clause_id: str, verdict: Verdict, listed: str | None) -> list[str]:
+        lines = []
+        if self._settings.known is not None and (departure := surprise(verdict, listed)):
+            lines.append(f"{clause_id} {departure}. Update the file with --write-known-failures")
+        if self._settings.replay_file and verdict.verdict == "unsupported" and not verdict.known:
+            lines.append(f"{clause_id} was not judged again: {one_line(verdict.detail, 200)}")
+        if verdict.verdict in ("fail", "error") and not verdict.known:
+            lines.append(explain(spec.clauses()[clause_id], verdict))
+        return lines

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.runner.settings import add_options
+from conformance.runner.options import add_options
 
 _PACKAGE = Path(__file__).parents[1]
 _PLUGINS = ("xdist.plugin", "_hypothesis_pytestplugin", "no:cacheprovider", "conformance.conftest")
@@ -30,15 +30,4 @@ def main(arguments: list[str]) -> int:
         "--disable-plugin-autoload",
         *(word for plugin in _PLUGINS for word in ("-p", plugin)),
     ]
-    return int(pytest.main([str(_PACKAGE / "contracts"), *seal, *arguments], [_NoPaths()]))
-
-
-class _NoPaths:
-    """`run mypackage` would collect that folder's tests, and pass on the reference's merits."""
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_configure(self, config: pytest.Config) -> None:
-        if strays := config.args[1:]:
-            raise pytest.UsageError(
-                f"{strays[0]!r} belongs to no option. Name an implementation with --impl"
-            )
+    return int(pytest.main([str(_PACKAGE / "contracts"), *seal, *arguments]))

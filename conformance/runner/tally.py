@@ -3,7 +3,6 @@
 import shlex
 import textwrap
 from collections.abc import Generator
-from pathlib import Path
 from typing import Any
 
 import hypothesis
@@ -15,14 +14,18 @@ from conformance.files import UserFileError
 from conformance.reporting.report import FORMAT, Implementation, Report, Verdict, write_report
 from conformance.reporting.wording import failed_clauses, is_partial_pass, one_line, table_by_area
 from conformance.runner.known_failures import KnownFailures, surprise
+from conformance.runner.options import Files
 from conformance.runner.settings import Settings
 from conformance.subject.connection import Connection
 
 
 class Tally:
-    def __init__(self, config: pytest.Config, settings: Settings, connection: Connection) -> None:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, files: Files, connection: Connection
+    ) -> None:
         self._option = config.option
         self._settings = settings
+        self._files = files
         self._connection = connection
         self._found: dict[str, Verdict] = {}
         self._clause_of: dict[str, str] = {}
@@ -55,18 +58,18 @@ class Tally:
         finished = (status.OK, status.TESTS_FAILED, status.NO_TESTS_COLLECTED)
         if session.exitstatus not in finished or self._option.collectonly:
             return  # An interrupted run leaves the files of the last whole one.
-        kinds = {verdict.verdict for verdict in self._found.values()}
-        if "error" in kinds:
+        found, ungated = self._found, self._settings.ungated
+        if any(found[id].verdict == "error" and id not in ungated for id in found):
             session.exitstatus = status.INTERNAL_ERROR
-        elif not kinds & {"pass", "fail"}:
+        elif not any(verdict.verdict in ("pass", "fail") for verdict in found.values()):
             session.exitstatus = status.NO_TESTS_COLLECTED
             self._closing_lines.append("Nothing was judged: no clause was chosen and supported.")
         try:
-            if self._option.report:
-                write_report(Path(self._option.report), self._report())
-            if self._option.write_known_failures:
-                path = Path(self._option.write_known_failures)
-                KnownFailures.read_for_update(path).write(path, self._verdicts)
+            if self._files.report:
+                write_report(self._files.report, self._report())
+            if path := self._files.write_known_failures:
+                known = KnownFailures.read_for_update(path)
+                known.write(path, self._verdicts, self._settings.spec_version)
         except UserFileError as error:
             session.exitstatus = status.USAGE_ERROR
             self._closing_lines.append(f"ERROR: {error}")
@@ -77,14 +80,15 @@ class Tally:
             terminalreporter.reportchars = ""
         yield
         verdicts, greeting = self._verdicts, self._connection.greeting
+        width = terminalreporter._screen_width
         lines = []
         if verdicts:
-            title = f"{greeting.name} {greeting.version} against SPEC.md {spec.version()}"
+            title = f"{greeting.name} {greeting.version} against SPEC.md {self._settings.spec_version}"
             terminalreporter.section(one_line(title, 100))
-            width = terminalreporter._screen_width
             lines = table_by_area(verdicts) + self._unjudged(width)
             lines += failed_clauses(verdicts, width)
-        for line in lines + self._departures() + self._replay_hint() + self._closing_lines:
+        lines += self._departures() + self._adoption_hint(width) + self._replay_hint()
+        for line in lines + self._closing_lines:
             terminalreporter.write_line(line)
 
     def _unjudged(self, width: int) -> list[str]:
@@ -104,18 +108,28 @@ class Tally:
         return lines
 
     def _departures(self) -> list[str]:
-        if self._option.known_failures is None:
+        if (known := self._settings.known) is None:
             return []
-        known = self._settings.known
-        found = {id: surprise(verdict, known.get(id)) for id, verdict in self._verdicts.items()}
+        gated = {id: v for id, v in self._verdicts.items() if id not in self._settings.ungated}
+        found = {id: surprise(verdict, known.get(id)) for id, verdict in gated.items()}
         lines = [f"  {id} {text}" for id, text in found.items() if text]
-        return ["", f"Unlike {self._option.known_failures}", *lines] if lines else []
+        return ["", f"Unlike {self._files.known_failures}", *lines] if lines else []
+
+    def _adoption_hint(self, width: int) -> list[str]:
+        newer = [id for id in self._verdicts if id in self._settings.ungated]
+        if not newer:
+            return []
+        path = self._files.known_failures
+        text = f"Newer than {path}, so they don't decide the exit status: {', '.join(newer)}"
+        option = shlex.quote(f"--write-known-failures={path}")
+        advice = f"To adopt SPEC.md {self._settings.spec_version}, run every clause once with {option}"
+        return ["", *textwrap.wrap(text, width, break_on_hyphens=False), advice]
 
     def _replay_hint(self) -> list[str]:
         failed = [id for id, v in self._verdicts.items() if v.verdict == "fail" and not v.known]
-        if not failed or not self._option.report or self._settings.replay:
+        if not failed or not self._files.report or self._files.replay:
             return []
-        replay = shlex.quote(f"--replay={self._option.report}")
+        replay = shlex.quote(f"--replay={self._files.report}")
         return ["", f"To run one failing case alone: {self._settings.command(failed[0])} {replay}"]
 
     def _report(self) -> Report:
@@ -124,9 +138,12 @@ class Tally:
             "suite_version": __version__,
             "hypothesis_version": hypothesis.__version__,
             "seed": settings.seed,
-            "examples": 0 if settings.replay else settings.examples,
+            "examples": 0 if settings.replay_file else settings.examples,
             "rtol": settings.tolerance.relative,
             "atol": settings.tolerance.absolute,
         }
         implementation = Implementation(greeting.name, greeting.version)
-        return Report(FORMAT, spec.version(), implementation, self._verdicts, run)
+        verdicts, replay = self._verdicts, self._files.replay
+        if replay and self._files.updates_replayed_report:
+            verdicts = replay.report.clauses | verdicts
+        return Report(FORMAT, settings.spec_version, implementation, verdicts, run)

@@ -12,7 +12,7 @@ from conformance.reporting.wording import inert, one_line
 from conformance.runner.settings import Settings
 from conformance.smoke import modules, tapes
 from conformance.smoke.checks import Check
-from conformance.subject.endings import AdapterError, CannotStart, Unjudged, Violation
+from conformance.subject.endings import AdapterError, CannotStart, SetAside, Unjudged, Violation
 from conformance.subject.subject import Subject
 from conformance.subject.transport import Limits
 
@@ -88,7 +88,7 @@ def _try(check: Check, subject: Subject) -> _Finding:
     native_call = subject.connection.greeting.operations.get(check.name, "")
     try:
         check.body(subject)
-    except Unjudged as reason:
+    except (Unjudged, SetAside) as reason:
         return _Finding(check.name, "unsupported", str(reason))
     except Violation as violation:
         evidence = {"expected": violation.expected, "observed": violation.observed}

@@ -9,6 +9,7 @@ from typing import Any
 
 import safetensors.numpy
 
+from conformance.protocol import operations as ops
 from conformance.protocol.attributes import Item
 from conformance.protocol.blueprint import Blueprint, Fault, Kind, Node, Parameter
 from conformance.protocol.tensor import Tensor
@@ -241,7 +242,7 @@ check("batchnorm")(partial(_built_in, Node("batchnorm", features=(3,)), 3))
 @check("is_module")
 def _classes(subject: Subject) -> None:
     """class_named"""
-    subject.is_module("Sequential")
+    subject.ask(ops.IsModule("Sequential"))
 
 
 @check("assign")
@@ -264,7 +265,8 @@ def _register(subject: Subject) -> None:
 def _save(subject: Subject) -> None:
     """save"""
     with tempfile.TemporaryDirectory() as folder:
-        subject.build(_LEAF).save(path := Path(folder, "saved.safetensors"))
+        path = Path(folder, "saved.safetensors")
+        subject.build(_LEAF).ask(ops.Save(str(path)))
         try:
             saved = safetensors.numpy.load(path.read_bytes())
         except (OSError, safetensors.SafetensorError) as error:
@@ -279,5 +281,5 @@ def _load(subject: Subject) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "given.safetensors")
         safetensors.numpy.save_file({model.keys()[0, "w"]: NEW_W.array()}, path)
-        model.load(path)
+        model.ask(ops.Load(str(path)))
     expect("the loaded value", model.values()[0, "w"], NEW_W)

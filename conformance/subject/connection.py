@@ -1,15 +1,19 @@
 """Requests and replies over a transport, which is replaced whenever it is lost."""
 
+import math
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import msgspec
 
+from conformance.protocol import codec
 from conformance.protocol.blueprint import Call
-from conformance.protocol.messages import PROTOCOL_VERSION, Greeting, Outcome, Reply
+from conformance.protocol.messages import PROTOCOL_VERSION, Feature, Greeting, Outcome, Reply
+from conformance.protocol.operations import Operation, Value
 from conformance.subject.endings import (
     AdapterError,
     CannotStart,
+    Crash,
     Fatal,
     Refused,
     Unjudged,
@@ -17,7 +21,7 @@ from conformance.subject.endings import (
 )
 from conformance.subject.transport import Transport
 
-_decode_reply = msgspec.json.Decoder(Reply).decode
+_decode_reply = codec.decoder(Reply).decode
 
 
 class Connection:
@@ -31,18 +35,18 @@ class Connection:
         """The operations asked for since this was last cleared."""
         self.greeting = self._start()
 
-    def ask(self, operation: str, result: Any, **arguments: Any) -> Any:
-        """The operation's value as the type `result`. Any other ending is an exception."""
+    def ask(self, request: Operation[Value]) -> Value:
+        """The operation's value. Any other ending is an exception."""
+        operation = request.op
         self.require(operation)
         if self._transport is None:
             self._start()
         assert self._transport is not None
         self._requests += 1
-        if not arguments.get("faults"):
-            arguments.pop("faults", None)
-        request = msgspec.json.encode({"id": self._requests, "op": operation, **arguments})
+        packed = self.has("packed")
+        request = msgspec.structs.replace(request, id=self._requests, packed=packed or msgspec.UNSET)
         try:
-            line = self._transport.exchange(operation, request)
+            line = self._transport.exchange(operation, codec.encode(request, 0 if packed else math.inf))
         except BaseException:
             self.close()
             raise
@@ -53,7 +57,14 @@ class Connection:
         if reply.id != self._requests:
             self._give_up(AdapterError, f"the reply to {operation} has another request's id", line)
         self.log = reply.log
-        return value_of(operation, reply, result)
+        return cast(Value, value_of(operation, reply, request.value_type))
+
+    def has(self, feature: Feature) -> bool:
+        return feature in self.greeting.features
+
+    def require_feature(self, feature: Feature) -> None:
+        if not self.has(feature):
+            raise Unjudged(f"the bridge of {self.greeting.name} lacks the feature {feature!r}")
 
     def require(self, operation: str) -> None:
         greeting = self.greeting
@@ -105,7 +116,7 @@ def value_of(operation: str, outcome: Outcome, result: Any) -> Any:
     match outcome.status:
         case "ok":
             try:
-                return msgspec.convert(outcome.value, result)
+                return codec.convert(outcome.value, result)
             except ValueError as error:
                 raise AdapterError(
                     f"the value of {operation} breaks the protocol: {error}"
@@ -115,8 +126,7 @@ def value_of(operation: str, outcome: Outcome, result: Any) -> Any:
         case "unsupported":
             raise Unjudged(outcome.message)
         case "crashed":
-            expected = f"{operation} ends, with a result or a refusal"
-            raise Violation(expected, f"a crash: {outcome.message}", silent=True)
+            raise Crash(operation, f"a crash: {outcome.message}")
         case "malformed":
             raise Violation(
                 f"{operation} as SPEC.md's interface has it", outcome.message, silent=False

@@ -28,15 +28,31 @@ class Refused(Violation):
         self.report = outcome.report
 
 
-class Fatal(Violation):
-    """The process hung, died or ran away with memory, and is gone."""
+class Crash(Violation):
+    """A call ended with neither a result nor a refusal."""
 
     def __init__(self, operation: str, observed: str) -> None:
         super().__init__(f"{operation} ends, with a result or a refusal", observed, silent=True)
 
 
+class Fatal(Crash):
+    """The process hung, died or ran away with memory, and is gone."""
+
+
 class Unjudged(Exception):
     """This case says nothing about this implementation. The message says why."""
+
+
+class SetAside(Exception):
+    """The case met a departure that is the business of one of `clause_ids`.
+
+    It stays unjudged only if one of those clauses fails. Otherwise nothing would report it.
+    """
+
+    def __init__(self, observed: str, *clause_ids: str) -> None:
+        super().__init__(f"{observed}: see {' or '.join(clause_ids)}")
+        self.observed = observed
+        self.clause_ids = clause_ids
 
 
 class AdapterError(Exception):

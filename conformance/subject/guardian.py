@@ -19,12 +19,14 @@ def family(process: psutil.Process) -> list[psutil.Process]:
         return []
 
 
-def kill_family(process: psutil.Process) -> None:
-    for member in family(process):
+def kill_family(process: psutil.Process, mark: str) -> None:
+    """`mark` is a variable in the subject's environment, which even a daemon has inherited."""
+    everyone = psutil.process_iter(["environ"])
+    for member in family(process) + [p for p in everyone if mark in (p.info["environ"] or ())]:
         with suppress(psutil.Error):
             member.kill()
     if sys.platform != "win32":
-        # The group also holds the descendants whose parents have died.
+        # The group also holds the descendants that have made a new environment.
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
 
@@ -33,4 +35,4 @@ if __name__ == "__main__":
     with suppress(psutil.NoSuchProcess):
         subject = psutil.Process(int(sys.argv[1]))
         sys.stdin.buffer.read()
-        kill_family(subject)
+        kill_family(subject, sys.argv[2])

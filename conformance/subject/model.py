@@ -1,83 +1,95 @@
 """The calls that a test makes on a built blueprint."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Mapping
+from typing import Concatenate, ParamSpec
 
-from conformance.protocol.attributes import Attribute, Item
-from conformance.protocol.blueprint import Blueprint, Call, Fault, Slot
-from conformance.protocol.messages import LoadReport, NodeState, Pass
+from conformance.protocol import operations as ops
+from conformance.protocol.blueprint import BUILTIN, Blueprint, Call, Faults, Slot
+from conformance.protocol.messages import NodeState
+from conformance.protocol.operations import Listed, Operation, Value
 from conformance.protocol.tensor import Tensor
 from conformance.subject.connection import Connection
-from conformance.subject.endings import AdapterError, Unjudged
+from conformance.subject.endings import AdapterError, SetAside, Unjudged
 
-T = TypeVar("T")
+Arguments = ParamSpec("Arguments")
 State = dict[str, Tensor]
-Listed = list[tuple[str, int | None]]
-Plan = Sequence[Fault]
-_Named = list[tuple[str, Tensor]]
+
+
+def _asks(
+    operation: Callable[Arguments, Operation[Value]],
+) -> Callable[Concatenate["Model", Arguments], Value]:
+    def method(model: "Model", /, *given: Arguments.args, **named: Arguments.kwargs) -> Value:
+        return model.ask(operation(*given, **named))
+
+    return method
 
 
 class Model:
-    """Each method is one request, on the root unless `node` says otherwise.
+    """`ask` makes any request. The other methods are short for the common ones.
 
     A refusal is raised as Refused. The model lasts until the subject builds another.
     """
 
     def __init__(self, connection: Connection, blueprint: Blueprint) -> None:
         self._connection = connection
-        self._blueprint = blueprint
+        self.blueprint = blueprint
         self.log: tuple[Call, ...] = ()
         """The calls that the probes got during the last request, not counting inspections."""
 
-    def _ask(self, operation: str, result: type[T], **arguments: Any) -> T:
+    def ask(self, request: Operation[Value]) -> Value:
         try:
-            return cast(T, self._connection.ask(operation, result, **arguments))
+            return self._connection.ask(request)
         finally:
             self.log = self._connection.log
 
-    def _do(self, operation: str, **arguments: Any) -> None:
-        self._ask(operation, object, **arguments)
+    named_parameters = _asks(ops.NamedParameters)
+    set_parameter = _asks(ops.SetParameter)
+    set_training = _asks(ops.SetTraining)
+    training = _asks(ops.Training)
+    set_requires_grad = _asks(ops.SetRequiresGrad)
+    freeze = _asks(ops.Freeze)
+    requires_grad = _asks(ops.RequiresGrad)
+    children = _asks(ops.Children)
+    children_mut = _asks(ops.ChildrenMut)
+    named_modules = _asks(ops.NamedModules)
+    type_name = _asks(ops.TypeName)
+    describe = _asks(ops.Describe)
+    insert = _asks(ops.Insert)
+    forward = _asks(ops.Forward)
+    gradients = _asks(ops.Gradients)
+    overwrite_held = _asks(ops.OverwriteHeld)
+    assign = _asks(ops.Assign)
+    register = _asks(ops.Register)
+    delete = _asks(ops.Delete)
+    attribute = _asks(ops.Attribute)
 
-    def _inspect(self) -> list[NodeState]:
-        states: list[NodeState] = self._connection.ask("inspect", list[NodeState])
-        if len(states) != len(self._blueprint.nodes):
-            raise AdapterError("inspect must give one entry for each node of the blueprint")
-        return states
+    def state_dict(self, node: int = 0) -> State:
+        """The subject holds on to what it gives, for `held_state` and `overwrite_held`."""
+        return dict(self.ask(ops.StateDict(node)))
 
-    def values(self) -> dict[Slot, Tensor]:
-        """What the probes hold, read directly."""
-        return {
-            (number, name): value
-            for number, state in enumerate(self._inspect())
-            for name, value in state.values.items()
-        }
+    def held_state(self) -> State:
+        return dict(self.ask(ops.HeldState()))
 
-    def flags(self) -> dict[int, bool]:
-        """The probes' own flags, read directly."""
-        states = enumerate(self._inspect())
-        flags = {number: state.flag for number, state in states if state.flag is not None}
-        if not flags:
-            raise Unjudged("no module in the case has a flag that can be read")
-        return flags
+    def load_state_dict(
+        self, state: Mapping[str, Tensor] | None, faults: Faults = (), hold: bool = False
+    ) -> None:
+        """None loads the held state. `hold` makes the subject hold on to this one instead."""
+        if state and any(value.dtype != "float32" for value in state.values()):
+            self._connection.require_feature("dtypes")
+        self.ask(ops.LoadStateDict(None if state is None else [*state.items()], faults, hold))
 
-    def keys(self) -> dict[Slot, str]:
-        """Each parameter's key in the state, told by its value, which is unique in a blueprint.
+    def names(self, node: int = 0) -> list[str]:
+        return [name for name, _ in self.named_parameters(node)]
 
-        Asking, and not assuming, keeps a departure in naming from failing every other clause.
-        """
-        return self._match(self.state_dict().items(), "the state", "state.keys")
+    def descendants(self, node: int = 0) -> Listed:
+        """named_modules without the node itself, which only walk.no-root is about."""
+        return [(path, found) for path, found in self.named_modules(node) if path and found != node]
 
-    def listed_names(self) -> dict[Slot, str]:
-        """Each parameter's name in named_parameters, told in the same way."""
-        return self._match(self.named_parameters(), "named_parameters", "param.order")
-
-    def _match(self, pairs: Iterable[tuple[str, Tensor]], what: str, owner: str) -> dict[Slot, str]:
-        name_of = {value: name for name, value in pairs}
-        expected = self._blueprint.values()
-        if any(value not in name_of for value in expected.values()):
-            raise Unjudged(f"{what} lacks a parameter, which {owner} reports")
-        return {slot: name_of[value] for slot, value in expected.items()}
+    def parameter_count(self, node: int = 0) -> int:
+        digits = self.ask(ops.ParameterCount(node))
+        if not digits.removeprefix("-").isdecimal():
+            raise AdapterError(f"parameter_count must give an integer as text, not {digits!r}")
+        return int(digits)
 
     def calls(self, method: str) -> list[Call]:
         return [call for call in self.log if call.method == method]
@@ -85,107 +97,51 @@ class Model:
     def fired(self, position: int) -> bool:
         return any(call.fault == position for call in self.log)
 
-    def named_parameters(self, node: int = 0) -> list[tuple[str, Tensor]]:
-        return self._ask("named_parameters", _Named, node=node)
+    def _inspect(self) -> list[NodeState]:
+        states = self._connection.ask(ops.Inspect())
+        if len(states) != len(self.blueprint.nodes):
+            raise AdapterError("inspect must give one entry for each node of the blueprint")
+        return states
 
-    def names(self, node: int = 0) -> list[str]:
-        return [name for name, _ in self.named_parameters(node)]
+    def values(self) -> dict[Slot, Tensor]:
+        """The probes' parameters and buffers, read directly."""
+        return {
+            (number, name): value
+            for number, state in enumerate(self._inspect())
+            for name, value in state.values.items()
+        }
 
-    def set_parameter(self, name: str, value: Tensor, node: int = 0) -> None:
-        self._do("set_parameter", node=node, name=name, value=value)
+    def flags(self) -> dict[int, bool]:
+        """The probes' own flags, read directly, and the built-in layers' if they can be asked."""
+        states = enumerate(self._inspect())
+        flags = {number: state.flag for number, state in states if state.flag is not None}
+        if "requires_grad" in self._connection.greeting.operations:
+            for number in self.blueprint.numbers(*BUILTIN):
+                flags[number] = self._connection.ask(ops.RequiresGrad(number))
+        if not flags:
+            raise Unjudged("no module in the case has a flag that can be read")
+        return flags
 
-    def state_dict(self, node: int = 0) -> State:
-        """The subject holds on to what it gives, for `held_state` and `overwrite_held`."""
-        return dict(self._ask("state_dict", _Named, node=node))
+    def keys(self, state: State | None = None) -> dict[Slot, str]:
+        """Each tensor's key in the state, told by its value, which is unique in a blueprint.
 
-    def load_state_dict(
-        self, state: Mapping[str, Tensor] | None, faults: Plan = (), hold: bool = False
-    ) -> None:
-        """None loads the held state. `hold` makes the subject hold on to this one instead."""
-        pairs = None if state is None else list(state.items())
-        self._do("load_state_dict", node=0, state=pairs, hold=hold, faults=faults)
+        Asking, and not assuming, keeps a departure in naming from failing every other clause.
+        """
+        pairs = (self.state_dict() if state is None else state).items()
+        keys = _match(self.blueprint.values(), pairs, "the state lacks a parameter", "state.keys")
+        buffers = self.blueprint.buffers()
+        return keys | _match(buffers, pairs, "the state lacks a buffer", "register.buffer")
 
-    def held_state(self) -> State:
-        return dict(self._ask("held_state", _Named))
+    def listed_names(self) -> dict[Slot, str]:
+        """Each parameter's name in named_parameters, told in the same way."""
+        pairs = self.named_parameters()
+        return _match(self.blueprint.values(), pairs, "a parameter is not listed", "param.order")
 
-    def overwrite_held(self) -> None:
-        self._do("overwrite_held")
 
-    def set_training(self, flag: bool, node: int = 0) -> None:
-        self._do("set_training", node=node, flag=flag)
-
-    def training(self, node: int = 0) -> bool:
-        return self._ask("training", bool, node=node)
-
-    def set_requires_grad(self, flag: bool, faults: Plan = (), node: int = 0) -> None:
-        self._do("set_requires_grad", node=node, flag=flag, faults=faults)
-
-    def freeze(self, faults: Plan = (), node: int = 0) -> None:
-        self._do("freeze", node=node, faults=faults)
-
-    def requires_grad(self, node: int = 0) -> bool:
-        return self._ask("requires_grad", bool, node=node)
-
-    def children(self, node: int = 0) -> Listed:
-        return self._ask("children", Listed, node=node)
-
-    def children_mut(self, node: int = 0) -> Listed:
-        return self._ask("children_mut", Listed, node=node)
-
-    def named_modules(self, node: int = 0) -> Listed:
-        return self._ask("named_modules", Listed, node=node)
-
-    def descendants(self, node: int = 0) -> Listed:
-        """named_modules without the node itself, which only walk.no-root is about."""
-        return [(path, found) for path, found in self.named_modules(node) if path and found != node]
-
-    def parameter_count(self, node: int = 0) -> int:
-        digits = self._ask("parameter_count", str, node=node)
-        if not digits.removeprefix("-").isdecimal():
-            raise AdapterError(f"parameter_count must give an integer as text, not {digits!r}")
-        return int(digits)
-
-    def type_name(self, node: int = 0) -> str:
-        return self._ask("type_name", str, node=node)
-
-    def describe(self, node: int = 0) -> None:
-        self._do("describe", node=node)
-
-    def insert(self, name: str, child: int, node: int = 0) -> None:
-        self._do("insert", node=node, name=name, child=child)
-
-    def forward(self, input: Tensor, faults: Plan = (), node: int = 0) -> Tensor:
-        return self._ask("forward", Tensor, node=node, input=input, faults=faults)
-
-    def gradients(
-        self, input: Tensor, flag_between: bool | None = None, again: bool = False
-    ) -> Pass:
-        """After the forward, set the flag `flag_between`, and run forward `again` on that tape."""
-        return self._ask(
-            "gradients", Pass, node=0, input=input, flag_between=flag_between, again=again
-        )
-
-    def save(self, path: Path) -> None:
-        self._do("save", node=0, path=str(path))
-
-    def load(
-        self, path: Path, rename: Mapping[str, str] | None = None, ignore: Sequence[str] = ()
-    ) -> LoadReport | None:
-        result: Any = LoadReport | None
-        options = {"rename": rename or {}, "ignore": ignore}
-        return cast(LoadReport | None, self._ask("load", result, node=0, path=str(path), **options))
-
-    def assign(self, name: str, item: Item, node: int = 0) -> None:
-        self._do("assign", node=node, name=name, item=item)
-
-    def register(self, name: str, item: Item, node: int = 0) -> None:
-        self._do("register", node=node, name=name, item=item)
-
-    def delete(self, name: str, node: int = 0) -> None:
-        self._do("delete", node=node, name=name)
-
-    def add_to_attribute(self, name: str, item: Item, node: int = 0) -> None:
-        self._do("add_to_attribute", node=node, name=name, item=item)
-
-    def attribute(self, name: str, node: int = 0) -> Attribute:
-        return self._ask("attribute", Attribute, node=node, name=name)
+def _match(
+    expected: dict[Slot, Tensor], pairs: Iterable[tuple[str, Tensor]], problem: str, owner: str
+) -> dict[Slot, str]:
+    name_of = {value: name for name, value in pairs}
+    if any(value not in name_of for value in expected.values()):
+        raise SetAside(problem, owner)
+    return {slot: name_of[value] for slot, value in expected.items()}

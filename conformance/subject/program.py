@@ -33,6 +33,7 @@ class Program:
         return self.step("sum", var, tape=tape)
 
     def custom(self, function: Function, inputs: Sequence[int]) -> int:
+        """Equal scripts are one function object."""
         if function not in self.functions:
             self.functions.append(function)
         return self.step("custom", *inputs, function=self.functions.index(function))

@@ -1,13 +1,11 @@
 """The implementation under test, as a contract test sees it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 
-from conformance.protocol.attributes import Item
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
-from conformance.protocol.messages import Interface, Run
 from conformance.subject.connection import Connection
 from conformance.subject.endings import AdapterError, Refused, Unjudged
 from conformance.subject.model import Model
@@ -25,15 +23,27 @@ class Subject:
     def __init__(self, connection: Connection, tolerance: Tolerance) -> None:
         self.connection = connection
         self.tolerance = tolerance
+        self.ask = connection.ask
+
+    def supports(self, operation: str) -> bool:
+        return operation in self.connection.greeting.operations
 
     def build(self, blueprint: Blueprint) -> Model:
+        connection = self.connection
+        for node in blueprint.nodes:
+            if node.trait == "relaying":
+                connection.require_feature("relaying")
+            if any(each.value.dtype != "float32" for each in node.parameters):
+                connection.require_feature("dtypes")
         try:
-            self.connection.ask("build", object, blueprint=blueprint)
+            connection.ask(ops.Build(blueprint))
         except Refused as refusal:
-            if blueprint.is_tree():
+            # SPEC.md asks for sharing, and lets a cycle be refused.
+            is_due = blueprint.is_tree() or connection.has("claims_interface")
+            if is_due and not blueprint.has_cycle():
                 raise
             raise Unjudged(f"a shared child or a cycle is refused: {refusal.message}") from None
-        return Model(self.connection, blueprint)
+        return Model(connection, blueprint)
 
     def run(self, program: Program) -> Results:
         return self.run_together([program])[0]
@@ -42,34 +52,10 @@ class Subject:
         """Run programs of equal length on a thread each, sharing the first one's functions."""
         for op in dict.fromkeys(step.op for step in programs[0].steps):
             self.connection.require(op)
+        if any(function.echoes for function in programs[0].functions):
+            self.connection.require_feature("echoing")
         steps = [program.steps for program in programs]
-        run: Run = self.connection.ask("run", Run, functions=programs[0].functions, programs=steps)
+        run = self.ask(ops.Run(programs[0].functions, steps))
         if list(map(len, run.outcomes)) != list(map(len, steps)):
             raise AdapterError("run must give one outcome for each step of each program")
         return [Results(*each, run.log) for each in zip(steps, run.outcomes, strict=True)]
-
-    def interface(self, of: str, required: Sequence[str], provided: Sequence[str]) -> Interface:
-        found: Interface = self.connection.ask(
-            "interface", Interface, of=of, required=required, provided=provided
-        )
-        return found
-
-    def is_module(self, name: str) -> bool:
-        return bool(self.connection.ask("is_module", bool, name=name))
-
-    def construct(
-        self,
-        cooperative: bool = False,
-        arguments: Sequence[int] = (),
-        keywords: Mapping[str, int] | None = None,
-        early: Item | None = None,
-    ) -> Any:
-        """Make a Layer, and give the arguments that reached the next class, or None."""
-        return self.connection.ask(
-            "construct",
-            tuple[list[int], dict[str, int]] | None,
-            cooperative=cooperative,
-            arguments=arguments,
-            keywords=keywords or {},
-            early=early,
-        )

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import secrets
 import shlex
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import NoReturn, Protocol
 
 import msgspec
@@ -48,8 +50,12 @@ class Transport(Protocol):
 def command_for(impl: str) -> list[str]:
     if not impl.startswith("exec:"):
         return [sys.executable, "-c", _WORKER, str(Path(__file__).parents[2]), impl]
+    words = shlex.shlex(impl.removeprefix("exec:"), posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if os.name == "nt":  # There, a path has backslashes and may have an apostrophe.
+        words.escape, words.quotes = "", '"'
     try:
-        command = shlex.split(impl.removeprefix("exec:"), posix=os.name == "posix")
+        command = list(words)
     except ValueError as error:
         raise CannotStart(f"cannot read the command in {impl!r}: {error}") from None
     if not command:
@@ -58,12 +64,13 @@ def command_for(impl: str) -> list[str]:
 
 
 class ProcessTransport:
-    """The calling thread blocks on the pipes; a watchdog frees it by killing the process."""
+    """Threads of its own block on the pipes, which a stray child may hold open for ever."""
 
     def __init__(self, command: list[str], limits: Limits) -> None:
         pipe = subprocess.PIPE
+        self._mark = f"NN_CONFORMANCE_{secrets.token_hex(8).upper()}"
         # A fixed hash seed, so that an implementation that iterates over a set repeats itself.
-        environment = {"PYTHONHASHSEED": "0", **os.environ}
+        environment = {"PYTHONHASHSEED": "0", **os.environ, self._mark: "1"}
         try:
             self._process = subprocess.Popen(
                 command,
@@ -78,7 +85,7 @@ class ProcessTransport:
             raise CannotStart(reason) from None
         self._watched = psutil.Process(self._process.pid)
         self._guardian = subprocess.Popen(
-            [sys.executable, "-P", guardian.__file__, str(self._process.pid)],
+            [sys.executable, "-P", guardian.__file__, str(self._process.pid), self._mark],
             stdin=pipe,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -87,13 +94,13 @@ class ProcessTransport:
         self._limits = limits
         self._stderr_tail = b""
         self._stderr_bytes = 0
-        self._waiting: tuple[float, float] | None = None  # since when, and for how long at most
-        self._stopped_for = ""
-        self._closed = threading.Event()
+        self._last_look = time.monotonic()
+        self._closed = False
+        self._requests: SimpleQueue[bytes | None] = SimpleQueue()
+        self._replies: SimpleQueue[bytes] = SimpleQueue()
         self._drainer = threading.Thread(target=self._drain_stderr, daemon=True)
-        self._watchdog = threading.Thread(target=self._watch, daemon=True)
         self._drainer.start()
-        self._watchdog.start()
+        threading.Thread(target=self._converse, daemon=True).start()
 
     def greeting(self) -> bytes:
         return self._exchange("starting", b"", self._limits.start_seconds)
@@ -108,41 +115,59 @@ class ProcessTransport:
         return f"\nits last lines on stderr:{shown}" if shown else ""
 
     def close(self) -> None:
-        if self._closed.is_set():
+        if self._closed:
             return
-        self._closed.set()
-        self._watchdog.join()
-        guardian.kill_family(self._watched)
+        self._closed = True
+        self._requests.put(None)
+        guardian.kill_family(self._watched, self._mark)
         self._guardian.kill()
         self._process.wait()
-        self._guardian.wait()
+        self._guardian.communicate()
         self._drainer.join(timeout=1)
-        for stream in (self._process.stdin, self._process.stdout, self._guardian.stdin):
-            assert stream is not None
-            with suppress(OSError):
-                stream.close()
 
-    def _exchange(self, operation: str, request: bytes, seconds: float) -> bytes:
+    def _converse(self) -> None:
         stdin, stdout = self._process.stdin, self._process.stdout
         assert stdin is not None and stdout is not None
-        self._stderr_bytes = 0
-        self._waiting = time.monotonic(), seconds
-        with suppress(OSError):  # If it is gone, the read finds that out.
-            stdin.write(request)
-            stdin.flush()
-        while (line := stdout.readline(MAX_LINE_BYTES + 1)).isspace() and line.endswith(b"\n"):
-            pass
-        if len(line) > MAX_LINE_BYTES:
-            self._stopped_for = "long line"
-        elif self._stderr_bytes > MAX_STDERR_BYTES:  # It may be over before the watchdog looks.
-            self._stopped_for = "flood"
-        if self._stopped_for or not line.endswith(b"\n"):
-            self._explain(operation, seconds)
-        self._waiting = None
-        return bytes(line)
+        with suppress(OSError), stdin, stdout:
+            for request in iter(self._requests.get, None):
+                with suppress(OSError):  # If it is gone, the read finds that out.
+                    stdin.write(request)
+                    stdin.flush()
+                line = b"\n"
+                while line.isspace() and line.endswith(b"\n"):
+                    line = stdout.readline(MAX_LINE_BYTES + 1)
+                self._replies.put(line)
 
-    def _explain(self, operation: str, seconds: float) -> NoReturn:
-        reason = self._stopped_for
+    def _exchange(self, operation: str, request: bytes, seconds: float) -> bytes:
+        self._stderr_bytes = 0
+        self._requests.put(request)
+        start, line = time.monotonic(), None
+        while line is None:
+            had_ended = self._process.poll() is not None
+            try:
+                line = self._replies.get(timeout=_WATCH_SECONDS)
+            except Empty:
+                if time.monotonic() - start > seconds:
+                    self._explain(operation, seconds, "time")
+                line = b"" if had_ended else None
+            if reason := self._excess(line):
+                self._explain(operation, seconds, reason)
+        if not line.endswith(b"\n"):
+            self._explain(operation, seconds, "")
+        return line
+
+    def _excess(self, line: bytes | None) -> str:
+        if line and len(line) > MAX_LINE_BYTES:
+            return "long line"
+        if self._stderr_bytes > MAX_STDERR_BYTES:
+            return "flood"
+        if line is None or time.monotonic() - self._last_look > _WATCH_SECONDS:
+            self._last_look = time.monotonic()
+            if self._resident_mib(whole_family=line is None) > self._limits.memory_mib:
+                return "memory"
+        return ""
+
+    def _explain(self, operation: str, seconds: float, reason: str) -> NoReturn:
         if not reason:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(timeout=2)
@@ -167,22 +192,6 @@ class ProcessTransport:
             while chunk := os.read(stream.fileno(), 2**16):
                 self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_KEPT_BYTES:]
                 self._stderr_bytes += len(chunk)
-
-    def _watch(self) -> None:
-        while not self._closed.wait(_WATCH_SECONDS):
-            if (waiting := self._waiting) is None:
-                continue
-            waited = time.monotonic() - waiting[0]
-            if waited > waiting[1]:
-                self._stopped_for = "time"
-            elif self._stderr_bytes > MAX_STDERR_BYTES:
-                self._stopped_for = "flood"
-            elif self._resident_mib(whole_family=waited > _WATCH_SECONDS) > self._limits.memory_mib:
-                self._stopped_for = "memory"
-            # A dead process's children may keep its stdout open.
-            if self._stopped_for or self._process.poll() is not None:
-                guardian.kill_family(self._watched)
-                return
 
     def _resident_mib(self, whole_family: bool) -> float:
         # Finding the children means reading the whole process table, so quick calls skip it.

@@ -1,6 +1,7 @@
 """Builds a blueprint from the implementation's own classes."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 
 from conformance.adapters.errors import Unsupported
 from conformance.adapters.interface import Adapter, overrides
+from conformance.adapters.copying import Shared
+from conformance.protocol.attributes import Item
 from conformance.protocol.blueprint import (
     CONTAINERS,
     Blueprint,
@@ -21,6 +24,7 @@ from conformance.protocol.blueprint import (
 from conformance.protocol.tensor import Shape
 from conformance.worker import observing
 from conformance.worker.faults import Plan
+from conformance.worker.tensors import native
 
 
 class Workbench:
@@ -32,6 +36,12 @@ class Workbench:
         self.blueprint = Blueprint(())
         self.modules: dict[int, Any] = {}
         self.probes: dict[int, Probe] = {}
+        self.held: Mapping[str, Any] = {}
+        """A state, which outlasts its model."""
+        self.kept: dict[int, Any] = {}
+        """The originals while `modules` are copies, or the other way round."""
+        self.assigned: dict[Slot, tuple[Item, Any]] = {}
+        self.optimizer: Any = None
         self._parameters: dict[Slot, Any] = {}
 
     def build(self, blueprint: Blueprint) -> None:
@@ -72,10 +82,10 @@ class Workbench:
         return self._parameters[slot]
 
     def tensor(self, parameter: Parameter) -> Any:
-        array = parameter.value.array()
+        value = parameter.value
         if parameter.broadcast_to is not None:
-            return self._view(array, parameter.broadcast_to)
-        return self.adapter.from_numpy(array.copy(order="F") if parameter.column_major else array)
+            return self._view(value.array(), parameter.broadcast_to)
+        return native(self.adapter, value.laid_out("columns") if parameter.column_major else value)
 
     def _view(self, array: Any, shape: Shape) -> Any:
         adapter = self.adapter
@@ -121,7 +131,7 @@ class Workbench:
         self.probes[change.node].link(change.children, None)
 
 
-class Probe:
+class Probe(Shared):
     """The ModuleProbe of one node."""
 
     def __init__(self, bench: Workbench, number: int) -> None:
@@ -145,6 +155,8 @@ class Probe:
         """sum(x + x), plus sum(p * p) for each parameter, and then each child in turn."""
         bench, adapter = self._bench, self._bench.adapter
         with bench.plan.during(Call(self._number, "forward")):
+            if self.trait == "relaying":
+                return bench.apply_children(self._number, module, tape, input)
             value = adapter.sum(adapter.add(input, input))
             for name in self.parameters:
                 parameter = adapter.parameter_var(module, tape, name)

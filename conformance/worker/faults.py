@@ -1,13 +1,21 @@
 """The plan of faults for one request, and the log of the calls that the probes got."""
 
+import builtins
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import msgspec
 
 from conformance.adapters.errors import ProbeError
-from conformance.protocol.blueprint import Call, Change, Fault, fault_message
+from conformance.protocol.blueprint import Call, Change, ErrorClass, Faults, fault_message
+
+
+@cache
+def probe_error(base: ErrorClass) -> type[ProbeError]:
+    """An implementation may catch Python's own errors for reasons of its own, and so lose these."""
+    return type("ProbeError", (ProbeError, getattr(builtins, base)), {})
 
 
 class Plan:
@@ -15,7 +23,7 @@ class Plan:
         self._apply_change = apply_change
         self.arm(())
 
-    def arm(self, faults: tuple[Fault, ...]) -> None:
+    def arm(self, faults: Faults) -> None:
         self._faults = faults
         self._calls_seen: Counter[int] = Counter()
         self.log: list[Call] = []
@@ -35,7 +43,7 @@ class Plan:
             yield
         if fault.effect != "none":
             # With a cause, which an implementation must not give in place of the error itself.
-            raise ProbeError(fault_message(position)) from ProbeError("a lower error")
+            raise probe_error(fault.error)(fault_message(position)) from ProbeError("a lower error")
 
     def _due(self, call: Call) -> int | None:
         due = []

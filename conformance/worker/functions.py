@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from conformance.adapters.errors import Malformed, ProbeError
+from conformance.adapters.errors import Malformed
 from conformance.adapters.interface import Adapter
 from conformance.protocol.program import Function, FunctionCall, function_fault_message
 from conformance.protocol.tensor import Shape, Tensor
 from conformance.worker import observing
-from conformance.worker.scribbling import scribble
+from conformance.worker.faults import probe_error
+from conformance.worker.tensors import native, scribble
 
 _PATIENCE_SECONDS = 0.5
 
@@ -55,6 +56,8 @@ class ScriptedFunction:
             reentered=self._try_reentry("forward"),
         )
         self._finish(call, inputs)
+        if self._script.echoes:
+            return inputs[0]
         return self._raised_by(self._script.output, call.inputs)
 
     def backward(
@@ -74,6 +77,8 @@ class ScriptedFunction:
             reentered=self._try_reentry("backward"),
         )
         self._finish(call, arguments)
+        if self._script.echoes:
+            return [upstream] * len(inputs)
         return [
             None if gradient is None else self._raised_by(gradient, [observed_upstream])
             for gradient in self._script.gradients
@@ -108,8 +113,9 @@ class ScriptedFunction:
     def _fail_once(self, method: str) -> None:
         if self._script.fails == method and not self._has_failed:
             self._has_failed = True
-            raise ProbeError(function_fault_message(method))
+            raise probe_error(self._script.error)(function_fault_message(method))
 
     def _raised_by(self, base: Tensor, others: Sequence[Tensor]) -> Any:
-        total = sum(float(other.array().sum(dtype=np.float64)) for other in others)
-        return self._adapter.from_numpy(np.asarray(base.array() + total, dtype=np.float32))
+        with np.errstate(all="ignore"):
+            total = sum(float(other.array().sum(dtype=np.float64)) for other in others)
+            return native(self._adapter, Tensor.of(base.array() + total).laid_out(base.layout))

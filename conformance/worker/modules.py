@@ -1,158 +1,150 @@
-"""The protocol's operations on modules. Each public method is one."""
+"""The operations on modules."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from conformance.adapters.errors import Unsupported
-from conformance.adapters.interface import overrides
-from conformance.protocol.blueprint import Blueprint
-from conformance.protocol.messages import LoadReport, NodeState, Pass
+from conformance.protocol import operations as ops
+from conformance.protocol.messages import NodeState
+from conformance.protocol.operations import Listed, Named
 from conformance.protocol.tensor import Tensor
 from conformance.worker import observing
 from conformance.worker.building import Workbench
-from conformance.worker.scribbling import scribble
+from conformance.worker.serving import serves
+from conformance.worker.tensors import native, scribble
 
-Listed = list[tuple[str, int | None]]
+
+@serves()
+def build(bench: Workbench, request: ops.Build) -> None:
+    bench.build(request.blueprint)
 
 
-class ModuleOperations:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self._adapter = bench.adapter
-        self._held: Mapping[str, Any] = {}
+@serves()
+def inspect(bench: Workbench, request: ops.Inspect) -> list[NodeState]:
+    return [_state_of(bench, number) for number in range(len(bench.modules))]
 
-    def build(self, blueprint: Blueprint) -> None:
-        self._bench.build(blueprint)
 
-    def inspect(self) -> list[NodeState]:
-        return [self._state_of(number) for number in range(len(self._bench.modules))]
+@serves()
+def held_state(bench: Workbench, request: ops.HeldState) -> Named:
+    return _observed(bench, observing.items(bench.held))
 
-    def named_parameters(self, node: int) -> list[tuple[str, Tensor]]:
-        listing = observing.pairs(self._adapter.named_parameters(self._bench.modules[node]))
-        return [(name, self._tensor(value)) for name, value in listing]
 
-    def set_parameter(self, node: int, name: str, value: Tensor) -> None:
-        self._adapter.set_parameter(self._bench.modules[node], name, self._native(value))
+@serves()
+def overwrite_held(bench: Workbench, request: ops.OverwriteHeld) -> None:
+    for value in bench.held.values():
+        scribble(bench.adapter, value)
 
-    def state_dict(self, node: int) -> list[tuple[str, Tensor]]:
-        self._held = self._adapter.state_dict(self._bench.modules[node])
-        return self.held_state()
 
-    def load_state_dict(
-        self, node: int, state: list[tuple[str, Tensor]] | None, hold: bool = False
-    ) -> None:
-        native = self._held if state is None else {k: self._native(v) for k, v in state}
-        if hold:
-            self._held = dict(native)
-        self._adapter.load_state_dict(self._bench.modules[node], native)
+@serves("named_parameters")
+def named_parameters(bench: Workbench, request: ops.NamedParameters) -> Named:
+    listing = bench.adapter.named_parameters(bench.modules[request.node])
+    return _observed(bench, observing.pairs(listing))
 
-    def held_state(self) -> list[tuple[str, Tensor]]:
-        return [(key, self._tensor(value)) for key, value in observing.items(self._held)]
 
-    def overwrite_held(self) -> None:
-        for value in self._held.values():
-            scribble(self._adapter, value)
+@serves("set_parameter")
+def set_parameter(bench: Workbench, request: ops.SetParameter) -> None:
+    value = native(bench.adapter, request.value)
+    bench.adapter.set_parameter(bench.modules[request.node], request.name, value)
 
-    def set_training(self, node: int, flag: bool) -> None:
-        self._adapter.set_training(self._bench.modules[node], flag)
 
-    def training(self, node: int) -> bool:
-        return observing.boolean(self._adapter.training(self._bench.modules[node]))
+@serves("state_dict")
+def state_dict(bench: Workbench, request: ops.StateDict) -> Named:
+    bench.held = bench.adapter.state_dict(bench.modules[request.node])
+    return _observed(bench, observing.items(bench.held))
 
-    def set_requires_grad(self, node: int, flag: bool) -> None:
-        self._adapter.set_requires_grad(self._bench.modules[node], flag)
 
-    def freeze(self, node: int) -> None:
-        self._adapter.freeze(self._bench.modules[node])
+@serves("load_state_dict")
+def load_state_dict(bench: Workbench, request: ops.LoadStateDict) -> None:
+    state = bench.held
+    if request.state is not None:
+        # Equal values are one object, as in a state made with dict.fromkeys.
+        natives = {value: native(bench.adapter, value) for _, value in request.state}
+        state = {key: natives[value] for key, value in request.state}
+    if request.hold:
+        bench.held = dict(state)
+    bench.adapter.load_state_dict(bench.modules[request.node], state)
 
-    def requires_grad(self, node: int) -> bool:
-        return observing.boolean(self._adapter.requires_grad(self._bench.modules[node]))
 
-    def children(self, node: int) -> Listed:
-        return self._numbered(self._adapter.children(self._bench.modules[node]))
+@serves("set_training")
+def set_training(bench: Workbench, request: ops.SetTraining) -> None:
+    bench.adapter.set_training(bench.modules[request.node], request.flag)
 
-    def children_mut(self, node: int) -> Listed:
-        return self._numbered(self._adapter.children_mut(self._bench.modules[node]))
 
-    def named_modules(self, node: int) -> Listed:
-        return self._numbered(self._adapter.named_modules(self._bench.modules[node]))
+@serves("training")
+def training(bench: Workbench, request: ops.Training) -> bool:
+    return observing.boolean(bench.adapter.training(bench.modules[request.node]))
 
-    def parameter_count(self, node: int) -> str:
-        # As text, since JSON readers differ on integers above 2**53.
-        return str(observing.integer(self._adapter.parameter_count(self._bench.modules[node])))
 
-    def type_name(self, node: int) -> str:
-        return observing.text(self._adapter.type_name(self._bench.modules[node]))
+@serves("set_requires_grad")
+def set_requires_grad(bench: Workbench, request: ops.SetRequiresGrad) -> None:
+    bench.adapter.set_requires_grad(bench.modules[request.node], request.flag)
 
-    def describe(self, node: int) -> None:
-        self._adapter.describe(self._bench.modules[node])
 
-    def insert(self, node: int, name: str, child: int) -> None:
-        self._adapter.add_child(self._bench.modules[node], name, self._bench.modules[child])
+@serves("freeze")
+def freeze(bench: Workbench, request: ops.Freeze) -> None:
+    bench.adapter.freeze(bench.modules[request.node])
 
-    def forward(self, node: int, input: Tensor) -> Tensor:
-        adapter = self._adapter
-        tape = adapter.new_tape()
-        leaf = adapter.leaf(tape, self._native(input), False)
-        return self._tensor(adapter.value(adapter.forward(self._bench.modules[node], tape, leaf)))
 
-    def gradients(
-        self, node: int, input: Tensor, flag_between: bool | None = None, again: bool = False
-    ) -> Pass:
-        adapter, module = self._adapter, self._bench.modules[node]
-        tape = adapter.new_tape()
-        leaf = adapter.leaf(tape, self._native(input), True)
+@serves("requires_grad")
+def requires_grad(bench: Workbench, request: ops.RequiresGrad) -> bool:
+    return observing.boolean(bench.adapter.requires_grad(bench.modules[request.node]))
 
-        def run(module: Any, value: Any) -> Any:
-            return self._bench.apply(node, module, tape, value)
 
-        output = run(module, leaf)
-        if overrides(adapter, "differentiate"):
-            if flag_between is not None:
-                raise Unsupported(f"{adapter.name} does forward and backward in one call")
-            of_input, by_name = adapter.differentiate(
-                module, lambda module, value: adapter.sum(run(module, value)), leaf
-            )
-        else:
-            if flag_between is not None:
-                adapter.set_requires_grad(module, flag_between)
-            if again:
-                output = run(module, leaf)
-            gradients = adapter.backward(tape, adapter.sum(output))
-            of_input = adapter.gradient(gradients, leaf)
-            by_name = adapter.gradients_by_name(gradients, module)
-        return Pass(
-            self._tensor(adapter.value(output)),
-            observing.optional_tensor(adapter, of_input),
-            {name: observing.optional_tensor(adapter, g) for name, g in observing.items(by_name)},
-        )
+@serves("children")
+def children(bench: Workbench, request: ops.Children) -> Listed:
+    return _numbered(bench, bench.adapter.children(bench.modules[request.node]))
 
-    def save(self, node: int, path: str) -> None:
-        self._adapter.save(self._bench.modules[node], path)
 
-    def load(
-        self, node: int, path: str, rename: dict[str, str], ignore: list[str]
-    ) -> LoadReport | None:
-        result = self._adapter.load(self._bench.modules[node], path, rename, ignore)
-        return observing.load_report(result)
+@serves("children_mut")
+def children_mut(bench: Workbench, request: ops.ChildrenMut) -> Listed:
+    return _numbered(bench, bench.adapter.children_mut(bench.modules[request.node]))
 
-    def _state_of(self, number: int) -> NodeState:
-        probe, module = self._bench.probes.get(number), self._bench.modules[number]
-        if probe is None:
-            return NodeState()
-        names = [*probe.parameters, *probe.buffers]
-        flag = self._adapter.own_flag(module, list(probe.parameters))
-        return NodeState(
-            {name: self._tensor(self._adapter.own_value(module, name)) for name in names},
-            None if flag is None else observing.boolean(flag),
-        )
 
-    def _numbered(self, listing: Any) -> Listed:
-        numbers = {id(module): number for number, module in self._bench.modules.items()}
-        return [(name, numbers.get(id(module))) for name, module in observing.pairs(listing)]
+@serves("named_modules")
+def named_modules(bench: Workbench, request: ops.NamedModules) -> Listed:
+    return _numbered(bench, bench.adapter.named_modules(bench.modules[request.node]))
 
-    def _native(self, tensor: Tensor) -> Any:
-        return self._adapter.from_numpy(tensor.array())
 
-    def _tensor(self, value: Any) -> Tensor:
-        return observing.tensor(self._adapter, value)
+@serves("parameter_count")
+def parameter_count(bench: Workbench, request: ops.ParameterCount) -> str:
+    return str(observing.integer(bench.adapter.parameter_count(bench.modules[request.node])))
+
+
+@serves("type_name")
+def type_name(bench: Workbench, request: ops.TypeName) -> str:
+    return observing.text(bench.adapter.type_name(bench.modules[request.node]))
+
+
+@serves("describe")
+def describe(bench: Workbench, request: ops.Describe) -> None:
+    bench.adapter.describe(bench.modules[request.node])
+
+
+@serves("add_child")
+def insert(bench: Workbench, request: ops.Insert) -> None:
+    bench.adapter.add_child(bench.modules[request.node], request.name, bench.modules[request.child])
+
+
+@serves("forward")
+def forward(bench: Workbench, request: ops.Forward) -> Tensor:
+    adapter = bench.adapter
+    tape = adapter.new_tape()
+    leaf = adapter.leaf(tape, native(adapter, request.input), False)
+    output = adapter.forward(bench.modules[request.node], tape, leaf)
+    return observing.tensor(adapter, adapter.value(output))
+
+
+def _state_of(bench: Workbench, number: int) -> NodeState:
+    adapter, probe, module = bench.adapter, bench.probes.get(number), bench.modules[number]
+    if probe is None:
+        return NodeState()
+    own = [(name, adapter.own_value(module, name)) for name in (*probe.parameters, *probe.buffers)]
+    flag = adapter.own_flag(module, list(probe.parameters))
+    return NodeState(dict(_observed(bench, own)), None if flag is None else observing.boolean(flag))
+
+
+def _observed(bench: Workbench, pairs: list[tuple[str, Any]]) -> Named:
+    return [(name, observing.tensor(bench.adapter, value)) for name, value in pairs]
+
+
+def _numbered(bench: Workbench, listing: Any) -> Listed:
+    numbers = {id(module): number for number, module in bench.modules.items()}
+    return [(name, numbers.get(id(module))) for name, module in observing.pairs(listing)]

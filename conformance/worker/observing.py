@@ -11,7 +11,7 @@ from conformance.adapters.interface import Adapter
 from conformance.protocol.messages import LoadReport
 from conformance.protocol.tensor import Tensor
 
-_MAX_ELEMENTS = 100_000
+_MAX_ELEMENTS = 1_000_000
 _MAX_TEXT = 100_000
 
 

@@ -5,19 +5,20 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from conformance.adapters.errors import Malformed, ProbeError, Unsupported
 from conformance.adapters.interface import Adapter
+from conformance.adapters.package import PackageAdapter
 from conformance.protocol.messages import LoadReport, Outcome
 from conformance.worker.observing import load_report, printable
 
 _SUITE = str(Path(__file__).parents[1] / "_")[:-1]
 _CONVERSIONS = ("to_numpy", "from_numpy")
 # These stand for a user's own statement. Python raises in their frame when a signature refuses
-# arguments, or `del` finds no attribute.
-_USERS_CODE = ("initialize", "delete")
+# arguments, `del` finds no attribute, or compiled code fails.
+_USERS_CODE = ("initialize", "delete", "invoke", "copy_of")
 
 
 def outcome_of(adapter: Adapter, perform: Callable[[], Any]) -> Outcome:
@@ -40,7 +41,7 @@ def _classify(adapter: Adapter, error: BaseException) -> Outcome:
             resource = "stack" if isinstance(link, RecursionError) else "memory"
             return Outcome("crashed", message=f"it ran out of {resource} ({type(link).__name__})")
         if place := _place_of_bug(adapter, link):
-            return Outcome("error", message=f"{type(link).__name__}: {printable(link)}, {place}")
+            return _blame(adapter, f"{type(link).__name__}: {printable(link)}", *place)
     if not isinstance(error, Exception):
         return Outcome("crashed", message=f"it raised {type(error).__name__}: {printable(error)}")
     kinds = _declared_kinds(adapter, error)
@@ -52,6 +53,14 @@ def _classify(adapter: Adapter, error: BaseException) -> Outcome:
         partial="PartialUpdate" in kinds,
         report=_report_of(error),
     )
+
+
+def _blame(adapter: Adapter, problem: str, code: CodeType, line: int) -> Outcome:
+    # The suite's own code only follows SPEC.md, so a package that trips it up has departed from it.
+    if isinstance(adapter, PackageAdapter) and code.co_filename.startswith(_SUITE):
+        return Outcome("malformed", message=problem)
+    place = f"in {code.co_name} at {Path(code.co_filename).name}:{line}"
+    return Outcome("error", message=f"{problem}, {place}")
 
 
 def _report_of(error: Exception) -> LoadReport | None:
@@ -87,7 +96,7 @@ def _declared_kinds(adapter: Adapter, error: BaseException) -> list[str]:
     return [kind for *_, kind in sorted(matches)]
 
 
-def _place_of_bug(adapter: Adapter, error: BaseException) -> str | None:
+def _place_of_bug(adapter: Adapter, error: BaseException) -> tuple[CodeType, int] | None:
     """Where the adapter or the suite went wrong, if this error is theirs."""
     frames: list[tuple[FrameType, int]] = []
     traceback = error.__traceback__
@@ -100,12 +109,14 @@ def _place_of_bug(adapter: Adapter, error: BaseException) -> str | None:
     for frame, line in reversed(frames):
         file, function = frame.f_code.co_filename, frame.f_code.co_name
         innermost = frame is frames[-1][0]
-        if file in adapter_files:
+        if file.startswith(_SUITE) and function in _USERS_CODE:
+            guilty = False
+        elif file in adapter_files:
             guilty = function in _CONVERSIONS or (innermost and not _declared_kinds(adapter, error))
         else:
-            guilty = innermost and file.startswith(_SUITE) and function not in _USERS_CODE
+            guilty = innermost and file.startswith(_SUITE)
         if guilty:
-            return f"in {function} at {Path(file).name}:{line}"
+            return frame.f_code, line
     return None
 
 

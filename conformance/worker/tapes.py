@@ -4,44 +4,48 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
 from conformance.adapters.errors import Malformed, Unsupported
 from conformance.adapters.interface import Adapter, overrides
-from conformance.protocol.messages import Outcome, Run
-from conformance.protocol.program import Function, FunctionCall, Step
+from conformance.protocol import operations as ops
+from conformance.protocol.messages import Outcome, RunResult
+from conformance.protocol.program import FunctionCall, Step
 from conformance.worker import observing
 from conformance.worker.functions import ScriptedFunction
 from conformance.worker.outcomes import outcome_of
-from conformance.worker.scribbling import scribble
+from conformance.worker.building import Workbench
+from conformance.worker.serving import serves
+from conformance.worker.tensors import native, scribble
 
+METHODS_BY_STEP: dict[str, tuple[str, ...]] = {
+    **{op: (op,) for op in get_args(get_type_hints(Step)["op"])},
+    "backward": ("pullback", "backward"),
+    "gradient": ("pullback", "gradient"),
+}
 _QUESTIONS = ("value", "tracked", "gradient")
 
 
-class TapeOperations:
-    def __init__(self, adapter: Adapter) -> None:
-        self._adapter = adapter
-
-    def run(self, functions: list[Function], programs: list[list[Step]]) -> Run:
-        """Several programs run on a thread each, in lockstep, and share the function objects."""
-        adapter = self._adapter
-        log: list[FunctionCall] = []
-        natives: list[Any] = []
-        kind = FunctionalInterpreter if overrides(adapter, "pullback") else Interpreter
-        interpreters = [kind(adapter, natives, steps) for steps in programs]
-        for number, script in enumerate(functions):
-            if script.declared_shape is not None and not adapter.declares_output_shape:
-                raise Unsupported(f"a custom function of {adapter.name} declares no output shape")
-            reenter = interpreters[0].reenter
-            probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
-            natives.append(adapter.function(probe))
-        lockstep = threading.Barrier(len(programs))
-        if len(programs) == 1:
-            return Run([interpreters[0].run(lockstep)], log)
-        with ThreadPoolExecutor(len(programs)) as pool:
-            return Run(list(pool.map(lambda each: each.run(lockstep), interpreters)), log)
+@serves()
+def run(bench: Workbench, request: ops.Run) -> RunResult:
+    adapter, programs = bench.adapter, request.programs
+    log: list[FunctionCall] = []
+    natives: list[Any] = []
+    kind = FunctionalInterpreter if overrides(adapter, "pullback") else Interpreter
+    interpreters = [kind(adapter, natives, steps) for steps in programs]
+    for number, script in enumerate(request.functions):
+        if script.declared_shape is not None and not adapter.declares_output_shape:
+            raise Unsupported(f"a custom function of {adapter.name} declares no output shape")
+        reenter = interpreters[0].reenter
+        probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
+        natives.append(adapter.function(probe))
+    if len(programs) == 1:
+        return RunResult([interpreters[0].run(lambda: None)], log)
+    lockstep = threading.Barrier(len(programs))
+    with ThreadPoolExecutor(len(programs)) as pool:
+        return RunResult(list(pool.map(lambda each: each.run(lockstep.wait), interpreters)), log)
 
 
 class Interpreter:
@@ -53,11 +57,14 @@ class Interpreter:
         self._steps = steps
         self._tapes: dict[int, Any] = {}
         self._results: dict[int, Any] = {}
+        self._sources: dict[int | None, Any] = {}
+        self._position = 0
 
-    def run(self, lockstep: threading.Barrier) -> list[Outcome]:
+    def run(self, wait_for_others: Callable[[], object]) -> list[Outcome]:
         outcomes = []
         for position, step in enumerate(self._steps):
-            lockstep.wait()
+            self._position = position
+            wait_for_others()
             if any(earlier not in self._results for earlier in step.inputs):
                 outcomes.append(Outcome("skipped"))
                 continue
@@ -93,12 +100,19 @@ class Interpreter:
             self._tapes[number] = self._adapter.new_tape()
         return self._tapes[number]
 
+    def _source(self, step: Step) -> Any:
+        assert step.value is not None
+        earlier = self._sources.get(step.reuses)
+        is_reused = earlier is not None and self._adapter.overwrite(earlier, step.value.array())
+        source = earlier if is_reused else native(self._adapter, step.value)
+        self._sources[self._position] = source
+        return source
+
     def _perform(self, step: Step, arguments: list[Any]) -> Any:
         adapter, tape = self._adapter, self._tape(step.tape)
         match step.op:
             case "leaf":
-                assert step.value is not None
-                source = adapter.from_numpy(step.value.array())
+                source = self._source(step)
                 var = adapter.leaf(tape, source, step.tracked)
                 if step.overwrite:
                     scribble(adapter, source)
@@ -128,7 +142,7 @@ class FunctionalInterpreter(Interpreter):
         raise Unsupported(f"{self._adapter.name} has no tape to enter again")
 
     def _perform(self, step: Step, arguments: list[Any]) -> Any:
-        if step.overwrite:
+        if step.overwrite or step.reuses is not None:
             raise Unsupported(f"{self._adapter.name} registers no leaves: it has no tape")
         if step.op == "backward":
             return self._differentiate(step.inputs[0])

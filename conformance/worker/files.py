@@ -1,0 +1,36 @@
+"""The operations on files."""
+
+import sys
+
+from conformance.adapters.errors import Unsupported
+from conformance.protocol import operations as ops
+from conformance.protocol.messages import LoadReport
+from conformance.worker import observing
+from conformance.worker.building import Workbench
+from conformance.worker.serving import serves
+
+
+@serves("save")
+def save(bench: Workbench, request: ops.Save) -> None:
+    bench.adapter.save(bench.modules[request.node], request.path)
+
+
+@serves("save")
+def save_short(bench: Workbench, request: ops.SaveShort) -> None:
+    if sys.platform == "win32":
+        raise Unsupported("Windows cannot limit the size of a process's files")
+    import resource
+
+    # Python ignores SIGXFSZ, so a write beyond the limit fails, as it would on a full disk.
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (request.room, limits[1]))
+    try:
+        bench.adapter.save(bench.modules[0], request.path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@serves("load")
+def load(bench: Workbench, request: ops.Load) -> LoadReport | None:
+    module, ignore = bench.modules[request.node], list(request.ignore)
+    return observing.load_report(bench.adapter.load(module, request.path, request.rename, ignore))
