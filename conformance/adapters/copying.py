@@ -1,4 +1,4 @@
-"""Lets a module be copied or pickled, although the suite made its class and planted a probe in it."""
+"""Lets a module be copied or pickled, although the suite made its class and put a probe in it."""
 
 import copy
 import pickle

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from conformance.adapters.copying import copy_of, importable
 from conformance.adapters.errors import Malformed, Unsupported
 from conformance.adapters.handwritten import METHODS_BY_KIND, Holdings, Overriding
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
-from conformance.adapters.copying import copy_of, importable
 from conformance.adapters.traits import with_trait
 
 _OPTIONAL = {"Layer", "Parameter", "Linear", "BatchNorm1d", "save", "load", "optim"}

@@ -51,4 +51,4 @@ specimens = Drawn(
         *(_specimen(form, [LARGE]) for form in _FORMS),
     ],
 )
-"""Small trees for the clauses about values: tensors of every rank and size, in each kind of holder."""
+"""Small trees for the clauses about values: every rank and size, in each kind of holder."""

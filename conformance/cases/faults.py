@@ -8,13 +8,40 @@ import msgspec
 from hypothesis import strategies as st
 
 from conformance.cases.misses import few
-from conformance.cases.sketches import attach
-from conformance.protocol.blueprint import Blueprint, Change, Edge, ErrorClass, Fault, Kind, Node, Slot
+from conformance.cases.sketches import attach, draft, leaf, module
+from conformance.cases.trees import BUILT_IN_COMPOSITES, HAND_WRITTEN, trees
+from conformance.protocol.blueprint import (
+    CONTAINERS,
+    Blueprint,
+    Change,
+    Edge,
+    ErrorClass,
+    Fault,
+    Kind,
+    Node,
+    Slot,
+)
 from conformance.runner.checks import Drawn
 
 Plan = list[Fault]
 Effect = Literal["fail", "write_then_fail"]
 ERROR_CLASSES: tuple[ErrorClass, ...] = get_args(ErrorClass)
+
+FLAT = draft(module("sequential", leaf(w=(2,)), leaf(w=(1,)), leaf(w=())))
+STATELESS_LEAF = draft(module("sequential", leaf(), module("sequential", leaf()), leaf(w=(2,))))
+containers = trees(
+    FLAT, STATELESS_LEAF, roots=BUILT_IN_COMPOSITES, mixed_flags=True, least_leaves=2, watched=True
+)
+_LAYERS_ABOVE = draft(module("layer", enc=module("layer", mid=leaf(w=(2,))), dec=leaf(w=())))
+_HOSTS = trees(
+    FLAT,
+    STATELESS_LEAF,
+    _LAYERS_ABOVE,
+    roots=CONTAINERS,
+    mixed_flags=True,
+    least_leaves=2,
+    make_ups=[HAND_WRITTEN],
+)
 
 
 def raising(faults: Sequence[Fault], error: ErrorClass) -> Plan:
@@ -87,22 +114,22 @@ class Scenario(msgspec.Struct, frozen=True):
         )
 
 
-def scenarios(trees: Drawn, vary: Callable[[Blueprint, int, bool], Sequence[Scenario]]) -> Drawn:
+def scenarios(vary: Callable[[Blueprint, int, bool], Sequence[Scenario]]) -> Drawn:
     """`vary(tree, host, flag)` adds the culprit under `host`, which is at any depth."""
 
-    def hosts(tree: Blueprint) -> list[int]:
+    def places(tree: Blueprint) -> list[int]:
         return [number for number in tree.below() if tree.nodes[number].children or number == 0]
 
     @st.composite
     def drawn(draw: st.DrawFn) -> Scenario:
-        tree = draw(trees.strategy)
-        choices = vary(tree, draw(st.sampled_from(hosts(tree))), draw(st.booleans()))
+        tree = draw(_HOSTS.strategy)
+        choices = vary(tree, draw(st.sampled_from(places(tree))), draw(st.booleans()))
         return choices[draw(st.integers(0, len(choices) - 1))]
 
     pinned = [
         scenario
-        for tree in trees.examples
-        for host, flag in ((0, False), (hosts(tree)[-1], True))
+        for tree in _HOSTS.examples
+        for host, flag in ((0, False), (places(tree)[-1], True))
         for scenario in vary(tree, host, flag)
     ]
     return Drawn(drawn(), pinned)

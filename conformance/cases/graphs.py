@@ -142,10 +142,23 @@ _PINNED = [
 _RANK_5 = [_leaf((2, 1, 3, 2, 2), 1), _leaf((3, 1, 2, 1), 2), _leaf((2,), 3), _plus(0, 2)]
 _WIDER = [
     # Where all sides are equal, the wrong axis fits.
-    [_leaf((3, 3), 1, layout="columns"), _leaf((3,), 2), _leaf((3, 1), 3), _times(0, 1), _times(3, 2)],
+    [
+        _leaf((3, 3), 1, layout="columns"),
+        _leaf((3,), 2),
+        _leaf((3, 1), 3),
+        _times(0, 1),
+        _times(3, 2),
+    ],
     [*_RANK_5, _times(3, 1), _plus(4, 1)],
     [_leaf((2, 3), 1, layout="strided"), _leaf((2, 3), 2, False, "reversed"), _times(0, 1)],
-    [_leaf((3,), 1), _leaf((3,), 1), _leaf((3,), 1, False), _times(0, 0), _times(3, 1), _plus(4, 2)],
+    [
+        _leaf((3,), 1),
+        _leaf((3,), 1),
+        _leaf((3,), 1, False),
+        _times(0, 0),
+        _times(3, 1),
+        _plus(4, 2),
+    ],
     [_leaf((3,), 1), _leaf((0, 3), 2), _times(0, 1), Step("sum", (2,)), _plus(3, 0)],
 ]
 graphs = Drawn(_graphs(), [_finished(steps) for steps in _PINNED + _WIDER])

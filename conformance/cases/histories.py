@@ -9,7 +9,15 @@ from conformance.protocol.blueprint import Blueprint
 from conformance.runner.checks import Drawn
 
 Action = Literal[
-    "train", "load", "freeze", "failing load", "failing freeze", "refused load", "set", "mode", "file"
+    "train",
+    "load",
+    "freeze",
+    "failing load",
+    "failing freeze",
+    "refused load",
+    "set",
+    "mode",
+    "file",
 ]
 
 

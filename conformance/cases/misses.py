@@ -41,7 +41,11 @@ RENAMINGS: dict[str, Callable[[str], str]] = {
 
 def few(items: Sequence[T], most: int = 16) -> list[T]:
     """All of them, or else the first, a late one and the last."""
-    return list(items) if len(items) <= most else [items[0], items[len(items) * 5 // 7], items[-1]]
+    return (
+        list(items)
+        if len(items) <= max(most, 3)
+        else [items[0], items[len(items) * 5 // 7], items[-1]]
+    )
 
 
 def respellings(key: str) -> list[str]:

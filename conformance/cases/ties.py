@@ -37,16 +37,18 @@ tied_parameters = Drawn(
     [
         _tied(module("layer", enc=_holder(), dec=_DISTANT)),
         # An embedding and its head, under different names.
-        _tied(module("layer", enc=_holder(MEDIUM), mid=leaf("layer", v=()), dec=_holder(MEDIUM, "w2"))),
+        _tied(
+            module("layer", enc=_holder(MEDIUM), mid=leaf("layer", v=()), dec=_holder(MEDIUM, "w2"))
+        ),
         _tied(module("layer", enc=_holder(), mid=_holder(), dec=_holder())),
         _tied(leaf("layer", w=(2,), w2=(2,))),
     ],
 )
 _ONE_LAYER = _holder()
 # A hand-written composite lists what it likes, so only Layers and containers may share.
-ties = (
-    tied_parameters + graphs(cyclic=False, runnable=True, make_ups=[LAYERS, USUAL])
-).also(draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER)))
+ties = (tied_parameters + graphs(cyclic=False, runnable=True, make_ups=[LAYERS, USUAL])).also(
+    draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER))
+)
 
 
 def every_key(tree: Blueprint, number: int = 0, prefix: str = "") -> dict[str, Slot]:

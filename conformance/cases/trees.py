@@ -24,6 +24,7 @@ COMPOSITES: tuple[Kind, ...] = ("probe", "sequential", "dict", "list", "layer")
 CALLABLE: tuple[Kind, ...] = ("probe", "sequential", "layer")
 BUILT_IN_COMPOSITES: tuple[Kind, ...] = (*CONTAINERS, "layer")
 Extreme = Literal["deep", "many", "large", "named"]
+EXTREMES: tuple[Extreme, ...] = ("deep", "many", "large", "named")
 
 
 @dataclass(frozen=True)
@@ -236,7 +237,9 @@ def _named(maker: _Maker) -> list[Sketch]:
         return [maker.leaf(shapes[turn:] + shapes[:turn], turn == 1) for turn in range(len(names))]
 
     roots = [each for each in (kind, "dict", *maker.forest.roots) if each in maker.forest.roots]
-    found = [holding(roots[0], [holding("dict" if kind == "layer" else kind, leaves()), *leaves()[1:]])]
+    found = [
+        holding(roots[0], [holding("dict" if kind == "layer" else kind, leaves()), *leaves()[1:]])
+    ]
     if maker.names is REAL[0]:
         found.append(holding(roots[0], [holding(kind, leaves()[:2])]))
         found[-1].shapes, found[-1].buffers = {}, {}

@@ -60,6 +60,14 @@ def expect_close(
         raise Violation(*(f"{what}: {text}" for text in texts), silent=True)
 
 
+def expect_carried(subject: Subject, what: str, observed: Tensor | None, due: Tensor) -> None:
+    """A value that went through arithmetic which rounds nothing. Hardware may flush a subnormal."""
+    smallest = float(np.finfo(np.float32).smallest_normal)
+    expect_close(
+        subject, what, observed, due.array(), unit=smallest / (subject.tolerance.absolute or 1)
+    )
+
+
 def expect_pass(
     subject: Subject,
     observed: Pass,

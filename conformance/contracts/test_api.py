@@ -1,11 +1,16 @@
 from collections.abc import Callable
+from functools import partial
 
 from hypothesis import strategies as st
 
 from conformance.cases.applications import Application, Source
+from conformance.cases.edges import BUFFERED, LINEAR, STACK
 from conformance.cases.faults import changes_before_restore, unequal_accessors
-from conformance.cases.sketches import draft, leaf, module, values
-from conformance.contracts.expecting import attempt, expect, expect_equal, require
+from conformance.cases.fills import values
+from conformance.cases.sketches import draft, leaf, module
+from conformance.contracts.expecting import attempt, expect, expect_equal, rely_on_refusal
+from conformance.protocol import operations as ops
+from conformance.protocol.blueprint import Blueprint
 from conformance.runner.checks import Drawn, clause
 from conformance.subject.endings import Refused
 from conformance.subject.program import Program
@@ -20,7 +25,7 @@ PROVIDED = (
 
 @clause("api.module-methods")
 def test_module_methods(subject: Subject) -> None:
-    found = subject.interface("Module", ["forward"], PROVIDED)
+    found = subject.ask(ops.Interface("Module", ["forward"], [*PROVIDED]))
     expected = {"forward", *PROVIDED}
     missing, extra = sorted(expected - set(found.public)), sorted(set(found.public) - expected)
     observed = f"missing: {', '.join(missing) or 'none'}; extra: {', '.join(extra) or 'none'}"
@@ -31,7 +36,7 @@ def test_module_methods(subject: Subject) -> None:
 @clause("api.custom-methods")
 def test_custom_methods(subject: Subject) -> None:
     required = ["backward", "forward", "name", "output_shape"]
-    found = subject.interface("CustomFunction", required, [])
+    found = subject.ask(ops.Interface("CustomFunction", required, []))
     missing = [name for name in required if name not in found.public]
     expect(not missing, "CustomFunction has its four methods", f"missing: {', '.join(missing)}")
     expect_equal("the required methods", found.required, required)
@@ -43,7 +48,7 @@ def test_custom_methods(subject: Subject) -> None:
     length=Drawn(st.integers(0, 12), [0, 3]),
 )
 def test_implementors(subject: Subject, name: str, length: int) -> None:
-    expect(subject.is_module(name), f"{name} is a Module", "it is not")
+    expect(subject.ask(ops.IsModule(name)), f"{name} is a Module", "it is not")
     if name == "ModuleList":  # Every list is built from an iterator that can be read only once.
         model = subject.build(draft(module("list", *(leaf() for _ in range(length)))))
         expect_equal("the number of children", len(model.children()), length)
@@ -52,9 +57,8 @@ def test_implementors(subject: Subject, name: str, length: int) -> None:
 SMALL = draft(module("sequential", leaf(w=(2,))))
 
 
-def unknown_name(subject: Subject, on_default: bool) -> Refused | None:
-    model = subject.build(draft(leaf("bare")) if on_default else SMALL)
-    return attempt(model.set_parameter, "7.w", values((2,)))
+def unknown_name(subject: Subject, tree: Blueprint, name: str = "7.w") -> Refused | None:
+    return attempt(subject.build(tree).set_parameter, name, values((2,)))
 
 
 def default_freeze(subject: Subject) -> Refused | None:
@@ -78,20 +82,31 @@ def undeclared_output(subject: Subject) -> Refused | None:
     return attempt(subject.run(program).value, value)
 
 
+# How each is provoked, and the clause that asks for an error there.
 SITUATIONS: dict[str, tuple[Callable[[Subject], Refused | None], str]] = {
-    "an unknown name on a container": (lambda s: unknown_name(s, False), "InvalidArgument"),
-    "an unknown name on the default": (lambda s: unknown_name(s, True), "InvalidArgument"),
-    "a refused default freeze": (default_freeze, "InvalidArgument"),
-    "a failed freeze pre-check": (failed_precheck, "InvalidArgument"),
-    "a partly applied freeze": (partial_freeze, "InvalidArgument"),
-    "a custom output unlike its declaration": (undeclared_output, "Shape"),
+    "an unknown name on a container": (partial(unknown_name, tree=SMALL), "param.unknown-name"),
+    "an unknown name on the default": (
+        partial(unknown_name, tree=draft(leaf("bare"))),
+        "default.set-parameter",
+    ),
+    **{
+        f"the unknown name {name} on {holder}": (
+            partial(unknown_name, tree=tree, name=name),
+            "param.unknown-name",
+        )
+        for holder, tree in {"a Layer": BUFFERED, "a Linear": LINEAR, "a stack": STACK}.items()
+        for name in ("v", "0.v", "x.w")
+    },
+    "a refused default freeze": (default_freeze, "default.freeze-refused"),
+    "a failed freeze pre-check": (failed_precheck, "freeze.precheck"),
+    "a partly applied freeze": (partial_freeze, "freeze.changed-children"),
+    "a custom output unlike its declaration": (undeclared_output, "custom.output-shape"),
 }
 
 
 @clause("api.error-kinds", situation=list(SITUATIONS))
 def test_error_kinds(subject: Subject, situation: str) -> None:
-    provoke, kind = SITUATIONS[situation]
-    refusal = provoke(subject)
-    require(refusal, f"there is no error for {situation}")
-    assert refusal is not None
+    provoke, owner = SITUATIONS[situation]
+    refusal = rely_on_refusal(situation, provoke(subject), owner)
+    kind = "Shape" if owner == "custom.output-shape" else "InvalidArgument"
     expect(refusal.kind == kind, f"the kind of {kind}Error", f"{refusal.kind}: {refusal.message}")

@@ -1,199 +1,210 @@
-import math
-import re
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from typing import get_args
 
-import msgspec
-import safetensors.numpy
-from hypothesis import strategies as st
-
-from conformance.cases.sketches import Sketch, builtin, draft, leaf, module, other, values
-from conformance.cases.trees import BOTH, trees
+from conformance.cases.edges import EMPTY_IN_LAYER, EMPTY_TENSOR, STACK, specimens
+from conformance.cases.faults import Plan, failing_restores, failing_stores
+from conformance.cases.fills import Change, Fill, changes, other, values
+from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
+from conformance.cases.ties import every_key, tied_parameters
+from conformance.cases.trees import EXTREMES, trees
+from conformance.contracts import loading
 from conformance.contracts.expecting import (
     attempt,
     expect,
     expect_close,
     expect_equal,
+    expect_partial,
     expect_refused,
+    rely_on_refusal,
     require,
 )
-from conformance.protocol.blueprint import Blueprint, Parameter
-from conformance.protocol.messages import LoadReport
-from conformance.protocol.tensor import Tensor
-from conformance.runner.checks import Drawn, clause
-from conformance.subject.endings import Violation
-from conformance.subject.model import Model, State
+from conformance.contracts.loading import FLAWS, HOLDERS, Conversion, Flaw, models, named_models
+from conformance.contracts.rig import ROUTES, Rig, Route, read, scratch_file, without, write
+from conformance.protocol import operations as ops
+from conformance.protocol.blueprint import Blueprint
+from conformance.runner.checks import clause
 from conformance.subject.subject import Subject
 
-LINEAR = draft(builtin("linear", 3, 2))
-# Only a square weight shows a loader that transposes whatever doesn't fit.
-SQUARE = draft(builtin("linear", 3, 3))
-_BITS = Tensor.of([1 + 2**-23, -0.0, 1e-45, math.inf, math.nan])
-AWKWARD = draft(leaf()).replace(
-    0, parameters=(Parameter("w", _BITS), Parameter("beta", values((0,))))
-)
 MATRICES = draft(Sketch("layer", [("enc", leaf(w=(2, 3)))], {"w": (3, 2)}, {"tally": ()}))
 
 
-@contextmanager
-def file_with(state: Mapping[str, Tensor] | None) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="conformance-case-") as folder:
-        path = Path(folder, "model.safetensors")
-        if state is not None:
-            safetensors.numpy.save_file({key: value.array() for key, value in state.items()}, path)
-        yield path
-
-
-def load(model: Model, state: State, **options: object) -> LoadReport | None:
-    with file_with(state) as path:
-        return model.load(path, **options)  # type: ignore[arg-type]
-
-
-def saved_by(model: Model) -> State:
-    with file_with(None) as path:
-        model.save(path)
-        try:
-            arrays = safetensors.numpy.load_file(path)
-        except Exception as error:
-            raise Violation("a safetensors file", f"{error}", silent=True) from None
-        return {key: Tensor.observed(array) for key, array in arrays.items()}
-
-
-def renewed(model: Model) -> State:
-    return {key: other(value) for key, value in model.state_dict().items()}
-
-
-def without(state: State, key: str) -> State:
-    return {each: value for each, value in state.items() if each != key}
+def expect_round_trip(rig: Rig, fill: Fill) -> None:
+    with scratch_file() as path:
+        rig.model.ask(ops.Save(str(path)))
+        expect_equal("the file", read(path), rig.model.state_dict())
+    expect_equal("the model, after it was saved", rig.held(), rig.before)
+    rig.expect_loads(str(fill), rig.filled(fill))
 
 
 @clause(
     "checkpoint.round-trip",
-    tree=trees(MATRICES, LINEAR, SQUARE, AWKWARD, mixed_flags=True),
-    column_major=BOTH,
+    tree=trees(MATRICES, STACK, EMPTY_TENSOR, EMPTY_IN_LAYER, extremes=EXTREMES, mixed_flags=True),
 )
-def test_round_trip(subject: Subject, tree: Blueprint, column_major: bool) -> None:
-    if tree in (LINEAR, SQUARE):
-        outputs = tree.nodes[0].features[1]
-        model, weight, bias, input = (
-            subject.build(tree),
-            values((outputs, 3)),
-            values((outputs,), 1),
-            values((4, 3), 2),
-        )
-        load(model, {"weight": weight, "bias": bias})
-        expected = input.array() @ weight.array().T + bias.array()
-        expect_close(subject, "the output with PyTorch's layout", model.forward(input), expected)
-        return
-    for number, node in enumerate(tree.nodes):
-        laid_out = [msgspec.structs.replace(p, column_major=column_major) for p in node.parameters]
-        tree = tree.replace(number, parameters=tuple(laid_out))
-    model = subject.build(tree)
-    held = model.values()
-    expect_equal("the file", saved_by(model), model.state_dict())
-    load(model, renewed(model))
-    expect_equal("after a load", model.values(), {slot: other(v) for slot, v in held.items()})
+def test_round_trip(subject: Subject, tree: Blueprint) -> None:
+    expect_round_trip(Rig(subject, tree, "file"), Fill("noise"))
 
 
-@clause("checkpoint.missing", tree=trees(draft(leaf(w=(2,))), LINEAR, MATRICES))
+@clause("checkpoint.round-trip", tree=specimens, change=changes)
+def test_round_trip_of_any_values(subject: Subject, tree: Blueprint, change: Change) -> None:
+    expect_round_trip(Rig(subject, tree, "file", change.before), change.after)
+
+
+@clause(
+    "checkpoint.round-trip", outputs=[2, 3]
+)  # Only a square weight shows a blind transposition.
+def test_layout_of_pytorch(subject: Subject, outputs: int) -> None:
+    rig = Rig(subject, draft(builtin("linear", 3, outputs)), "file")
+    weight, bias, input = values((outputs, 3)), values((outputs,), 1), values((4, 3), 2)
+    rig.load({"weight": weight, "bias": bias})
+    expected = input.array() @ weight.array().T + bias.array()
+    expect_close(subject, "the output with PyTorch's layout", rig.model.forward(input), expected)
+
+
+@clause("checkpoint.round-trip", tree=[MATRICES, STACK, specimens.examples[-3]])
+def test_one_path_again(subject: Subject, tree: Blueprint) -> None:
+    rig = Rig(subject, tree, "file")
+    with scratch_file() as path:
+        write(path, rig.before | {"zz": values((99,))})  # A save must leave none of a longer file.
+        for turn in (1, 3):
+            rig.model.ask(ops.Save(str(path)))
+            expect_equal("a file that was saved over another", read(path), rig.held())
+            write(path, state := rig.renewed(turn))
+            rig.model.ask(ops.Load(str(path)))
+            write(path, rig.renewed(turn + 1))
+            expect_equal("after a load, and then a change of the file", rig.held(), state)
+
+
+@clause("checkpoint.missing", tree=models)
 def test_missing(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    state = renewed(model)
-    require(state, "the state is empty, which state.keys reports")
-    for key in state:
-        expect_refused(f"a file without {key}", attempt(load, model, without(state, key)))
-    load(model, state)
+    loading.refuses_missing_keys(Rig(subject, tree, "file"))
+
+
+@clause("checkpoint.missing", tree=named_models)
+def test_missing_among_near_misses(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_respelled_keys(Rig(subject, tree, "file"))
+
+
+@clause("checkpoint.missing", tree=trees(STACK, least_leaves=2))
+def test_missing_beside_a_waiver(subject: Subject, tree: Blueprint) -> None:
+    rig = Rig(subject, tree, "file")
+    state, (first, *_, last) = rig.renewed(), rig.some_keys(1)
+    waiver = (loading.exactly(first),)
+    rig.load(without(state, first), ignore=waiver)
+    expect_equal(
+        f"after a load that waives {first}", rig.held(), state | {first: rig.before[first]}
+    )
+    rig.expect_refuses(f"without {first}, which the last load waived", without(state, first))
+    rig.expect_refuses(
+        f"without {last}, where {first} is waived", without(state, last), ignore=waiver
+    )
+
+
+@clause("checkpoint.unused", tree=models.also(draft(module("sequential"))))
+def test_unused(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_extra_keys(Rig(subject, tree, "file"))
+
+
+@clause("checkpoint.unused", tree=trees(STACK))
+def test_waivers(subject: Subject, tree: Blueprint) -> None:
+    rig, extra = Rig(subject, tree, "file"), {"aa.zz.w": values((2,))}
+    state, last = rig.renewed(), max(rig.before)
+    # A pattern is searched for, and only lets a key be unused: one that the model has still loads.
+    rig.load(state | extra, ignore=("^nope$", r"zz\.", loading.exactly(last)))
+    expect_equal("after a load that waives aa.zz.w", rig.held(), state)
+    for ignore in ((), ("^zz",), ("ZZ",), (r"aa\.zz$",), ("aa.zz.wx",), ("zz",)):
+        given = state | extra | ({"yy": values(())} if ignore == ("zz",) else {})
+        rig.expect_refuses(
+            f"with an unused key that {list(ignore)} doesn't waive", given, ignore=ignore
+        )
+    rig.expect_refuses("of which every key is waived", extra, ignore=(".*",))
+    # One of the two would go unused.
+    twice = state | {f"@{last}": other(state[last])}
+    rig.expect_refuses(f"of which two keys are renamed to {last}", twice, rename={"@": ""})
+
+
+@clause("checkpoint.unused", tree=trees(STACK))
+def test_unused_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_stowaways(Rig(subject, tree, "file"))
+
+
+@clause("checkpoint.shape", tree=models.also(*specimens.examples[:3], *named_models.examples[3:6]))
+def test_shape(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_other_shapes(Rig(subject, tree, "file"))
+
+
+@clause("checkpoint.dtype", tree=HOLDERS, conversion=get_args(Conversion))
+def test_dtype(subject: Subject, tree: Blueprint, conversion: Conversion) -> None:
+    loading.converts_or_refuses(Rig(subject, tree, "file"), conversion)
 
 
 @clause(
-    "checkpoint.report",
-    tree=trees(least_leaves=2),
-    flaw=["none", "waived", "missing", "unused", "shape"],
+    "checkpoint.tied",
+    tree=tied_parameters,
+    route=ROUTES,
+    difference=[Fill("noise"), Fill("one element")],
 )
-def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
-    model = subject.build(tree)
-    state = renewed(model)
-    key, extra = max(state), {"zz": values(())}
-    misshapen = sorted({min(state), key}) if flaw == "shape" else []
-    lists: dict[str, list[str]] = {"skipped": [], "missing": [], "unused": []}
-    if flaw == "none":
-        report, lists["applied"] = load(model, state), sorted(state)
-    elif flaw == "waived":
-        report = load(model, without(state, key) | extra, ignore=["^zz$", f"^{re.escape(key)}$"])
-        lists |= {"applied": sorted(without(state, key)), "skipped": sorted([key, "zz"])}
-    else:
-        bad = {
-            "missing": without(state, key),
-            "unused": state | extra,
-            "shape": state | dict.fromkeys(misshapen, values((5,))),
-        }
-        refusal = attempt(load, model, bad[flaw])
-        require(refusal, "the load doesn't fail, which others report")
-        assert refusal is not None
-        report = refusal.report
-        lists |= {"missing": {"missing": [key]}, "unused": {"unused": ["zz"]}, "shape": {}}[flaw]
-    if report is None:
-        raise Violation("a report with the five lists", "no such report", silent=False)
-    expect_equal("the report", {name: sorted(getattr(report, name)) for name in lists}, lists)
-    named = all(any(each in error for error in report.errors) for each in misshapen)
-    if flaw in ("none", "waived", "shape"):
-        holds = named and len(report.errors) == len(misshapen)
-        expect(holds, f"an error for each of {misshapen}", f"the errors {report.errors}")
+def test_tied(subject: Subject, tree: Blueprint, route: Route, difference: Fill) -> None:
+    rig, paths = Rig(subject, tree, route), every_key(tree)
+    first = next(slot for slot in paths.values() if list(paths.values()).count(slot) > 1)
+    state, old = rig.renewed(), tree.values()[first]
+    keys = [key for key, value in rig.before.items() if value == old]
+    rig.load(state)
+    # Where the state has the parameter once, another holder's path is the key that may differ.
+    rivals = keys if len(keys) > 1 else [k for k in paths if paths[k] == first and k not in keys]
+    for key in rivals:
+        given = state | {key: difference(other(old))}
+        rig.expect_refuses(f"in which {key} differs from the keys that it is tied to", given)
 
 
-@clause("checkpoint.rename", tree=trees())
-def test_rename(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    held, state = model.values(), renewed(model)
-    # One pattern is anchored and has a group; the other acts in the middle of one key.
-    stored = {f"old.{key}.v": value for key, value in without(state, max(state)).items()}
-    stored[f"{max(state)[0]}@{max(state)[1:]}"] = state[max(state)]
-    load(model, stored, rename={r"^old\.(.+)\.v$": r"\1", "@": ""})
-    expect_equal("after a load", model.values(), {slot: other(v) for slot, v in held.items()})
+@clause("checkpoint.load-atomic", tree=models, flaw=FLAWS)
+def test_load_atomic(subject: Subject, tree: Blueprint, flaw: Flaw) -> None:
+    rig = Rig(subject, tree, "file")
+    keys = sorted(rig.some_keys(len(rig.before)))
+    for key in dict.fromkeys([keys[-1], *rig.some_keys(1)[-1:]]):
+        refusal = attempt(rig.load, loading.flawed(rig.renewed(), key, flaw))
+        rely_on_refusal("the load", refusal, loading.REFUSERS["file"][flaw])
+        expect_equal("after the refusal", rig.held(), rig.before)
+
+
+@clause("checkpoint.load-atomic", tree=[MATRICES, STACK, specimens.examples[-3]], lost=[1, 4, 40])
+def test_file_cut_short(subject: Subject, tree: Blueprint, lost: int) -> None:
+    rig = Rig(subject, tree, "file")
+    with scratch_file() as path:
+        write(path, rig.renewed())
+        path.write_bytes(path.read_bytes()[:-lost])
+        refusal = attempt(rig.model.ask, ops.Load(str(path)))
+    expect_refused(f"a file that lacks its last {lost} bytes", refusal)
+    expect_equal("after the refusal", rig.held(), rig.before)
 
 
 @clause(
-    "checkpoint.unused", tree=trees(), flaw=["extra", "waived", "all waived", "nothing to load"]
+    "checkpoint.load-atomic",
+    tree=trees(least_leaves=2, watched=True),
+    faults=lambda tree: failing_stores(tree)[-2:] + failing_restores(tree)[-1:],
 )
-def test_unused(subject: Subject, tree: Blueprint, flaw: str) -> None:
-    model = subject.build(tree)
-    state, extra = renewed(model), {"zz.w": values((2,))}
-    if flaw == "extra":
-        expect_refused("a file with the unused zz.w", attempt(load, model, state | extra))
-    elif flaw == "waived":
-        load(model, state | extra, ignore=[r"^zz\."])
-        expect_equal("the state, after a load that waives zz.w", model.state_dict(), state)
-        refusal = attempt(load, model, state | extra | {"yy": values(())}, ignore=[r"^zz\."])
-        expect_refused("a file with the unused yy, which is not waived", refusal)
-    elif flaw == "all waived":
-        expect_refused("a load that waives every key", attempt(load, model, extra, ignore=[".*"]))
-    else:
-        refusal = attempt(load, subject.build(draft(module("sequential"))), state)
-        expect_refused("a load into a model with no parameters", refusal)
-        model = subject.build(tree)
-    load(model, state)
+def test_failing_setter(subject: Subject, tree: Blueprint, faults: Plan) -> None:
+    rig = Rig(subject, tree, "file")
+    refusal = attempt(rig.load, rig.renewed(), faults)
+    require(rig.model.fired(0), "a load from a file runs no setter")
+    error = expect_refused("a load whose setter failed", refusal)
+    if not rig.model.fired(1):
+        expect_equal("after the failed load", rig.held(), rig.before)
+    elif rig.held() != rig.before:
+        expect_partial(error)
 
 
 @clause(
-    "checkpoint.suggestion",
-    sizes=Drawn(st.lists(st.integers(1, 5), min_size=2, max_size=3, unique=True), [[3, 1], [1, 3]]),
-    heads=[["cls", "reg", "aux"], ["1x", "0x", "9"]],
+    "checkpoint.save-atomic",
+    tree=[MATRICES, STACK, specimens.examples[-3]],
+    share=[0.5, 0, 0.999],
 )
-def test_suggestion(subject: Subject, sizes: list[int], heads: list[str]) -> None:
-    layers = [leaf(w=(size, 8), beta=(size,), v=(8, size)) for size in sizes]
-    model = subject.build(draft(module("probe", heads=module("sequential", *layers))))
-    own = model.state_dict()
-    stored = {re.sub(r"\d", lambda index: heads[int(index[0])], key): own[key] for key in own}
-    refusal = attempt(load, model, stored)
-    require(refusal, "the load doesn't fail, which checkpoint.missing reports")
-    assert refusal is not None
-    suggestions = 0
-    for line in refusal.message.splitlines():
-        wanted, offered = ([key for key in keys if key in line] for keys in (own, stored))
-        if len(wanted) == len(offered) == 1:
-            suggestions += 1
-            fits = own[wanted[0]].shape == stored[offered[0]].shape
-            expect(fits, f"for {wanted[0]}, a key of shape {own[wanted[0]].shape}", line.strip())
-    require(suggestions, "the error suggests no key")
+def test_save_atomic(subject: Subject, tree: Blueprint, share: float) -> None:
+    rig = Rig(subject, tree, "file")
+    with scratch_file() as path:
+        rig.model.ask(ops.Save(str(path)))
+        old = path.read_bytes()
+        rig.load(rig.renewed())
+        refusal = attempt(rig.model.ask, ops.SaveShort(str(path), int(len(old) * share)))
+        expect_refused("a save that the disk has no room for", refusal)
+        now = path.read_bytes() if path.exists() else None
+        left = "no file" if now is None else f"{len(now)} other bytes"
+        expect(now == old, f"the earlier file, of {len(old)} bytes", left)

@@ -1,8 +1,10 @@
 from hypothesis import strategies as st
 
 from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.names import PLAIN, REAL, words
+from conformance.cases.networks import Network, networks
 from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
-from conformance.cases.trees import BOTH, CHILD_NAMES, trees, words
+from conformance.cases.trees import BOTH, EXTREMES, trees
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -11,12 +13,13 @@ from conformance.contracts.expecting import (
     expect_pass,
     expect_refused,
 )
+from conformance.contracts.rig import build
 from conformance.protocol.blueprint import POSITIONAL, Blueprint, Kind
 from conformance.runner.checks import Drawn, clause
 from conformance.subject.subject import Subject
 
 
-@clause("container.index-names", length=Drawn(st.integers(1, 12), [1, 11]), kind=POSITIONAL)
+@clause("container.index-names", length=Drawn(st.integers(1, 12), [1, 11, 101]), kind=POSITIONAL)
 def test_index_names(subject: Subject, length: int, kind: Kind) -> None:
     tree = draft(module(kind, *(leaf(w=()) for _ in range(length))), leaf(w=()))
     model = subject.build(tree)
@@ -33,17 +36,23 @@ SEQUENCES = [
     draft(module("sequential")),
     draft(module("sequential", *(leaf(w=(3,)) for _ in range(11)))),
     draft(module("sequential", TWICE, leaf(w=(3,)), TWICE)),
+    draft(module("sequential", TWICE, TWICE)),
+    draft(module("sequential", leaf(), leaf(w=(2,)), module("sequential"), leaf("layer"))),
 ]
 
 
-@clause("container.sequential", tree=trees(*SEQUENCES, roots=["sequential"], runnable=True))
+@clause(
+    "container.sequential",
+    tree=trees(
+        *SEQUENCES, roots=["sequential"], runnable=True, mixed_flags=True, extremes=["many", "deep"]
+    ),
+)
 def test_sequential(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
-    output = model.forward(INPUT)
-    ran = [call.node for call in model.calls("forward")]
-    expect_close(
-        subject, f"the output (the probes ran in the order {ran})", output, compute(tree).output
-    )
+    output, expected = model.forward(INPUT), compute(tree)
+    ran = [call.node for call in model.log if call.method == "forward"]
+    what = f"the output (the probes ran in the order {ran})"
+    expect_close(subject, what, output, expected.output, expected.output_scale)
 
 
 def keyed(keys: list[str]) -> Blueprint:
@@ -54,31 +63,33 @@ HEADS = draft(
     module("probe", heads=module("dict", cls=builtin("linear", 8, 3), reg=builtin("linear", 8, 1)))
 )
 dictionaries = Drawn(
-    st.lists(st.sampled_from([*CHILD_NAMES, "é", "a b"]), min_size=1, max_size=5, unique=True).map(
-        keyed
-    ),
-    [keyed(["x_2", "Top", "x_10", "aux"]), HEADS],
+    st.lists(
+        st.sampled_from([*PLAIN.children, "é", "a b"]), min_size=1, max_size=5, unique=True
+    ).map(keyed),
+    [keyed(["x_2", "Top", "x_10", "aux"]), *(keyed([*each.children]) for each in REAL)],
 )
+
+
+def expect_names(found: list[str], expected: list[str]) -> None:
+    expect_equal("the parameters", found, expected, silent=len(set(found)) < len(expected))
 
 
 @clause("container.dict-names", tree=dictionaries)
 def test_dict_names(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    expected = list(tree.keys().values())
-    if tree == HEADS:
-        expected = [
-            f"heads.{head}.{name}" for head in ("cls", "reg") for name in ("weight", "bias")
-        ]
-    listing = model.named_parameters()
-    names = [name for name, _ in listing]
-    expect_equal("the parameters", names, expected, silent=len(set(names)) < len(expected))
-    if tree == HEADS:
-        expect_equal("the elements", sum(len(value.data) for _, value in listing), 36)
+    expect_names(build(subject, tree).names(), list(tree.keys().values()))
 
 
-@clause("container.trains", tree=trees(runnable=True))
+@clause("container.dict-names")
+def test_heads(subject: Subject) -> None:
+    listing = dict(subject.build(HEADS).named_parameters())
+    expected = [f"heads.{head}.{name}" for head in ("cls", "reg") for name in ("weight", "bias")]
+    expect_names(list(listing), expected)
+    expect_equal("the elements", sum(value.size for value in listing.values()), 36)
+
+
+@clause("container.trains", tree=trees(runnable=True, extremes=EXTREMES))
 def test_trains(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
+    model = build(subject, tree)
     name_of = {value: name for name, value in model.named_parameters()}
     unlisted = [tree.keys()[slot] for slot, value in tree.values().items() if value not in name_of]
     expect(not unlisted, "every parameter is listed", f"not {', '.join(unlisted)}")
@@ -86,9 +97,19 @@ def test_trains(subject: Subject, tree: Blueprint) -> None:
     expect_pass(subject, model.gradients(INPUT), compute(tree), names)
 
 
+@clause("container.trains", network=networks)
+def test_built_in_layers_train(subject: Subject, network: Network) -> None:
+    model = subject.build(network.tree)
+    found = model.gradients(network.input())
+    trained = [name for name, gradient in found.gradients.items() if gradient]
+    due = 2 * len(network.layers())
+    expect(len(trained) >= due, f"{due} gradients", f"gradients only for {trained}")
+    expect(found.input_gradient, "a gradient for the input", "none")
+
+
 @clause(
     "container.dict-keys",
-    key=Drawn(words("en.", 3), ["", ".", "enc.mid", "x.", ".x", "enc", "dec", "new"]),
+    key=Drawn(words("en.", 3), ["", ".", "enc.mid", "x.", ".x", "enc", "dec", "new", "Enc"]),
     at_construction=BOTH,
 )
 def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:
@@ -115,7 +136,7 @@ def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:
 @clause("container.no-forward", length=Drawn(st.integers(0, 3), [0, 1]), kind=["list", "dict"])
 def test_no_forward(subject: Subject, length: int, kind: Kind) -> None:
     def holding(kind: Kind) -> Blueprint:
-        return draft(Sketch(kind, [(name, leaf(w=())) for name in CHILD_NAMES[:length]]))
+        return draft(Sketch(kind, [(name, leaf(w=())) for name in PLAIN.children[:length]]))
 
     subject.build(draft(leaf(w=()))).forward(INPUT)
     expect_refused(f"forward on a {kind}", attempt(subject.build(holding(kind)).forward, INPUT))

@@ -3,18 +3,25 @@ from typing import Literal
 
 import msgspec
 
-from conformance.cases.applications import FUNCTION_NAME, Application, applications
-from conformance.cases.sketches import is_nearly, other_shapes, values
+from conformance.cases.applications import FUNCTION_NAME, Application, Source, applications
+from conformance.cases.faults import ERROR_CLASSES
+from conformance.cases.fills import LARGE, ONES, ZEROS, Fill, any_fill, values
+from conformance.cases.misses import few, is_nearly, other_shapes
 from conformance.contracts.expecting import (
     attempt,
     expect,
+    expect_carried,
     expect_close,
     expect_equal,
     expect_refused,
+    rely_on,
+    rely_on_refusal,
     require,
 )
+from conformance.protocol.blueprint import ErrorClass
 from conformance.protocol.program import Function, FunctionCall, Method, function_fault_message
-from conformance.runner.checks import clause
+from conformance.protocol.tensor import Shape, Tensor
+from conformance.runner.checks import InTurn, clause
 from conformance.subject.endings import Refused
 from conformance.subject.program import Program, Results
 from conformance.subject.subject import Subject
@@ -70,23 +77,34 @@ def sound(subject: Subject, call: Application, **changes: object) -> Function:
     return msgspec.structs.replace(function, **changes)
 
 
-def refusal_of(subject: Subject, call: Application, function: Function) -> Refused | None:
-    """How the backward pass ends, once the sound twin has been accepted."""
-    twin, results = run(subject, call, sound(subject, call))
+def accepted(subject: Subject, call: Application) -> Function:
+    """The sound function, once it has been seen to work."""
+    function = sound(subject, call)
+    twin, results = run(subject, call, function)
     results.done(twin.backward)
+    return function
+
+
+def refusal_of(subject: Subject, call: Application, function: Function) -> Refused | None:
+    """How the backward pass ends."""
     trip, results = run(subject, call, function)
     results.done(trip.recorded.loss)
     return attempt(results.done, trip.backward)
 
 
-def giving(subject: Subject, call: Application, position: int, gradient: object) -> Function:
-    gradients: list[object] = [*sound(subject, call).gradients]
+def giving(function: Function, position: int, gradient: Tensor | None) -> Function:
+    gradients = [*function.gradients]
     gradients[position] = gradient
-    return call.function(gradients=tuple(gradients))
+    return msgspec.structs.replace(function, gradients=tuple(gradients))
 
 
 def arguments(logged: FunctionCall) -> dict[str, object]:
     return {"inputs": logged.inputs, "out_value": logged.out_value, "upstream": logged.upstream}
+
+
+def rely_on_call(results: Results, method: Method) -> None:
+    owner = "custom.output-shape" if method == "output_shape" else "custom.forward"
+    rely_on(results.calls(method), f"the function's {method} is never called", owner)
 
 
 def backward_calls(trip: Trip, results: Results) -> list[FunctionCall]:
@@ -105,6 +123,59 @@ def test_forward(subject: Subject, call: Application) -> None:
         expect_equal("the inputs of forward", given, [t.array().tolist() for t in call.inputs()])
 
 
+@clause("custom.forward", fill=any_fill, shape=[(5,), (), (37, 41)])
+def test_any_results(subject: Subject, fill: Fill, shape: Shape) -> None:
+    """With zeros for the input and the upstream, the function gives just what its script holds."""
+    program, result, zeros = Program(), fill(values(shape)), ZEROS(values(shape))
+    x = program.leaf(zeros)
+    y = program.custom(Function(FUNCTION_NAME, result, (result,)), [x])
+    value, loss = program.value(y), program.sum(program.multiply(y, program.leaf(zeros, False)))
+    gradient = program.gradient(program.backward(loss), x)
+    results = subject.run(program)
+    expect_carried(subject, "the node's value", results.value(value), result)
+    expect_carried(subject, "the input's gradient", results.gradient(gradient), result)
+
+
+@clause("custom.forward", call=calls)
+def test_one_function_again(subject: Subject, call: Application) -> None:
+    """One function object, twice on one tape, before either's backward pass."""
+    program, function = Program(), complete(call)
+    first = msgspec.structs.replace(call, sources=tuple(map(tracked_twin, call.sources)))
+    second = msgspec.structs.replace(first, salt=3)
+    recorded = [each.record(program, function) for each in (first, second)]
+    gradients = program.backward(program.add(recorded[0].loss, recorded[1].loss))
+    asked = [
+        (program.value(at.node), [program.gradient(gradients, leaf) for leaf in at.leaves])
+        for at in recorded
+    ]
+    results = subject.run(program)
+    for each, (value, of_leaves) in zip((first, second), asked, strict=True):
+        expect_close(subject, "y", results.value(value), each.output().array())
+        for source, expected in each.gradients().items():
+            expect_close(
+                subject, f"the gradient of x{source}", results.gradient(of_leaves[source]), expected
+            )
+    seen = Counter(logged.inputs for logged in results.calls("backward"))
+    expect_equal("the inputs that backward gets", set(seen), {first.inputs(), second.inputs()})
+
+
+def tracked_twin(source: Source) -> Source:
+    return msgspec.structs.replace(source, tracked=True)
+
+
+@clause("custom.forward", depth=[1, 3], shape=[(3,), ()])
+def test_identity(subject: Subject, depth: int, shape: Shape) -> None:
+    """It gives the very tensors that it got, as a straight-through estimator does."""
+    program, value = Program(), values(shape)
+    x = y = program.leaf(value)
+    for _ in range(depth):
+        y = program.custom(Function(FUNCTION_NAME, value, (value,), echoes=True), [y])
+    gradient = program.gradient(program.backward(program.sum(program.multiply(y, x))), x)
+    results = subject.run(program)
+    expect_close(subject, "the gradient of x", results.gradient(gradient), 2 * value.array())
+    expect_equal("the number of backward calls", len(results.calls("backward")), depth)
+
+
 @clause("custom.output-shape", call=calls, declared=lambda call: other_shapes(call.output_shape))
 def test_output_shape(subject: Subject, call: Application, declared: tuple[int, ...]) -> None:
     twin, results = run(subject, call, sound(subject, call))
@@ -116,6 +187,23 @@ def test_output_shape(subject: Subject, call: Application, declared: tuple[int, 
     expect_refused(what, refusal, silent=bool(lying.calls("output_shape")))
     for logged in results.calls("output_shape"):
         expect_equal("input_shapes", logged.input_shapes, tuple(t.shape for t in call.inputs()))
+
+
+@clause("custom.output-shape", tracked=[False, True])
+def test_output_shape_of_a_later_call(subject: Subject, tracked: bool) -> None:
+    """The function declares (3,) and gives its input back, which is right only at first."""
+    program, function = Program(), Function(FUNCTION_NAME, values((3,)), (None,), echoes=True)
+    right, wrong = (
+        program.value(program.custom(function, [program.leaf(values(shape), tracked)]))
+        for shape in ((3,), (2, 3))
+    )
+    results = subject.run(program)
+    results.done(right)
+    what, silent = (
+        "an output of shape (2, 3), declared as (3,)",
+        bool(results.calls("output_shape")),
+    )
+    expect_refused(what, attempt(results.done, wrong), silent=silent)
 
 
 @clause("custom.host-values", call=calls)
@@ -140,11 +228,33 @@ def test_backward_arguments(subject: Subject, call: Application) -> None:
         expect_close(subject, "upstream", logged.upstream, call.upstream().array())
 
 
+@clause("custom.backward-arguments", fill=any_fill, shape=[(5,), (37, 41)])
+def test_any_arguments(subject: Subject, fill: Fill, shape: Shape) -> None:
+    program, given, upstream = Program(), fill(values(shape)), fill(values(shape), 1)
+    y = program.custom(Function(FUNCTION_NAME, ONES(given), (ONES(given),)), [program.leaf(given)])
+    backward = program.backward(program.sum(program.multiply(y, program.leaf(upstream, False))))
+    results = subject.run(program)
+    results.done(backward)
+    expect(results.calls("backward"), "a call to the function's backward", "none")
+    for logged in results.calls("forward") + results.calls("backward"):
+        expect_equal(f"the inputs of {logged.method}", logged.inputs, (given,))
+    for logged in results.calls("backward"):
+        expect_carried(subject, "upstream", logged.upstream, upstream)
+
+
 @clause("custom.mask", call=calls)
 def test_mask(subject: Subject, call: Application) -> None:
-    for logged in backward_calls(*run(subject, call, sound(subject, call))):
-        require(logged.mask is not None, "backward is given no flags")
-        expect_equal("the flags", logged.mask, call.mask())
+    function, program = sound(subject, call), Program()
+    trips = [Trip(program, call, function)]
+    if function == complete(call):  # Then it serves another tracking too.
+        twin = msgspec.structs.replace(call, sources=tuple(map(tracked_twin, call.sources)), salt=3)
+        trips.append(Trip(program, twin, function))
+    results = subject.run(program)
+    for trip in trips:
+        for logged in backward_calls(trip, results):
+            require(logged.mask is not None, "backward is given no flags")
+            if logged.inputs == trip.call.inputs() or len(trips) == 1:
+                expect_equal("the flags", logged.mask, trip.call.mask())
 
 
 @clause("custom.none-allowed", call=partly_tracked)
@@ -166,23 +276,25 @@ def test_extra_discarded(subject: Subject, call: Application, untracked_too: boo
             expect_equal(f"the gradient of x{source}", results.gradient(position), None)
 
 
-@clause("custom.none-refused", call=calls, position=lambda call: call.positions(tracked=True))
+@clause(
+    "custom.none-refused", call=calls, position=lambda call: few(call.positions(tracked=True), 3)
+)
 def test_none_refused(subject: Subject, call: Application, position: int) -> None:
-    refusal = refusal_of(subject, call, giving(subject, call, position, None))
+    refusal = refusal_of(subject, call, giving(accepted(subject, call), position, None))
     expect_refused(f"None for the tracked input {position}", refusal)
 
 
-@clause("custom.gradient-shape", call=calls, position=lambda call: range(len(call.order)))
+@clause("custom.gradient-shape", call=calls, position=lambda call: few(range(len(call.order)), 3))
 def test_gradient_shape(subject: Subject, call: Application, position: int) -> None:
-    due = call.inputs()[position].shape
+    due, function = call.inputs()[position].shape, accepted(subject, call)
     for shape in other_shapes(due):
-        refusal = refusal_of(subject, call, giving(subject, call, position, values(shape)))
+        refusal = refusal_of(subject, call, giving(function, position, values(shape)))
         what = f"a gradient of shape {shape} for input {position}, of shape {due}"
         expect_refused(what, refusal, silent=call.mask()[position] and not is_nearly(shape, due))
 
 
 def miscounted(subject: Subject, call: Application, count: str) -> Function:
-    due = list(sound(subject, call).gradients)
+    due = list(accepted(subject, call).gradients)
     gradients = {
         "one fewer": due[:-1],
         "one more": [*due, call.returned()[-1]],
@@ -233,7 +345,7 @@ def test_no_reentry(subject: Subject, call: Application, method: Half, use: str)
     results = subject.run(program)
     attempt(results.done, trip.backward)
     attempts = [logged.reentered for logged in results.calls(method)]
-    require(attempts, f"the function's {method} was never called")
+    rely_on_call(results, method)
     expect(
         not any(attempts), f"{use} on the running tape is refused in {method}", "it was accepted"
     )
@@ -262,32 +374,34 @@ def test_threads(subject: Subject, call: Application, threads: int) -> None:
 def test_name(subject: Subject, call: Application, fault: str) -> None:
     needed = call.positions(tracked=True)[0]
     function = (
-        giving(subject, call, needed, None) if fault == "None" else miscounted(subject, call, fault)
+        giving(accepted(subject, call), needed, None)
+        if fault == "None"
+        else miscounted(subject, call, fault)
     )
     refusal = refusal_of(subject, call, function)
-    require(
-        refusal, "there is no error, which custom.none-refused or custom.gradient-count reports"
-    )
-    assert refusal is not None
-    expect(
-        FUNCTION_NAME in refusal.message, f"an error that names {FUNCTION_NAME}", refusal.message
-    )
+    owner = "custom.none-refused" if fault == "None" else "custom.gradient-count"
+    message = rely_on_refusal(f"a backward that gives {fault}", refusal, owner).message
+    expect(FUNCTION_NAME in message, f"an error that names {FUNCTION_NAME}", message)
 
 
-@clause("custom.errors", call=calls, method=["output_shape", *HALVES])
-def test_errors(subject: Subject, call: Application, method: Method) -> None:
-    program, function = Program(), sound(subject, call, fails=method)
+@clause("custom.errors", call=calls, method=["output_shape", *HALVES], error=InTurn(ERROR_CLASSES))
+def test_errors(
+    subject: Subject, call: Application, method: Method, error: ErrorClass = "Exception"
+) -> None:
+    program, function = Program(), sound(subject, call, fails=method, error=error)
     failing, later = Trip(program, call, function), Trip(program, call, function)
     results = subject.run(program)
     refusal = attempt(results.done, failing.backward)
-    require(results.calls(method), f"the function's {method} is never called")
+    rely_on_call(results, method)
     message = expect_refused(f"a pass in which {method} raised", refusal).message
     own = function_fault_message(method)
     expect(own in message, f"the function's own error, {own!r}", message, silent=False)
     later.expect_sound(subject, results)
 
 
-@clause("custom.no-mutation", call=calls, method=HALVES)
+@clause(
+    "custom.no-mutation", call=calls.also(Application((Source(LARGE),), (0,), ())), method=HALVES
+)
 def test_no_mutation(subject: Subject, call: Application, method: Half) -> None:
     program = Program()
     recorded = call.record(program, sound(subject, call, writes=method))
@@ -299,7 +413,7 @@ def test_no_mutation(subject: Subject, call: Application, method: Half) -> None:
     leaves, node = [program.value(leaf) for leaf in recorded.leaves], program.value(recorded.node)
     results = subject.run(program)
     refusal = attempt(results.done, backward)
-    require(results.calls(method), f"the function's {method} was never called")
+    rely_on_call(results, method)
     for source, (position, value) in enumerate(zip(leaves, call.leaf_values(), strict=True)):
         expect_equal(f"x{source}, after the write", results.value(position), value)
     if refusal is None:

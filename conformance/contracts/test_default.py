@@ -1,7 +1,9 @@
 from hypothesis import strategies as st
 
-from conformance.cases.sketches import draft, leaf, module, other, values
-from conformance.cases.trees import BOTH, PARAMETER_NAMES, names
+from conformance.cases.fills import other, values
+from conformance.cases.names import PLAIN
+from conformance.cases.sketches import draft, leaf, module
+from conformance.cases.trees import BOTH, names
 from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused
 from conformance.protocol.blueprint import Blueprint, Kind
 from conformance.protocol.tensor import Shape
@@ -17,7 +19,7 @@ shape_lists = Drawn(
 
 
 def holding(kind: Kind, shapes: list[Shape], nested: bool = False) -> Blueprint:
-    sketch = leaf(kind, **dict(zip(PARAMETER_NAMES, shapes, strict=False)))
+    sketch = leaf(kind, **dict(zip(PLAIN.parameters, shapes, strict=False)))
     return draft(module("sequential", sketch) if nested else sketch)
 
 
@@ -77,10 +79,12 @@ def test_freeze_stateless(subject: Subject, flags: list[bool]) -> None:
         expect(not refusal, f"set_requires_grad({flag}) succeeds", f"{refusal and refusal.message}")
 
 
-@clause("default.freeze-refused", shapes=shape_lists, flag=BOTH)
-def test_freeze_refused(subject: Subject, shapes: list[Shape], flag: bool) -> None:
-    subject.build(holding("probe", shapes)).set_requires_grad(flag)
-    model = subject.build(holding("listing", shapes))
+@clause("default.freeze-refused", shapes=shape_lists, flag=BOTH, nested=BOTH)
+def test_freeze_refused(
+    subject: Subject, shapes: list[Shape], flag: bool, nested: bool = False
+) -> None:
+    subject.build(holding("probe", shapes, nested)).set_requires_grad(flag)
+    model = subject.build(holding("listing", shapes, nested))
     refusal = attempt(model.set_requires_grad, flag)
-    ignored = refusal is None and model.flags()[0] != flag
+    ignored = refusal is None and model.flags()[nested] != flag
     expect_refused(f"the default set_requires_grad({flag})", refusal, silent=ignored)

@@ -1,7 +1,9 @@
 from collections.abc import Callable
 
 from conformance.cases.arithmetic import INPUT, compute
-from conformance.cases.sketches import other
+from conformance.cases.faults import ERROR_CLASSES, raising
+from conformance.cases.fills import other, values
+from conformance.cases.networks import NORMED, Network
 from conformance.cases.trees import BOTH, CALLABLE, trees
 from conformance.contracts.expecting import (
     attempt,
@@ -10,10 +12,11 @@ from conformance.contracts.expecting import (
     expect_equal,
     expect_pass,
     expect_refused,
-    require_fired,
+    rely_on_fault,
 )
-from conformance.protocol.blueprint import Blueprint, Fault, Node, fault_message
-from conformance.runner.checks import clause
+from conformance.contracts.rig import ROUTES, Rig, Route
+from conformance.protocol.blueprint import Blueprint, ErrorClass, Fault, Node, fault_message
+from conformance.runner.checks import InTurn, clause
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
@@ -47,15 +50,25 @@ def test_observes(subject: Subject, tree: Blueprint, wrappers: int) -> None:
         expect_close(subject, "the value that the hook saw", call.output_value, expected.output)
     names = model.listed_names()
     expect_pass(subject, model.gradients(INPUT), expected, names)
+    # The next forward calls them again: in the other mode, frozen, and on another shape.
+    for call in ("set_training", "set_requires_grad"):
+        if subject.supports(call):
+            getattr(model, call)(False)
+    model.forward(values((2, 2)))
+    seen = [(call.node, call.input_shape) for call in model.calls("hook")]
+    expect_equal("the hooks of a later forward", seen, [(call.node, (2, 2)) for call in calls])
 
 
-@clause("hook.errors", tree=inners, failing=["hook", "forward"])
-def test_errors(subject: Subject, tree: Blueprint, failing: str) -> None:
+@clause("hook.errors", tree=inners, failing=["hook", "forward"], error=InTurn(ERROR_CLASSES))
+def test_errors(
+    subject: Subject, tree: Blueprint, failing: str, error: ErrorClass = "Exception"
+) -> None:
     hooked = wrapped(tree, 2)
     model = subject.build(hooked)
-    fault = Fault(1, "hook") if failing == "hook" else Fault(hooked.numbers("probe")[-1], "forward")
-    refusal = attempt(model.forward, INPUT, [fault])
-    require_fired(model, 0)
+    last = hooked.numbers("probe", "layer")[-1]
+    fault = Fault(1, "hook") if failing == "hook" else Fault(last, "forward")
+    refusal = attempt(model.forward, INPUT, raising([fault], error))
+    rely_on_fault(model, 0, "hook.observes")
     message = expect_refused(f"a pass whose {failing} failed", refusal).message
     expect(fault_message(0) in message, f"the error {fault_message(0)!r}", message)
     called = [call.node for call in model.calls("hook")]
@@ -112,7 +125,12 @@ OBSERVATIONS: dict[str, Callable[[Model, int], object]] = {
 }
 
 
-@clause("hook.transparent", tree=trees(mixed_flags=True), method=list(OBSERVATIONS), nested=BOTH)
+@clause(
+    "hook.transparent",
+    tree=trees(mixed_flags=True, builtins=False),
+    method=list(OBSERVATIONS),
+    nested=InTurn(BOTH),
+)
 def test_transparent(subject: Subject, tree: Blueprint, method: str, nested: bool) -> None:
     observe, hooked = OBSERVATIONS[method], wrapped(tree, 1)
     if nested:
@@ -121,3 +139,11 @@ def test_transparent(subject: Subject, tree: Blueprint, method: str, nested: boo
     expect_equal(
         f"{method}, as without the wrapper", observe(subject.build(hooked), nested + 1), expected
     )
+
+
+@clause("hook.transparent", network=NORMED, route=ROUTES)
+def test_transparent_to_checkpoints(subject: Subject, network: Network, route: Route) -> None:
+    state = Rig(subject, in_sequential(network.tree), route).renewed()
+    rig = Rig(subject, in_sequential(wrapped(network.tree, 2)), route)
+    expect_equal("the keys, as without the wrappers", sorted(rig.before), sorted(state))
+    rig.expect_loads("the state of the model without its wrappers", state)

@@ -1,25 +1,21 @@
 import math
 import re
+from typing import get_args
 
-from conformance.cases.edges import BUFFERED, ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, WIDE
+from conformance.cases.edges import ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, STACK, WIDE, specimens
 from conformance.cases.faults import (
+    ERROR_CLASSES,
     Plan,
     failing_restores,
     failing_stores,
+    raising,
     slots_in_load_order,
     stores_that_write_then_fail,
 )
-from conformance.cases.sketches import (
-    Sketch,
-    draft,
-    is_nearly,
-    leaf,
-    module,
-    other,
-    other_shapes,
-    values,
-)
-from conformance.cases.trees import every_slot, trees
+from conformance.cases.fills import Fill, fills, values
+from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.trees import trees
+from conformance.contracts import loading
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -27,87 +23,76 @@ from conformance.contracts.expecting import (
     expect_own_error,
     expect_partial,
     expect_refused,
+    rely_on,
+    rely_on_fault,
+    rely_on_refusal,
     require,
-    require_fired,
 )
-from conformance.protocol.blueprint import Blueprint, Parameter, Slot
-from conformance.protocol.tensor import Tensor
-from conformance.runner.checks import clause
+from conformance.contracts.loading import FLAWS, HOLDERS, Conversion, Flaw, models, named_models
+from conformance.contracts.rig import Rig, without
+from conformance.protocol.blueprint import Blueprint, ErrorClass, Parameter, Slot
+from conformance.protocol.tensor import Layout, Tensor
+from conformance.runner.checks import InTurn, clause
 from conformance.subject.endings import Refused
-from conformance.subject.model import Model, State
+from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
-ALONE = draft(leaf(w=(2, 3), beta=(0,), w2=()))
 HAND_WRITTEN = draft(leaf(w=(2,), beta=(3,), w2=()))
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,), "beta": (3,)}, options={"trait": "in_place"}))
 # A NaN is back when its bits are, although it equals nothing.
 WITH_NAN = HAND_WRITTEN.replace(
     0, parameters=(Parameter("beta", Tensor.of([math.nan, 1])), Parameter("w", values((2,))))
 )
-several = trees(HAND_WRITTEN, IN_PLACE, least_leaves=2)
+several = trees(HAND_WRITTEN, IN_PLACE, least_leaves=2, watched=True, mixed_flags=True)
 
 
-def prepare(subject: Subject, tree: Blueprint) -> tuple[Model, dict[Slot, str], State]:
-    """A model, its keys, and a sound state in which every value is new."""
-    model = subject.build(tree)
-    keys = model.keys()
-    return model, keys, {keys[slot]: other(value) for slot, value in tree.values().items()}
+def setters_called(model: Model) -> list[Slot]:
+    """For parameters: how a buffer is stored is left open."""
+    watched = set(slots_in_load_order(model.blueprint))
+    called = [(call.node, call.name or "") for call in model.calls("set_parameter")]
+    return [slot for slot in called if slot in watched]
 
 
-def extra_keys(keys: list[str]) -> list[str]:
-    near = [f"{keys[-1]}x", f"{keys[-1]}.w", f"nope.{keys[0]}"] if keys else []
-    return ["nope", *near]
+class FailedLoad:
+    """A load with faults, which succeeds without them."""
+
+    def __init__(self, subject: Subject, tree: Blueprint, faults: Plan) -> None:
+        rig = self.rig = Rig(subject, tree)
+        state = dict(sorted(rig.renewed().items()))
+        rig.load(state)
+        rig.rebuild(tree)
+        self.refusal = attempt(rig.load, state, faults)
+        rely_on_fault(rig.model, 0, "load.apply-order")
+        self.called = setters_called(rig.model)
+        self.applied = self.called[: self.called.index((faults[0].node, faults[0].name or ""))]
+
+    def error(self) -> Refused:
+        return rely_on_refusal("a load whose setter failed", self.refusal, "load.rollback")
 
 
-def setters_called(model: Model, tree: Blueprint) -> list[Slot]:
-    calls = model.calls("set_parameter")
-    return [(c.node, c.name or "") for c in calls if tree.nodes[c.node].is_watched]
+@clause("load.missing-key", tree=models)
+def test_missing_key(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_missing_keys(Rig(subject, tree))
 
 
-def failed_load(
-    subject: Subject, tree: Blueprint, faults: Plan
-) -> tuple[Model, Refused, list[Slot]]:
-    """The model after a load with faults, the error, and the keys applied before the failure."""
-    twin, _, state = prepare(subject, tree)
-    twin.load_state_dict(state)
-    model = subject.build(tree)
-    refusal = attempt(model.load_state_dict, dict(sorted(state.items())), faults)
-    require_fired(model, 0)
-    called = setters_called(model, tree)
-    applied = called[: called.index((faults[0].node, faults[0].name or ""))]
-    return model, expect_refused("a load whose setter failed", refusal), applied
+@clause("load.missing-key", tree=named_models)
+def test_missing_key_among_near_misses(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_respelled_keys(Rig(subject, tree))
 
 
-@clause("load.missing-key", tree=trees(ALONE, mixed_flags=True), slot=every_slot)
-def test_missing_key(subject: Subject, tree: Blueprint, slot: Slot) -> None:
-    model, keys, state = prepare(subject, tree)
-    lacking = {key: value for key, value in state.items() if key != keys[slot]}
-    expect_refused(f"a state without {keys[slot]}", attempt(model.load_state_dict, lacking))
-    expect_refused("an empty state", attempt(model.load_state_dict, {}))
-    swapped = lacking | {"nope": state[keys[slot]]}
-    expect_refused(f"{keys[slot]} under another key", attempt(model.load_state_dict, swapped))
-    model.load_state_dict(state)
-
-
-@clause("load.extra-key", tree=trees(ALONE, draft(leaf("bare")), draft(module("sequential"))))
+@clause("load.extra-key", tree=models.also(draft(leaf("bare")), draft(module("sequential"))))
 def test_extra_key(subject: Subject, tree: Blueprint) -> None:
-    model, _, state = prepare(subject, tree)
-    for key in extra_keys(list(state)):
-        refusal = attempt(model.load_state_dict, state | {key: values((2,))})
-        expect_refused(f"a state with the extra key {key}", refusal)
-    model.load_state_dict(state)
+    loading.refuses_extra_keys(Rig(subject, tree))
 
 
-@clause("load.shape", tree=trees(ALONE), slot=every_slot)
-def test_shape(subject: Subject, tree: Blueprint, slot: Slot) -> None:
-    model, keys, state = prepare(subject, tree)
-    key = keys[slot]
-    for shape in other_shapes(state[key].shape):
-        refusal = attempt(model.load_state_dict, state | {key: values(shape)})
-        due = state[key].shape
-        harmless = not refusal and is_nearly(shape, due) and model.values()[slot] == values(due)
-        expect_refused(f"the shape {shape} for {key} of shape {due}", refusal, silent=not harmless)
-    model.load_state_dict(state)
+@clause("load.extra-key", tree=trees(STACK))
+def test_extra_key_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_stowaways(Rig(subject, tree))
+
+
+@clause("load.shape", tree=models.also(*specimens.examples[:3], *named_models.examples[3:6]))
+def test_shape(subject: Subject, tree: Blueprint) -> None:
+    loading.refuses_other_shapes(Rig(subject, tree))
 
 
 def names_in_order(message: str, keys: list[str]) -> bool:
@@ -120,81 +105,101 @@ def names_in_order(message: str, keys: list[str]) -> bool:
     return True
 
 
-@clause("load.keys-listed", tree=trees(WIDE, least_leaves=2), wrong=["missing", "extra", "both"])
+@clause(
+    "load.keys-listed",
+    tree=trees(WIDE, least_leaves=2, extremes=["many"]),
+    wrong=["missing", "extra", "both"],
+)
 def test_keys_listed(subject: Subject, tree: Blueprint, wrong: str) -> None:
-    model, _, state = prepare(subject, tree)
-    missing = list(state) if wrong != "extra" else []
-    extra = (
-        ["zz.w", "x_2", "Zq", "x_10", *(f"n{key}" for key in state)] if wrong != "missing" else []
-    )
-    bad = {key: state[key] for key in state if key not in missing} | dict.fromkeys(
-        extra, values(())
-    )
-    refusal = attempt(model.load_state_dict, bad)
-    require(refusal, "the load is not refused, which load.missing-key or load.extra-key reports")
-    assert refusal is not None
+    rig = Rig(subject, tree)
+    state = rig.renewed()
+    missing = rig.some_keys(len(state)) if wrong != "extra" else []
+    extra = ["zz.w", "x_2x", "Zq", "x_10x", *(f"q{key}" for key in state)] * (wrong != "missing")
+    refusal = attempt(rig.load, without(state, *missing) | dict.fromkeys(extra, values(())))
+    message = rely_on_refusal("the load", refusal, "load.missing-key", "load.extra-key").message
     kinds = [keys for keys in (missing, extra) if keys]
     expected = "an error that names " + " or ".join(", ".join(sorted(keys)) for keys in kinds)
-    expect(any(names_in_order(refusal.message, keys) for keys in kinds), expected, refusal.message)
+    expect(any(names_in_order(message, keys) for keys in kinds), expected, message)
 
 
-@clause(
-    "load.checks-first",
-    tree=several,
-    slot=lambda tree: every_slot(tree)[::-2],
-    wrong=["missing", "extra", "shape"],
-)
-def test_checks_first(subject: Subject, tree: Blueprint, slot: Slot, wrong: str) -> None:
-    model, keys, state = prepare(subject, tree)
-    bad = {
-        "missing": {key: value for key, value in state.items() if key != keys[slot]},
-        "extra": state | {"zz": values(())},
-        "shape": state | {keys[slot]: values((5,))},
-    }[wrong]
-    require(attempt(model.load_state_dict, bad), "the load is not refused, which others report")
-    called = setters_called(model, tree)
-    expect_equal("after the refusal", model.values(), tree.values())
-    expect_equal("the setters that ran", [keys[each] for each in called], [], silent=False)
-    model.load_state_dict(state)
-    require(setters_called(model, tree), "a sound load runs no setter that can be watched")
+@clause("load.checks-first", tree=several + models, wrong=FLAWS)
+def test_checks_first(subject: Subject, tree: Blueprint, wrong: Flaw) -> None:
+    rig, ran = Rig(subject, tree), []
+    state, keys = rig.renewed(), sorted(rig.some_keys(len(rig.before)))
+    # The last by name and the last of the state, a buffer perhaps, are checked last of all.
+    for key in dict.fromkeys([keys[-1], keys[len(keys) // 2], *rig.some_keys(1)[-1:]]):
+        refusal = attempt(rig.load, loading.flawed(state, key, wrong))
+        rely_on_refusal("the load", refusal, loading.REFUSERS["dict"][wrong])
+        ran += [rig.keys[slot] for slot in setters_called(rig.model)]
+        expect_equal("after the refusal", rig.held(), rig.before)
+    expect_equal("the setters that ran", ran, [], silent=False)
+    rig.load(state)
 
 
 @clause(
     "load.apply-order",
-    tree=trees(HAND_WRITTEN, WIDE, ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, least_leaves=2),
+    tree=several.also(WIDE, ODD_NAMES, OVERRIDING, OVERRIDING_ROOT)
+    + trees(extremes=["many", "named"], watched=True),
 )
 def test_apply_order(subject: Subject, tree: Blueprint) -> None:
-    model, keys, state = prepare(subject, tree)
-    ascending = sorted(keys[slot] for slot in slots_in_load_order(tree))
+    rig = Rig(subject, tree)
+    state, ascending = rig.renewed(), sorted(rig.keys[s] for s in slots_in_load_order(tree))
     for given in (state, dict(sorted(state.items(), reverse=True))):
-        model.load_state_dict(given)
-        expect_equal("the setters", [keys[slot] for slot in setters_called(model, tree)], ascending)
+        rig.load(given)
+        called = [rig.keys[slot] for slot in setters_called(rig.model)]
+        expect_equal("the setters", called, ascending)
 
 
-@clause("load.rollback", tree=several, faults=failing_stores)
-def test_rollback(subject: Subject, tree: Blueprint, faults: Plan) -> None:
-    model, _, applied = failed_load(subject, tree, faults)
-    require(applied, "no key was applied before the failing one")
-    expect_equal("after the failed load", model.values(), tree.values())
+@clause(
+    "load.rollback",
+    tree=several + trees(extremes=["many", "large"], least_leaves=2, watched=True),
+    faults=failing_stores,
+    error=InTurn(ERROR_CLASSES),
+)
+def test_rollback(
+    subject: Subject, tree: Blueprint, faults: Plan, error: ErrorClass = "Exception"
+) -> None:
+    failed = FailedLoad(subject, tree, raising(faults, error))
+    expect_refused("a load whose setter failed", failed.refusal)
+    rely_on(failed.applied, "no key was applied before the failing one", "load.apply-order")
+    expect_equal("after the failed load", failed.rig.held(), failed.rig.before)
+
+
+WATCHED_SPECIMENS = [tree for tree in specimens.examples if failing_stores(tree)]
+
+
+@clause("load.rollback", tree=WATCHED_SPECIMENS, fill=fills)
+def test_rollback_of_any_values(subject: Subject, tree: Blueprint, fill: Fill) -> None:
+    rig, faults = Rig(subject, tree, fill=fill), failing_stores(tree)[-1]
+    for state in (rig.filled(Fill("one ulp")), rig.renewed()):
+        attempt(rig.load, state, faults)
+        rely_on_fault(rig.model, 0, "load.apply-order")
+        expect_equal("after the failed load", rig.held(), rig.before)
 
 
 @clause("load.rollback-order", tree=several, faults=lambda tree: failing_stores(tree)[1:])
 def test_rollback_order(subject: Subject, tree: Blueprint, faults: Plan) -> None:
-    model, _, applied = failed_load(subject, tree, faults)
-    failing, *restored = setters_called(model, tree)[len(applied) :]
-    require(len(applied) > 1, "fewer than two keys were applied before the failing one")
-    require(set(restored) & set(applied), "no key is restored by its setter: see load.rollback")
-    restored = restored[1:] if restored[0] == failing else restored
-    keys = tree.keys()
+    failed = FailedLoad(subject, tree, faults)
+    applied, keys = failed.applied, tree.keys()
+    failing, *restored = failed.called[len(applied) :]
+    rely_on(len(applied) > 1, "fewer than two keys were applied", "load.apply-order")
+    if not set(restored) & set(applied):
+        rely_on(failed.rig.held() == failed.rig.before, "no key is restored", "load.rollback")
+    restored = restored[1:] if restored[:1] == [failing] else restored
     expect_equal("the restores", [keys[s] for s in restored], [keys[s] for s in reversed(applied)])
 
 
-@clause("load.rollback-failure", tree=several, faults=failing_restores)
-def test_rollback_failure(subject: Subject, tree: Blueprint, faults: Plan) -> None:
-    model, refusal, _ = failed_load(subject, tree, faults)
-    require_fired(model, 1)
-    require(model.values() != tree.values(), "every value is back, though a restore raised")
-    expect_partial(refusal)
+RESTORERS = ("load.rollback", "load.rollback-order", "load.apply-order")
+
+
+@clause("load.rollback-failure", tree=several, faults=failing_restores, error=InTurn(ERROR_CLASSES))
+def test_rollback_failure(
+    subject: Subject, tree: Blueprint, faults: Plan, error: ErrorClass = "Exception"
+) -> None:
+    failed = FailedLoad(subject, tree, raising(faults, error))
+    rely_on_fault(failed.rig.model, 1, *RESTORERS)
+    require(failed.rig.held() != failed.rig.before, "every value is back, though a restore raised")
+    expect_partial(failed.error())
 
 
 @clause(
@@ -203,32 +208,45 @@ def test_rollback_failure(subject: Subject, tree: Blueprint, faults: Plan) -> No
     faults=lambda tree: stores_that_write_then_fail(tree) + failing_restores(tree),
 )
 def test_full_restore(subject: Subject, tree: Blueprint, faults: Plan) -> None:
-    model, _, _ = failed_load(subject, tree, faults)
-    require_fired(model, len(faults) - 1)
-    stuck = [(fault.node, fault.name) for fault in faults[1:]]
-    held = {slot: value for slot, value in model.values().items() if slot not in stuck}
-    expected = {slot: value for slot, value in tree.values().items() if slot not in stuck}
-    expect_equal("after the failed load", held, expected)
+    rig = FailedLoad(subject, tree, faults).rig
+    rely_on_fault(rig.model, len(faults) - 1, *RESTORERS)
+    stuck = [rig.keys[fault.node, fault.name or ""] for fault in faults[1:]]
+    expect_equal("after the failed load", without(rig.held(), *stuck), without(rig.before, *stuck))
 
 
 @clause(
     "load.original-error",
-    tree=trees(HAND_WRITTEN, IN_PLACE, WITH_NAN, least_leaves=2),
+    tree=several.also(WITH_NAN),
     faults=lambda tree: failing_stores(tree) + failing_restores(tree, "write_then_fail"),
+    error=InTurn(ERROR_CLASSES),
 )
-def test_original_error(subject: Subject, tree: Blueprint, faults: Plan) -> None:
-    model, refusal, _ = failed_load(subject, tree, faults)
-    require_fired(model, len(faults) - 1)
-    require(model.values() == tree.values(), "not every value is back, which others report")
-    expect_own_error(refusal)
+def test_original_error(
+    subject: Subject, tree: Blueprint, faults: Plan, error: ErrorClass = "Exception"
+) -> None:
+    failed = FailedLoad(subject, tree, raising(faults, error))
+    rig = failed.rig
+    rely_on_fault(rig.model, len(faults) - 1, *RESTORERS)
+    rely_on(failed.applied, "there was nothing to roll back", "load.apply-order")
+    rely_on(rig.held() == rig.before, "a value is not back", "load.rollback", "load.full-restore")
+    expect_own_error(failed.error())
 
 
-@clause("load.no-alias", tree=trees(HAND_WRITTEN, BUFFERED))
-def test_no_alias(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    before, state = model.values(), {k: other(v) for k, v in model.state_dict().items()}
-    model.load_state_dict(state, hold=True)
-    loaded = model.values()
-    require(loaded != before, "the load changes nothing, which state.round-trip reports")
-    model.overwrite_held()
-    expect_equal("the model, after a write to the caller's tensors", model.values(), loaded)
+@clause("load.no-alias", tree=specimens + trees(), layout=InTurn(["rows", "rows", "columns"]))
+def test_no_alias(subject: Subject, tree: Blueprint, layout: Layout = "rows") -> None:
+    rig = Rig(subject, tree)
+    state = {key: value.laid_out(layout) for key, value in rig.renewed().items()}
+    rig.model.load_state_dict(state, hold=True)
+    rig.model.overwrite_held()
+    held = rig.held()
+    rig.load(state)
+    rely_on(rig.held() == state, "a load is not exact", "state.round-trip")
+    expect_equal("the model, after a write to the caller's tensors", held, state)
+
+
+@clause(
+    "load.dtype",
+    tree=HOLDERS,
+    conversion=[each for each in get_args(Conversion) if each != "bfloat16"],
+)
+def test_dtype(subject: Subject, tree: Blueprint, conversion: Conversion) -> None:
+    loading.converts_or_refuses(Rig(subject, tree), conversion)

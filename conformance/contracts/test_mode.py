@@ -1,19 +1,29 @@
+from conformance.cases.networks import NORMED, Network
 from conformance.cases.sketches import draft, leaf, module
-from conformance.cases.trees import BOTH, every_container, trees
+from conformance.cases.trees import BOTH, BUILT_IN_COMPOSITES, every_container, trees
 from conformance.contracts.expecting import expect_equal
+from conformance.contracts.observing import moved_by_forward
+from conformance.contracts.rig import build
 from conformance.protocol.blueprint import CONTAINERS, Blueprint
-from conformance.runner.checks import clause
+from conformance.runner.checks import SUFFICES, InTurn, clause
 from conformance.subject.subject import Subject
 
 EMPTY = [draft(module(kind)) for kind in CONTAINERS]
 # Dropout has a mode and no parameter.
 STATELESS = draft(module("sequential", leaf(), module("sequential", leaf()), leaf(w=(2,))))
-containers = trees(*EMPTY, STATELESS, roots=CONTAINERS)
+containers = trees(
+    *EMPTY, STATELESS, roots=BUILT_IN_COMPOSITES, mixed_flags=True, extremes=["deep", "named"]
+)
 
 
-@clause("mode.propagates", tree=containers, node=every_container, flag=BOTH)
+@clause(
+    "mode.propagates",
+    tree=containers,
+    node=lambda tree: every_container(tree)[: 6 if len(tree.nodes) < 10 else 1],
+    flag=InTurn(BOTH),
+)
 def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) -> None:
-    model = subject.build(tree)
+    model = build(subject, tree)
 
     def modes() -> dict[int, bool]:
         return {number: model.training(number) for number in tree.below()}
@@ -21,8 +31,18 @@ def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) ->
     containers = {number: model.training(number) for number in every_container(tree)}
     expect_equal("training at first", containers, dict.fromkeys(containers, True))
     # First the container's own mode is the other one; then it is right and a descendant's is not.
-    for contrary in (0, tree.below(node)[-1]):
-        model.set_training(not flag, contrary)
+    for contrary, mode in ((0, flag), (tree.below(node)[-1], flag), (node, not flag)):
+        model.set_training(not mode, contrary)
         before = modes()
-        model.set_training(flag, node)
-        expect_equal("training", modes(), before | dict.fromkeys(tree.below(node), flag))
+        model.set_training(mode, node)
+        expect_equal("training", modes(), before | dict.fromkeys(tree.below(node), mode))
+
+
+@clause("mode.propagates", SUFFICES, network=NORMED)
+def test_batch_norms_obey(subject: Subject, network: Network) -> None:
+    model, norms = subject.build(network.tree), network.tree.numbers("batchnorm")
+    for flag in (False, True, False):
+        model.set_training(flag)
+        moved = moved_by_forward(model, network, norms)
+        what = f"the statistics move after set_training({flag})"
+        expect_equal(what, moved, dict.fromkeys(norms, flag))

@@ -1,61 +1,69 @@
 import math
+from functools import cache
 from itertools import combinations
 
-import msgspec
 from hypothesis import strategies as st
 
 from conformance.cases.arithmetic import INPUT, compute
-from conformance.cases.edges import BUFFERED, EMPTY_TENSOR, ODD_NAMES, WIDE
-from conformance.cases.sketches import (
-    Sketch,
-    builtin,
-    draft,
-    leaf,
-    module,
-    other,
-    other_shapes,
-    values,
+from conformance.cases.edges import (
+    BATCHNORM,
+    BUFFERED,
+    EMPTY_IN_LAYER,
+    EMPTY_TENSOR,
+    LINEAR,
+    ODD_NAMES,
+    STACK,
+    WIDE,
+    specimens,
 )
-from conformance.cases.trees import either, every_slot, graphs, trees
+from conformance.cases.fills import ONES, ZEROS, Change, Fill, changes, other, refilled, values
+from conformance.cases.misses import few, other_shapes, respellings
+from conformance.cases.sketches import builtin, draft, leaf, module
+from conformance.cases.ties import ties
+from conformance.cases.trees import EXTREMES, trees
 from conformance.contracts.expecting import (
     attempt,
     expect,
     expect_close,
     expect_equal,
     expect_refused,
-    require,
+    rely_on,
 )
-from conformance.protocol.blueprint import Blueprint, Kind, Node, Parameter, Slot
-from conformance.runner.checks import Drawn, clause
+from conformance.contracts.rig import Rig, Route, build
+from conformance.protocol.blueprint import BUILTIN, Blueprint, Kind, Node, Parameter
+from conformance.runner.checks import Drawn, InTurn, clause
 from conformance.subject.endings import Unjudged, Violation
 from conformance.subject.subject import Subject
 
-LINEAR, BATCHNORM = draft(builtin("linear", 3, 2)), draft(builtin("batchnorm", 3))
 STATELESS_FIRST = draft(module("sequential", leaf(), leaf(w=(2,))))
 LOOKALIKES = draft(module("sequential", leaf(w=(2,), w2=(2,))))
 
 
-@clause("param.order", tree=trees(WIDE, ODD_NAMES, LINEAR, BATCHNORM, mixed_flags=True))
+@clause("param.order", tree=trees(WIDE, ODD_NAMES, extremes=EXTREMES, mixed_flags=True))
 def test_order(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    if tree.nodes[0].features:
-        names = model.names()
-        require(len(names) <= 2, "the built-in layer has other parameters than weight and bias")
-        in_order = len(names) == 2 and ("bias" in names[1] or names[1] == "beta")
-        expect(in_order, "the weight, then the bias", f"the parameters {names}")
-        return
-    key_of = {tree.values()[slot]: key for slot, key in tree.keys().items()}
-    listed = [key_of.get(value, name) for name, value in model.named_parameters()]
-    expect_equal("the parameters, sorted", sorted(listed), sorted(key_of.values()))
-    for (early, early_key), (late, late_key) in combinations(tree.keys().items(), 2):
-        if early[0] == late[0] or late[0] not in tree.below(early[0]):
-            in_order = listed.index(early_key) < listed.index(late_key)
-            expect(in_order, f"{early_key} before {late_key}", ", ".join(listed))
+    keys, tensors = tree.keys(), tree.values()
+    slot_of = {value: slot for slot, value in tensors.items()}
+    listing = build(subject, tree).named_parameters()
+    listed = [slot_of[value] for _, value in listing if value in slot_of]
+    expect_equal("the parameters, sorted", sorted(map(keys.get, listed)), sorted(keys.values()))
+    place, below = {slot: at for at, slot in enumerate(listed)}, cache(tree.below)
+    for early, late in combinations(keys, 2):
+        if place[early] > place[late] and (early[0] == late[0] or late[0] not in below(early[0])):
+            order = ", ".join(keys[slot] for slot in listed)
+            raise Violation(f"{keys[early]} before {keys[late]}", order, silent=False)
 
 
-@clause("param.prefix", tree=trees(STATELESS_FIRST))
+@clause("param.order", tree=[LINEAR, BATCHNORM])
+def test_order_in_built_in_layers(subject: Subject, tree: Blueprint) -> None:
+    names = subject.build(tree).names()
+    rely_on(len(names) <= 2, "a batch norm lists its statistics", "register.buffer")
+    in_order = len(names) == 2 and ("bias" in names[1] or names[1] == "beta")
+    expect(in_order, "the weight, then the bias", f"the parameters {names}")
+
+
+@clause("param.prefix", tree=trees(STATELESS_FIRST, WIDE, extremes=["named"], builtins=False))
 def test_prefix(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
+    model = build(subject, tree)
     for parent in (number for number in tree.below() if tree.nodes[number].children):
         name_of = {value: name for name, value in model.named_parameters(parent)}
         for prefix, child in model.children(parent):
@@ -65,42 +73,55 @@ def test_prefix(subject: Subject, tree: Blueprint) -> None:
                 )
 
 
-@clause("param.set", tree=trees(WIDE, LOOKALIKES, mixed_flags=True), slot=every_slot)
-def test_set(subject: Subject, tree: Blueprint, slot: Slot) -> None:
-    model = subject.build(tree)
-    name, value = model.listed_names()[slot], other(tree.values()[slot])
-    model.set_parameter(name, value)
-    expect_equal(f"after setting {name}", model.values(), tree.values() | {slot: value})
-    expect_equal(f"{name} as listed", dict(model.named_parameters()).get(name), value)
+@clause("param.set", tree=trees(WIDE, LOOKALIKES, STACK, extremes=EXTREMES, mixed_flags=True))
+def test_set(subject: Subject, tree: Blueprint) -> None:
+    model = build(subject, tree)
+    slot_of = {name: slot for slot, name in model.listed_names().items()}
+    listing, held = dict(model.named_parameters()), model.values()
+    for name in few(list(listing), 40):
+        listing[name] = other(listing[name])
+        model.set_parameter(name, listing[name])
+        held |= {slot_of[name]: listing[name]} if name in slot_of else {}
+    expect_equal("after each was set", model.values(), held)
+    expect_equal("the listing after that", dict(model.named_parameters()), listing)
+    for name in few(list(listing), 3):  # Now one at a time, so that none can mend another's harm.
+        listing[name] = other(listing[name], 2)
+        model.set_parameter(name, listing[name])
+        expect_equal(f"after setting {name}", dict(model.named_parameters()), listing)
 
 
-def near_misses(name: str) -> list[str]:
-    parts = name.split(".")
-    misses = [f"{name}.w", f"{name}.", f".{name}", f"{name}x", f"nope.{name}", "", "nope"]
-    for at, part in enumerate(parts):
-        spellings = [[], [part, ""], [part[:-1]]]
-        spellings += [["-1"], ["99"], [f"0{part}"]] if part.isdigit() else []
-        misses += [".".join([*parts[:at], *new, *parts[at + 1 :]]) for new in spellings]
-    return list(dict.fromkeys(misses))
+@clause("param.set", tree=specimens, change=changes)
+def test_set_any_values(subject: Subject, tree: Blueprint, change: Change) -> None:
+    subject.connection.require("set_parameter")
+    subject.build(tree).listed_names()
+    model = subject.build(refilled(tree, change.before))
+    due = {name: change.after(value, 50) for name, value in model.named_parameters()}
+    for name, value in due.items():
+        model.set_parameter(name, value)
+    expect_equal("after each was set", dict(model.named_parameters()), due)
 
 
-@clause("param.unknown-name", tree=trees(BUFFERED, WIDE), slot=lambda tree: every_slot(tree)[::2])
-def test_unknown_name(subject: Subject, tree: Blueprint, slot: Slot) -> None:
-    model = subject.build(tree)
-    known, value, before = model.listed_names(), other(tree.values()[slot]), model.values()
+@clause("param.unknown-name", tree=trees(BUFFERED, WIDE, STACK, extremes=["named"]))
+def test_unknown_name(subject: Subject, tree: Blueprint) -> None:
+    model = build(subject, tree)
+    before = dict(model.named_parameters())
+    rely_on(before, "no parameter is listed", "param.order")
+    # Whether a buffer's path is accepted is left open.
+    known = {*before, *model.state_dict()} if subject.supports("state_dict") else set(before)
     understood = []  # Reported last, so that a harmless spelling hides no harmful one.
-    for name in near_misses(known[slot]):
-        if name not in known.values():
+    for right in dict.fromkeys([max(before, key=len), max(before)]):
+        value = other(before[right])
+        for name in (each for each in respellings(right) if each not in known):
             refusal = attempt(model.set_parameter, name, value)
-            if refusal is None and model.values() == before | {slot: value}:
+            if refusal is None and dict(model.named_parameters()) == before | {right: value}:
                 understood.append(name)
-                model = subject.build(tree)
+                model.set_parameter(right, before[right])
             else:
                 expect_refused(f"set_parameter({name!r})", refusal)
-    expect_equal("after the refusals", model.values(), before)
+    expect_equal("after the refusals", dict(model.named_parameters()), before)
     for name in understood:
         expect_refused(f"set_parameter({name!r})", None, silent=False)
-    model.set_parameter(known[slot], value)
+    model.set_parameter(right, value)
 
 
 sizes = st.integers(1, 4)
@@ -108,7 +129,7 @@ builtins = Drawn(
     st.one_of(
         st.tuples(st.just("linear"), sizes, sizes), st.tuples(st.just("batchnorm"), sizes)
     ).map(lambda arguments: draft(builtin(*arguments))),
-    [LINEAR, BATCHNORM, draft(module("sequential", builtin("linear", 2, 3)))],
+    [LINEAR, BATCHNORM, draft(module("sequential", builtin("linear", 2, 3))), STACK],
 )
 
 
@@ -116,7 +137,7 @@ builtins = Drawn(
 def test_shape(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     listing = model.named_parameters()
-    require(listing, "the built-in layer lists no parameter, which param.order reports")
+    rely_on(listing, "the built-in layer lists no parameter", "param.order")
     for name, old in listing:
         model.set_parameter(name, values(old.shape))
         for shape in other_shapes(old.shape):
@@ -125,10 +146,23 @@ def test_shape(subject: Subject, tree: Blueprint) -> None:
         expect_equal(name, dict(model.named_parameters())[name], values(old.shape))
 
 
-@clause("param.count", tree=trees(EMPTY_TENSOR, BUFFERED, mixed_flags=True))
+@clause(
+    "param.count",
+    tree=trees(EMPTY_TENSOR, EMPTY_IN_LAYER, BUFFERED, STACK, extremes=EXTREMES, mixed_flags=True),
+)
 def test_count(subject: Subject, tree: Blueprint) -> None:
-    total = sum(math.prod(value.shape) for value in tree.values().values())
-    expect_equal("the count", subject.build(tree).parameter_count(), total)
+    model, total = build(subject, tree), sum(value.size for value in tree.values().values())
+    for node in (tree.nodes[number] for number in tree.numbers(*BUILTIN)):
+        total += node.features[-1] * (node.features[0] + 1 if node.kind == "linear" else 2)
+    expect_equal("the count", model.parameter_count(), total)
+
+
+@clause("param.count", fill=[ZEROS, ONES])
+def test_count_of_equal_values(subject: Subject, fill: Fill) -> None:
+    """Parameters that are equal are not therefore tied."""
+    tree = draft(module("sequential", *(leaf("layer", w=(3,), v=(3,)) for _ in range(2))))
+    model = subject.build(refilled(tree, fill))
+    expect_equal("the count", model.parameter_count(), 12)
 
 
 HUGE = 2**60
@@ -149,6 +183,8 @@ def test_count_saturates(subject: Subject, rest: int, huge: int) -> None:
     try:
         model = subject.build(tree)
     except Violation as failure:
+        if subject.connection.has("claims_interface"):
+            raise
         raise Unjudged(f"a module cannot hold such views: {failure.observed}") from None
     for node in (1, 0):
         expect_equal("the count", model.parameter_count(node), min(sum(sizes), 2**64 - 1))
@@ -171,66 +207,27 @@ def test_type_name(subject: Subject, first: Kind, second: Kind) -> None:
     )
 
 
-def tied(holders: Sketch) -> Blueprint:
-    """Every `w` in the tree is one parameter."""
-    tree = draft(holders)
-    first, *rest = [slot for slot in tree.values() if slot[1] == "w"]
-    for number, _ in rest:
-        shared = Parameter("w", tree.values()[first], tied_to=first)
-        tree = tree.replace(number, parameters=(shared, *tree.nodes[number].parameters[1:]))
-    return tree
-
-
-def as_layers(tree: Blueprint) -> Blueprint:
-    """A hand-written composite lists what it likes, so only Layers and containers may share."""
-    replace = msgspec.structs.replace
-    return Blueprint(
-        tuple(replace(n, kind="layer") if n.kind == "probe" else n for n in tree.nodes)
-    )
-
-
-def holder() -> Sketch:
-    return leaf("layer", w=(2,), beta=(1,))
-
-
-ONE_PROBE = leaf(w=(2,))
-shared_layers = graphs(cyclic=False, runnable=True)
-ties = Drawn(
-    st.integers(2, 4).map(
-        lambda count: tied(module("sequential", *(holder() for _ in range(count))))
-    ),
-    [
-        tied(
-            module("layer", enc=holder(), dec=module("sequential", module("layer", mid=holder())))
-        ),
-        draft(module("sequential", ONE_PROBE, ONE_PROBE)),
-    ],
-)
-
-
-@clause(
-    "param.tied",
-    tree=either(
-        ties, Drawn(shared_layers.strategy.map(as_layers), [*map(as_layers, shared_layers.pinned)])
-    ),
-)
-def test_tied(subject: Subject, tree: Blueprint) -> None:
-    model, held = subject.build(tree), tree.values()
-    distinct, listings = set(held.values()), []
-    for turn in ("", " after a load"):
-        listing = model.named_parameters()
-        listings.append([name for name, _ in listing])
-        expect_equal(f"the values listed{turn}", {v for _, v in listing}, set(held.values()))
+@clause("param.tied", tree=ties, route=InTurn(["dict", "dict", "file"]))
+def test_tied(subject: Subject, tree: Blueprint, route: Route = "dict") -> None:
+    rig, held = Rig(subject, tree, route if subject.supports("load") else "dict"), tree.values()
+    model, distinct, listings = rig.model, set(held.values()), []
+    for turn in (1, 2):
+        listing, when = model.named_parameters(), " after a load" * (turn - 1)
+        listings.append([name for name, value in listing if value in held.values()])
+        expect_equal(
+            f"the values listed{when}", {v for _, v in listing} & {*held.values()}, {*held.values()}
+        )
         found, computed = model.gradients(INPUT).gradients, compute(tree, held).gradients
         for name, value in listing:
-            total = sum(computed[slot] for slot in held if held[slot] == value)
-            expect_close(subject, f"the gradient of {name}{turn}", found.get(name), total)
-        model.load_state_dict({key: other(value) for key, value in model.state_dict().items()})
-        held = {slot: other(value) for slot, value in held.items()}
-        expect_equal("after a load", model.values(), held)
+            if value in held.values():
+                total = sum(computed[slot] for slot in held if held[slot] == value)
+                expect_close(subject, f"the gradient of {name}{when}", found.get(name), total)
+        rig.load(rig.renewed(turn))
+        held = {slot: other(value, turn) for slot, value in tree.values().items()}
+        expect_equal("after a load", {s: v for s, v in model.values().items() if s in held}, held)
     for names in listings:
         once = len(names) == len(distinct)
         expect(once, f"{len(distinct)} parameters, each once", ", ".join(names), silent=False)
-    if "parameter_count" in subject.connection.greeting.operations:
-        count = sum(math.prod(value.shape) for value in distinct)
+    if subject.supports("parameter_count") and not tree.buffers():
+        count = sum(value.size for value in distinct)
         expect_equal("the count", model.parameter_count(), count, silent=False)

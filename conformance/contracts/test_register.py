@@ -1,14 +1,31 @@
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from conformance.cases.arithmetic import INPUT
+from conformance.cases.edges import ONLY_BUFFERS, specimens
 from conformance.cases.faults import slots_in_load_order
-from conformance.cases.sketches import Sketch, draft, leaf, module, other, values
-from conformance.cases.trees import BOTH, Forest, family, names, shapes, sketches
-from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused
+from conformance.cases.fills import other, values
+from conformance.cases.networks import NORMED, Network
+from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.trees import (
+    BOTH,
+    EXTREMES,
+    USUAL,
+    Forest,
+    family,
+    names,
+    shapes,
+    sketches,
+    trees,
+)
+from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused, require
+from conformance.contracts.observing import trained
+from conformance.contracts.rig import build
+from conformance.protocol import operations as ops
 from conformance.protocol.attributes import Item
 from conformance.protocol.blueprint import Blueprint, Fault
 from conformance.protocol.tensor import Shape, Tensor
-from conformance.runner.checks import Drawn, clause
+from conformance.runner.checks import Drawn, InTurn, clause
 from conformance.subject.endings import Violation
 from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
@@ -26,6 +43,7 @@ TENSORS = [
     *(node.parameters[0].value for node in BENCH.nodes[1:]),
     *(item.tensor for item in (PARAMETER, BUFFER, SECOND_PARAMETER)),
 ]
+real_names = names.also("_enc", "weight", "bias", "module", "Head", "0")
 LEDGERS = {"module": "_modules", "parameter": "_parameters", "buffer": "_buffers"}
 
 
@@ -64,7 +82,7 @@ def expect_only(model: Model, name: str, item: Item, named: bool = False) -> Non
 
 @clause(
     "register.attribute",
-    name=Drawn(names.strategy, [*names.pinned, "_enc"]),
+    name=real_names,
     items=[[MODULE], [PARAMETER], [LAYER, MODULE], [PARAMETER, SECOND_PARAMETER], []],
 )
 def test_attribute(subject: Subject, name: str, items: list[Item]) -> None:
@@ -78,6 +96,31 @@ def test_attribute(subject: Subject, name: str, items: list[Item]) -> None:
         model.assign(name, item)
         expect_only(model, name, item)
     expect_only(model, name, items[-1], named=True)
+
+
+@clause("register.attribute", item=[MODULE, LAYER, PARAMETER])
+def test_attribute_that_the_class_declares(subject: Subject, item: Item) -> None:
+    model = subject.build(BENCH)
+    model.ask(ops.Declare("head"))
+    if not attempt(model.assign, "head", item):
+        expect_only(model, "head", item)
+
+
+@clause("register.attribute", item=[MODULE, LAYER, PARAMETER], placeholder=[NONE, NUMBER])
+def test_attribute_in_a_model_in_use(subject: Subject, item: Item, placeholder: Item) -> None:
+    tree = draft(module("sequential", module("layer", mid=leaf("layer", v=()))))
+    nodes = (*tree.nodes, *BENCH.nodes[1:])
+    model, given = subject.build(Blueprint(nodes)), replace(item, node=item.node + 2)
+    model.assign("head", placeholder, node=2)
+    before = model.state_dict(), dict(model.named_parameters())
+    if attempt(model.assign, "head", given, node=2):
+        return  # register.reassign permits that.
+    due = set(state_of("head", item).values())
+    for earlier, now in zip(
+        before, (model.state_dict(), dict(model.named_parameters())), strict=True
+    ):
+        expect_equal("what the root gained", set(now.values()) - set(earlier.values()), due)
+    expect(model.attribute("head", 2).same, "head reads back as it was given", "it doesn't")
 
 
 @clause("register.ledgers", name=names, item=[MODULE, PARAMETER, BUFFER])
@@ -120,8 +163,10 @@ def test_plain_attribute(subject: Subject, name: str, item: Item, wrapped: bool)
 @clause("register.before-init", item=[MODULE, LAYER, PARAMETER])
 def test_before_init(subject: Subject, item: Item) -> None:
     subject.build(BENCH).assign("early", item)
-    subject.construct()
-    expect_refused(f"a {item.kind} before __init__", attempt(subject.construct, early=item))
+    subject.ask(ops.Construct())
+    expect_refused(
+        f"a {item.kind} before __init__", attempt(subject.ask, ops.Construct(early=item))
+    )
 
 
 @clause(
@@ -134,30 +179,32 @@ def test_init_arguments(
     subject: Subject, arguments: list[int], keywords: dict[str, int], cooperative: bool
 ) -> None:
     if cooperative:
-        received = subject.construct(True, arguments, keywords)
+        received = subject.ask(ops.Construct(True, arguments, keywords))
         expect_equal("what the next __init__ gets", received, (arguments, keywords))
         return
-    expect_equal("what the next __init__ gets", subject.construct(), None)
+    expect_equal("what the next __init__ gets", subject.ask(ops.Construct()), None)
     if arguments or keywords:
-        refusal = attempt(subject.construct, False, arguments, keywords)
+        refusal = attempt(subject.ask, ops.Construct(False, arguments, keywords))
         expect_refused(f"__init__ with {arguments} and {keywords}", refusal)
 
 
 KINDS = [MODULE, PARAMETER, BUFFER, Item("plain", plain="relu")]
 REASSIGNMENTS = [[a, b] for a in KINDS for b in [*KINDS, NONE] if a.kind != b.kind]
+REASSIGNMENTS += [[NONE, MODULE], [MODULE, Item("list")]]
 
 
 @clause("register.reassign", name=names, items=REASSIGNMENTS)
 def test_reassign(subject: Subject, name: str, items: list[Item]) -> None:
     model, (first, second) = subject.build(BENCH), items
     put(model, name, first)
+    model.state_dict()  # so that a cached listing would be there to go stale
     refusal = attempt(put, model, name, second)
     expect_only(model, name, first if refusal else second)
     homes = model.attribute(name).homes
     expect(len(homes) <= 1, f"{name} lives in one place", ", ".join(homes), silent=False)
 
 
-@clause("register.delete", name=names, item=[MODULE, PARAMETER, BUFFER])
+@clause("register.delete", name=real_names, item=[MODULE, PARAMETER, BUFFER])
 def test_delete(subject: Subject, name: str, item: Item) -> None:
     model = subject.build(BENCH)
     model.assign("kept", LAYER)
@@ -169,7 +216,7 @@ def test_delete(subject: Subject, name: str, item: Item) -> None:
     expect(not model.attribute(name).present, f"{name} is gone", "it still reads back")
 
 
-@clause("register.explicit", name=names, item=[MODULE, PARAMETER, BUFFER])
+@clause("register.explicit", name=real_names, item=[MODULE, PARAMETER, BUFFER])
 def test_explicit(subject: Subject, name: str, item: Item) -> None:
     twin = subject.build(BENCH)
     put(twin, name, item)
@@ -189,7 +236,7 @@ def with_buffers(root: Sketch) -> Blueprint:
 
 
 buffered = Drawn(
-    sketches(Forest(runnable=True)).map(with_buffers),
+    sketches(Forest(runnable=True, mixed_flags=True)).map(with_buffers),
     [
         with_buffers(leaf(w=(3,))),
         with_buffers(module("sequential", module("hooked", inner=leaf(w=(2,))))),
@@ -202,26 +249,44 @@ buffered = Drawn(
 )
 
 
-@clause("register.buffer", tree=buffered)
+@clause(
+    "register.buffer",
+    tree=buffered.also(ONLY_BUFFERS, *specimens.examples[2::5])
+    + trees(runnable=True, make_ups=[USUAL], extremes=EXTREMES, watched=True, mixed_flags=True),
+)
 def test_buffer(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    held, state = model.values(), model.state_dict()
-    saved = {slot: value for slot, value in held.items() if value in state.values()}
-    expect_equal("the values in the state", saved, held)
-    name_of = {value: name for name, value in model.named_parameters()}
-    parameters = [name for value, name in name_of.items() if value in tree.values().values()]
-    trained = [name for name, g in model.gradients(INPUT).gradients.items() if g is not None]
-    expect_equal("the buffers with a gradient", sorted(set(trained) - set(parameters)), [])
+    model, buffers = build(subject, tree), tree.buffers()
+    state = model.state_dict()
+    key_of = {value: key for key, value in state.items()}
+    expect_equal(
+        "the buffers in the state", {s: v for s, v in buffers.items() if v in key_of}, buffers
+    )
+    listed = [name for name, value in model.named_parameters() if value in buffers.values()]
+    names = {*listed, *(key_of[value] for value in buffers.values())}
+    if tree.values():
+        expect_equal("the buffers with a gradient", sorted(names & {*trained(model, INPUT)}), [])
     model.load_state_dict({key: other(value) for key, value in state.items()})
-    expect_equal("after a load", model.values(), {slot: other(v) for slot, v in held.items()})
+    loaded = model.values()
+    expect_equal(
+        "after a load", {s: loaded[s] for s in buffers}, {s: other(v) for s, v in buffers.items()}
+    )
     for number, name in slots_in_load_order(tree)[-1:]:
-        loaded = model.values()
         attempt(model.load_state_dict, state, [Fault(number, "set_parameter", name)])
         now = model.values()
         if all(now[slot] == loaded[slot] for slot in tree.values()):
             expect_equal("after a load that was rolled back", now, loaded)
-    extra = [name for name in name_of.values() if name not in parameters]
-    expect_equal("the buffers among the parameters", extra, [], silent=False)
+    expect_equal("the buffers among the parameters", listed, [], silent=False)
+
+
+@clause("register.buffer", network=NORMED)
+def test_statistics(subject: Subject, network: Network) -> None:
+    model, norm = subject.build(network.tree), network.tree.numbers("batchnorm")[-1]
+    model.forward(network.input())
+    own, state, listed = model.state_dict(norm), model.state_dict(), model.names(norm)
+    expect(len(own) > 2, "a batch norm's statistics are in its state", f"only {list(own)}")
+    lost = [key for key, value in own.items() if value not in state.values()]
+    expect(not lost, "they are in the root's state too", f"not {', '.join(lost)}")
+    expect(len(listed) <= 2, "only its weight and bias are listed", str(listed), silent=False)
 
 
 @clause("register.frozen", shape=shapes, explicit=BOTH, frozen=[1, 0])
@@ -233,15 +298,26 @@ def test_frozen(subject: Subject, shape: Shape, explicit: bool, frozen: int) -> 
     for flag in BOTH:
         # Zeros go to a replaced parameter that is still listed, which register.attribute reports.
         gradients = model.gradients(INPUT).gradients.values()
-        trained = [g for g in gradients if g is not None and g.array().any()]
+        moving = [g for g in gradients if g is not None and g.array().any()]
         layer = "unfrozen" if flag else "frozen"
-        expect_equal(f"the gradients while the layer is {layer}", len(trained), int(flag))
+        expect_equal(f"the gradients while the layer is {layer}", len(moving), int(flag))
         model.set_requires_grad(True)
 
 
-def nest(kinds: list[str], items: tuple[Item, ...]) -> Item:
+@clause("register.frozen", explicit=BOTH)
+def test_frozen_under_a_new_name(subject: Subject, explicit: bool) -> None:
+    # The forward uses `v`, which the layer doesn't have while it is being frozen.
+    model = subject.build(draft(module("sequential", leaf("layer", w=(2,), v=(2,)))))
+    require(not attempt(model.delete, "v", 1), "a parameter cannot be deleted")
+    model.set_requires_grad(False)
+    (model.register if explicit else model.assign)("v", PARAMETER, node=1)
+    gradients = model.gradients(INPUT).gradients.items()
+    expect_equal("what trains", [name for name, g in gradients if g and g.array().any()], [])
+
+
+def nest(kinds: list[str], items: tuple[Item, ...], variant: bool = False) -> Item:
     for kind in reversed(kinds):
-        items = (Item(kind, items=items),)  # type: ignore[arg-type]
+        items = (Item(kind, items=items, variant=variant),)  # type: ignore[arg-type]
     return items[0]
 
 
@@ -249,25 +325,34 @@ def nest(kinds: list[str], items: tuple[Item, ...]) -> Item:
     "register.plain-container",
     kinds=Drawn(
         st.lists(st.sampled_from(["list", "dict", "tuple"]), min_size=1, max_size=3),
-        [["list"], ["dict"], ["tuple"], ["dict", "list"], ["list", "tuple", "dict"]],
+        [["list"], ["dict"], ["tuple"], ["dict", "list"], ["list", "tuple", "dict"], ["list"] * 6],
     ),
     when=["at once", "later", "after a listing"],
     question=["named_parameters", "state_dict"],
+    variant=BOTH,
+    name=InTurn(["blocks", "blocks", "_blocks"]),
 )
-def test_plain_container(subject: Subject, kinds: list[str], when: str, question: str) -> None:
+def test_plain_container(
+    subject: Subject,
+    kinds: list[str],
+    when: str,
+    question: str,
+    variant: bool = False,
+    name: str = "blocks",
+) -> None:
     model = subject.build(BENCH)
     ask = getattr(model, question)
     model.assign("sizes", nest(kinds, (NUMBER,)))
     ask()
     if when == "at once" or kinds[-1] == "tuple":
-        refusal = attempt(model.assign, "blocks", nest(kinds, (NUMBER, LAYER)))
+        refusal = attempt(model.assign, name, nest(kinds, (NUMBER, LAYER), variant))
     else:
         # The state is the last chance of a refusal, so a search that stops early won't do there.
         is_long = when == "after a listing" and question == "state_dict"
-        model.assign("blocks", nest(kinds, (NUMBER,) * 100 * is_long))
+        model.assign(name, nest(kinds, (NUMBER,) * (100 * is_long + variant), variant))
         if when == "after a listing":
             ask()
-        refusal = attempt(model.add_to_attribute, "blocks", LAYER)
+        refusal = attempt(model.ask, ops.AddToAttribute(name, replace(LAYER, variant=variant)))
     if refusal is None and attempt(ask) is None:
         found = dict(ask())
         registered = BENCH.nodes[LAYER.node].parameters[0].value in found.values()
@@ -278,7 +363,10 @@ def test_plain_container(subject: Subject, kinds: list[str], when: str, question
 
 @clause(
     "register.names",
-    name=Drawn(names.strategy.map("{}.w".format), ["", ".", "kept.w", "forward", "state_dict"]),
+    name=Drawn(
+        names.strategy.map("{}.w".format),
+        ["", ".", "kept.w", "forward", "state_dict", "children", "w."],
+    ),
     item=[MODULE, PARAMETER, BUFFER],
     explicit=BOTH,
 )

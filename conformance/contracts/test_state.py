@@ -1,143 +1,132 @@
-import math
-
-import msgspec
-import numpy as np
-
 from conformance.cases.arithmetic import INPUT, compute
-from conformance.cases.edges import BUFFERED, EMPTY_TENSOR, ODD_NAMES, WIDE
-from conformance.cases.faults import slots_in_load_order
-from conformance.cases.histories import Event, PlainModel, histories
-from conformance.cases.sketches import Sketch, draft, leaf, module, other
-from conformance.cases.trees import BOTH, CALLABLE, trees
-from conformance.contracts.expecting import (
-    attempt,
-    expect_close,
-    expect_equal,
-    expect_pass,
-    expect_refused,
+from conformance.cases.edges import (
+    BUFFERED,
+    EMPTY_IN_LAYER,
+    EMPTY_TENSOR,
+    ODD_NAMES,
+    WIDE,
+    specimens,
 )
-from conformance.protocol.blueprint import CONTAINERS, Blueprint, Fault, Slot
+from conformance.cases.fills import Change, Fill, changes, fills, refilled
+from conformance.cases.networks import Network, networks
+from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.trees import CALLABLE, EXTREMES, trees
+from conformance.contracts.expecting import expect, expect_close, expect_equal
+from conformance.contracts.rig import Rig, build
+from conformance.protocol.blueprint import BUILTIN, Blueprint
 from conformance.protocol.tensor import Tensor
 from conformance.runner.checks import clause
-from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
 IN_PLACE = draft(Sketch("probe", shapes={"w": (2,)}, options={"trait": "in_place"}))
 FIELDLESS = draft(module("sequential", leaf("fieldless"), leaf(w=(2,))))
-AWKWARD = np.array([np.nan, np.inf, -np.inf, -0.0, 1e-45, 1 + 2**-23, 3.4e38], dtype=np.float32)
+_ODD = (EMPTY_TENSOR, EMPTY_IN_LAYER, FIELDLESS, ODD_NAMES, WIDE, draft(leaf(w=(2,))))
+
+
+@clause("state.keys", tree=trees(*_ODD, extremes=EXTREMES, mixed_flags=True))
+def test_keys(subject: Subject, tree: Blueprint) -> None:
+    claims = subject.connection.has("claims_interface")
+    model = subject.build(tree) if claims else build(subject, tree)
+    state = model.state_dict()
+    saved = set(state.values())
+    held = {slot: value for slot, value in tree.values().items() if value in saved}
+    expect_equal("the values in the state", held, tree.values())
+    if not subject.supports("named_parameters"):
+        return
+    listed, buffers = dict(model.named_parameters()), set(tree.buffers().values())
+    lost = [name for name, value in listed.items() if value not in saved]
+    expect(not lost, "every listed parameter is in the state", f"not {', '.join(lost)}")
+    if tree.numbers("batchnorm"):  # Its statistics are buffers too.
+        buffers |= {value for key, value in state.items() if key not in listed}
+    kept = {key: value for key, value in state.items() if key in listed or value not in buffers}
+    expect_equal("the state", kept, listed, silent=False)
+
+
+@clause("state.keys", tree=specimens, fill=fills)
+def test_any_values(subject: Subject, tree: Blueprint, fill: Fill) -> None:
+    rig = Rig(subject, tree, fill=fill)
+    state, due = rig.model.state_dict(), refilled(tree, fill).tensors()
+    expect_equal("the state", {slot: state.get(key) for slot, key in rig.keys.items()}, due)
 
 
 @clause(
-    "state.keys",
-    tree=trees(EMPTY_TENSOR, FIELDLESS, ODD_NAMES, WIDE, draft(leaf(w=(2,))), mixed_flags=True),
+    "state.copies",
+    tree=trees(IN_PLACE, BUFFERED, draft(leaf(w=(2,))), mixed_flags=True) + specimens,
+    then=["load", "write"],
 )
-def test_keys(subject: Subject, tree: Blueprint) -> None:
-    model = subject.build(tree)
-    state = model.state_dict()
-    key_of = {value: key for key, value in state.items()}
-    held = {slot: value for slot, value in tree.values().items() if value in key_of}
-    expect_equal("the values in the state", held, tree.values())
-    listed = dict(model.named_parameters())
-    expect_equal("the state", state, listed, silent=False)
-
-
-@clause("state.copies", tree=trees(IN_PLACE, BUFFERED, draft(leaf(w=(2,)))), then=["load", "write"])
 def test_copies(subject: Subject, tree: Blueprint, then: str) -> None:
-    model = subject.build(tree)
-    before, state = model.values(), model.state_dict()
-    if then == "load":
-        model.load_state_dict({key: other(value) for key, value in state.items()})
-        expect_equal("the earlier state, after a load", model.held_state(), state)
+    rig = Rig(subject, tree)
+    for turn in (1, 2):  # A second call may give what the first one did.
+        before, state = rig.held(), rig.model.state_dict()
+        if then == "load":
+            rig.load(rig.renewed(turn))
+            expect_equal("the earlier state, after a load", rig.model.held_state(), state)
+        else:
+            rig.model.overwrite_held()
+            expect_equal("the model, after a write to its state", rig.held(), before)
+            expect_equal("the next state, after a write to one", rig.model.state_dict(), state)
+
+
+@clause("state.copies", network=networks, then=["forward", "step"])
+def test_copies_in_training(subject: Subject, network: Network, then: str) -> None:
+    model = subject.build(network.tree)
+    state = model.state_dict()
+    if then == "step":
+        model.optimizer(0.5)
+        model.train(network.input(), network.weights())
     else:
-        model.overwrite_held()
-        expect_equal("the model, after a write to its state", model.values(), before)
+        model.forward(network.input())
+    expect_equal(f"the earlier state, after a {then}", model.held_state(), state)
 
 
-def refilled(tree: Blueprint, held: dict[Slot, Tensor]) -> Blueprint:
-    for number, node in enumerate(tree.nodes):
-        new = [msgspec.structs.replace(p, value=held[number, p.name]) for p in node.parameters]
-        tree = tree.replace(number, parameters=tuple(new))
-    return tree
-
-
-@clause("state.round-trip", tree=trees(roots=CALLABLE, runnable=True), awkward=BOTH)
-def test_round_trip(subject: Subject, tree: Blueprint, awkward: bool) -> None:
-    held = {slot: other(value) for slot, value in tree.values().items()}
-    if awkward:
-        for turn, (slot, value) in enumerate(held.items()):
-            flat = np.resize(np.roll(AWKWARD, -2 * turn), math.prod(value.shape))
-            held[slot] = Tensor.of(flat.reshape(value.shape))
-    subject.build(refilled(tree, held)).state_dict()
+@clause(
+    "state.round-trip",
+    tree=trees(roots=CALLABLE, runnable=True, mixed_flags=True)
+    + trees(EMPTY_TENSOR, EMPTY_IN_LAYER, extremes=EXTREMES, mixed_flags=True),
+)
+def test_round_trip(subject: Subject, tree: Blueprint) -> None:
+    rig = Rig(subject, tree, fill=Fill("noise"))
+    held, due = rig.before, rig.model.values()
+    rig.model.state_dict()
     twin = subject.build(tree)
     twin.load_state_dict(None)
-    expect_equal("the twin", twin.values(), held)
-    if not awkward:
-        expect_close(subject, "the twin's output", twin.forward(INPUT), compute(tree, held).output)
+    rig.model = twin
+    expect_equal("the twin", rig.held(), held)
+    if is_runnable(tree) and subject.supports("forward"):
+        expected = compute(tree, due)
+        output = twin.forward(INPUT)
+        expect_close(subject, "the twin's output", output, expected.output, expected.output_scale)
 
 
-@clause(
-    "state.history",
-    tree=trees(roots=CONTAINERS, runnable=True, mixed_flags=True),
-    history=histories,
-)
-def test_history(subject: Subject, tree: Blueprint, history: list[Event]) -> None:
-    model, plain = subject.build(tree), PlainModel(tree)
-    keys, names = model.keys(), model.listed_names()
-    for turn, event in enumerate(history, start=1):
-        if event.action == "train":
-            frozen = [number for number, flag in plain.flags.items() if not flag]
-            expect_pass(subject, model.gradients(INPUT), compute(tree, plain.values), names, frozen)
-        else:
-            fresh = {slot: other(value, turn) for slot, value in tree.values().items()}
-            perform(event, tree, model, plain, keys, fresh)
-        after = f"after step {turn}, {event.action}"
-        expect_equal(f"the values {after}", model.values(), plain.values)
-        flags = model.flags()
-        expect_equal(f"the flags {after}", flags, {n: plain.flags.get(n) for n in flags})
-    if any(event.action == "mode" for event in history):
-        expect_equal("the modes", {n: model.training(n) for n in plain.modes}, plain.modes)
+def is_runnable(tree: Blueprint) -> bool:
+    """Without a list or a dict where a forward would be called on it, and short of overflow."""
+    called = [0, *(c for n in tree.numbers("sequential") for _, c in tree.nodes[n].children)]
+    is_callable = all(tree.nodes[n].kind in CALLABLE for n in called)
+    has_empty = any(not tree.nodes[n].children for n in tree.numbers("sequential"))
+    return is_callable and not has_empty and not tree.numbers(*BUILTIN) and len(tree.nodes) < 40
 
 
-def perform(
-    event: Event,
-    tree: Blueprint,
-    model: Model,
-    plain: PlainModel,
-    keys: dict[Slot, str],
-    fresh: dict[Slot, Tensor],
-) -> None:
-    """Do one event to the model, and what the clauses say of it to the plain one."""
-    nodes, slots = tree.below(), slots_in_load_order(tree)
-    node, slot = nodes[event.choice % len(nodes)], slots[event.choice % len(slots)]
-    state = {keys[each]: value for each, value in fresh.items()}
-    match event.action:
-        case "set":
-            model.set_parameter(keys[slot], fresh[slot])
-            plain.values[slot] = fresh[slot]
-        case "load" | "failing load":
-            faults = [Fault(slot[0], "set_parameter", slot[1])] * (event.action != "load")
-            refusal = attempt(model.load_state_dict, state, faults)
-            if model.fired(0):
-                expect_refused("a load whose setter failed", refusal)
-            elif refusal:
-                raise refusal
-            else:
-                plain.values = fresh
-        case "refused load":
-            del state[keys[slot]]
-            expect_refused(f"a state without {keys[slot]}", attempt(model.load_state_dict, state))
-        case "freeze":
-            model.set_requires_grad(event.flag, node=node)
-            plain.set_flag(node, event.flag)
-        case "failing freeze":
-            faults = [Fault(slot[0], "set_requires_grad")]
-            refusal = attempt(model.set_requires_grad, event.flag, faults)
-            if model.fired(0):
-                expect_refused("a freeze whose setter failed", refusal)
-            elif refusal:
-                raise refusal
-            else:
-                plain.set_flag(0, event.flag)
-        case "mode":
-            model.set_training(event.flag, node)
-            plain.set_mode(node, event.flag)
+@clause("state.round-trip", tree=specimens, change=changes)
+def test_round_trip_of_any_values(subject: Subject, tree: Blueprint, change: Change) -> None:
+    rig = Rig(subject, tree, fill=change.before)
+    state = rig.filled(change.after)
+    rig.expect_loads(str(change.after), state)
+    expect_equal("the state after that", rig.model.state_dict(), state)
+
+
+@clause("state.round-trip", network=networks)
+def test_round_trip_of_a_network(subject: Subject, network: Network) -> None:
+    def evaluated() -> Tensor:
+        if subject.supports("set_training"):
+            model.set_training(False)
+        return model.forward(network.input())
+
+    model = subject.build(network.tree)
+    model.forward(network.input())  # which moves the statistics
+    state = model.state_dict()
+    output = evaluated()
+    model = subject.build(network.tree)
+    evaluated()  # so that a cached weight would be there to go stale
+    model.load_state_dict(state)
+    expect_equal("the twin's state", model.state_dict(), state)
+    expect_close(subject, "the twin's output", evaluated(), output.array(), 1 + abs(output.array()))

@@ -2,18 +2,20 @@ import msgspec
 import numpy as np
 
 from conformance.cases.applications import Application, Source
-from conformance.cases.graphs import Graph, graphs
-from conformance.cases.sketches import values
+from conformance.cases.fills import MEDIUM, ONES, ZEROS, Fill, any_fill, other, values
+from conformance.cases.graphs import LARGE_GRAPH, LONG_GRAPHS, Graph, graphs
 from conformance.cases.trees import BOTH
 from conformance.contracts.expecting import (
     attempt,
     expect,
+    expect_carried,
     expect_close,
     expect_equal,
     expect_refused,
-    require,
+    rely_on_refusal,
 )
-from conformance.runner.checks import clause
+from conformance.protocol.tensor import Shape
+from conformance.runner.checks import InTurn, clause
 from conformance.subject.program import Program, Results
 from conformance.subject.subject import Subject
 
@@ -27,8 +29,9 @@ def ask_gradients(program: Program, graph: Graph, gradients: int) -> dict[int, i
 def expect_gradients(
     subject: Subject, results: Results, graph: Graph, asked: dict[int, int], times: int = 1
 ) -> None:
+    due = graph.expected()
     for leaf, position in asked.items():
-        found, (expected, scale) = results.gradient(position), graph.derivative(leaf)
+        found, (expected, scale) = results.gradient(position), due[leaf]
         is_reached = bool(np.any(scale > 1e-6))
         if found is not None or is_reached:
             expect_close(
@@ -36,15 +39,27 @@ def expect_gradients(
             )
 
 
-@clause("tape.gradients", graph=graphs)
+@clause("tape.gradients", graph=graphs.also(LARGE_GRAPH, *LONG_GRAPHS))
 def test_gradients(subject: Subject, graph: Graph) -> None:
     program = Program(graph.steps)
     loss = program.value(graph.loss)
     asked = ask_gradients(program, graph, program.backward(graph.loss))
-    results, leaves = subject.run(program), graph.leaves()
-    scale = graph.evaluate({at: np.abs(array) for at, array in leaves.items()})
-    expect_close(subject, "the loss", results.value(loss), graph.evaluate(leaves), scale)
+    results = subject.run(program)
+    expect_close(subject, "the loss", results.value(loss), *graph.expected()[graph.loss])
     expect_gradients(subject, results, graph, asked)
+
+
+@clause("tape.gradients", fill=any_fill, shape=[(5,), MEDIUM], tracked=InTurn([True, False, False]))
+def test_gradients_of_any_values(subject: Subject, fill: Fill, shape: Shape, tracked: bool) -> None:
+    """Those of sum(x * c + y) are c itself and 1, so nothing is rounded."""
+    program, factor = Program(), fill(values(shape))
+    x, y = program.leaf(ONES(factor)), program.leaf(factor)
+    loss = program.sum(program.add(program.multiply(x, program.leaf(factor, tracked)), y))
+    gradients = program.backward(loss)
+    of_x, of_y = (program.gradient(gradients, leaf) for leaf in (x, y))
+    results = subject.run(program)
+    expect_carried(subject, "the gradient of x in x * c", results.gradient(of_x), factor)
+    expect_carried(subject, "the gradient of y in x + y", results.gradient(of_y), ONES(factor))
 
 
 @clause("tape.no-grad", graph=graphs, question=["gradient", "tracked"])
@@ -68,7 +83,7 @@ def test_no_grad(subject: Subject, graph: Graph, question: str) -> None:
         expect(gradient is None, f"no gradient for v{at}", repr(gradient), silent=harmful)
 
 
-@clause("tape.leaf-value", graph=graphs)
+@clause("tape.leaf-value", graph=graphs.also(LARGE_GRAPH))
 def test_leaf_value(subject: Subject, graph: Graph) -> None:
     program = Program(msgspec.structs.replace(s, overwrite=s.op == "leaf") for s in graph.steps)
     read = {at: program.value(at) for at in graph.leaves()}
@@ -80,7 +95,18 @@ def test_leaf_value(subject: Subject, graph: Graph) -> None:
     expect_gradients(subject, results, graph, asked)
 
 
-@clause("tape.retained", graph=graphs)
+@clause("tape.leaf-value", shape=[(3,), MEDIUM], tracked=BOTH)
+def test_one_source_again(subject: Subject, shape: Shape, tracked: bool) -> None:
+    """As when each batch is read into the same array."""
+    program, batches = Program(), (values(shape), other(values(shape)))
+    first = program.leaf(batches[0], tracked)
+    second = program.leaf(batches[1], tracked, reuses=first)
+    read = [program.value(leaf) for leaf in (first, second)]
+    results = subject.run(program)
+    expect_equal("two leaves from one source", tuple(map(results.value, read)), batches)
+
+
+@clause("tape.retained", graph=graphs.also(LARGE_GRAPH))
 def test_retained(subject: Subject, graph: Graph) -> None:
     program = Program(graph.steps)
     rounds = [ask_gradients(program, graph, program.backward(graph.loss)) for _ in range(3)]
@@ -91,8 +117,19 @@ def test_retained(subject: Subject, graph: Graph) -> None:
             if earlier is None:
                 expect_equal(f"the gradient of v{leaf}, again", gradients[leaf], None)
             else:
-                what, scale = f"the gradient of v{leaf}, again", graph.derivative(leaf)[1]
+                what, scale = f"the gradient of v{leaf}, again", graph.expected()[leaf][1]
                 expect_close(subject, what, gradients[leaf], earlier.array(), scale)
+
+
+@clause("tape.retained", graph=graphs)
+def test_another_loss(subject: Subject, graph: Graph) -> None:
+    program = Program(graph.steps)
+    first = program.backward(graph.loss)
+    second = program.backward(program.add(graph.loss, graph.loss))
+    asked = [ask_gradients(program, graph, each) for each in (first, second)]
+    results = subject.run(program)
+    for times, each in enumerate(asked, start=1):
+        expect_gradients(subject, results, graph, each, times)
 
 
 @clause("tape.accumulate", graph=graphs, repeats=[1, 2, 0])
@@ -108,6 +145,21 @@ def test_accumulate(subject: Subject, graph: Graph, repeats: int) -> None:
         results.done(position)
     expect_gradients(subject, results, graph, asked, times=1 + repeats)
     expect_close(subject, "a later leaf's gradient", results.gradient(of_late), 2 * EXTRA.array())
+
+
+@clause("tape.accumulate", fill=any_fill, first=BOTH)
+def test_accumulate_any_values(subject: Subject, fill: Fill, first: bool) -> None:
+    program, factor = Program(), fill(values((5,)))
+    x = program.leaf(ONES(factor))
+    losses = [
+        program.sum(program.multiply(x, program.leaf(c, False))) for c in (factor, ZEROS(factor))
+    ]
+    gradients = program.backward(losses[not first])
+    added = program.accumulate(losses[first], gradients)
+    asked = program.gradient(gradients, x)
+    results = subject.run(program)
+    results.done(added)
+    expect_carried(subject, "a gradient, with zeros added", results.gradient(asked), factor)
 
 
 @clause("tape.accumulate-atomic", graph=graphs, failing_first=BOTH)
@@ -131,33 +183,41 @@ def test_accumulate_atomic(subject: Subject, graph: Graph, failing_first: bool) 
     sound = program.accumulate(loss, gradients)
     results = subject.run(program)
     results.done(loss)
-    require(
-        attempt(results.done, failed), "the function's error is lost, which custom.errors reports"
-    )
+    rely_on_refusal("a pass whose function raised", attempt(results.done, failed), "custom.errors")
     for leaf, early, late in zip(leaves, before, after, strict=True):
         what = f"the gradient of v{leaf}, after the failure"
         expect_equal(what, results.gradient(late), results.gradient(early))
     results.done(sound)
 
 
-@clause("tape.reset", graph=graphs, use=["get", "accumulate", "get with an old value"])
-def test_reset(subject: Subject, graph: Graph, use: str) -> None:
+@clause(
+    "tape.reset",
+    graph=graphs,
+    use=["get", "accumulate", "get with an old value"],
+    resets=InTurn([1, 2]),
+)
+def test_reset(subject: Subject, graph: Graph, use: str, resets: int = 1) -> None:
     program = Program(graph.steps)
     stale = program.backward(graph.loss)
-    reset = program.step("reset")
+    program.gradient(stale, 0)  # so that a remembered answer would be there to give again
+    reset = [program.step("reset") for _ in range(resets)][-1]
     leaf = program.leaf(EXTRA)
     loss = program.sum(program.multiply(leaf, leaf))
     if use == "accumulate":
         misuse = program.accumulate(loss, stale)
     else:
         misuse = program.gradient(stale, leaf if use == "get" else 0)
-    fresh = program.gradient(program.backward(loss), leaf)
+    gradients = program.backward(loss)
+    fresh = program.gradient(gradients, leaf)
+    program.step("reset")
+    again = program.gradient(gradients, leaf)
     results = subject.run(program)
     results.done(stale)
     results.done(reset)
     expect_close(subject, "a gradient after the reset", results.gradient(fresh), 2 * EXTRA.array())
     refusal = attempt(results.done, misuse)
     expect_refused(f"{use}, on gradients from before the reset", refusal, silent="old" not in use)
+    expect_refused("get, after a later reset", attempt(results.done, again), silent=False)
 
 
 USES = ["add", "add, swapped", "multiply", "multiply, swapped", "custom", "backward", "gradient"]

@@ -3,11 +3,13 @@ from typing import Any
 from hypothesis import strategies as st
 
 from conformance.cases.sketches import Sketch, draft, leaf, module
-from conformance.cases.trees import Forest, either, family, graphs, sketches, trees
+from conformance.cases.trees import Forest, family, graphs, sketches, trees
 from conformance.contracts.expecting import attempt, expect, expect_equal
+from conformance.contracts.rig import build
 from conformance.protocol.blueprint import CONTAINERS, POSITIONAL, Blueprint, Kind, Node
+from conformance.protocol.operations import Listed
 from conformance.runner.checks import Drawn, clause
-from conformance.subject.model import Listed, Model
+from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
 WIDE = draft(module("sequential", *(leaf() for _ in range(11))))
@@ -16,7 +18,7 @@ cycles = graphs(cyclic=True, stateless=True)
 
 def build_of_modules(subject: Subject, tree: Blueprint) -> Model:
     """Leaves the case unjudged where a list or a dict is no module, and so is due in no listing."""
-    model = subject.build(tree)
+    model = build(subject, tree)
     for number in tree.numbers("list", "dict"):
         attempt(model.children, number)
     return model
@@ -39,7 +41,11 @@ def expect_all_listed(tree: Blueprint, listing: Listed) -> None:
     expect(not missing, "every reachable module is listed", f"not {', '.join(missing)}")
 
 
-@clause("walk.children", tree=trees(WIDE), accessor=["children", "children_mut"])
+@clause(
+    "walk.children",
+    tree=trees(WIDE, extremes=["named", "many"], mixed_flags=True),
+    accessor=["children", "children_mut"],
+)
 def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
     model = build_of_modules(subject, tree)
     for number in tree.numbers(*CONTAINERS, "layer", "probe"):
@@ -51,14 +57,22 @@ def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
             expect_equal(f"the children of #{number}", [child for _, child in listing], expected)
 
 
-@clause("walk.order", tree=trees(WIDE, *trees(roots=["probe"], composites=["probe"]).pinned))
+@clause(
+    "walk.order",
+    tree=trees(
+        WIDE,
+        *trees(roots=["probe"], composites=["probe"]).examples[:1],
+        extremes=["named", "deep", "many"],
+        mixed_flags=True,
+    ),
+)
 def test_order(subject: Subject, tree: Blueprint) -> None:
     listing = build_of_modules(subject, tree).descendants()
     expect_equal("the nodes in order", [number for _, number in listing], tree.below()[1:])
     expect_paths(tree, listing)
 
 
-@clause("walk.no-root", tree=either(trees(draft(leaf("bare"))), cycles))
+@clause("walk.no-root", tree=trees(draft(leaf("bare"))) + cycles)
 def test_no_root(subject: Subject, tree: Blueprint) -> None:
     for path, number in subject.build(tree).named_modules():
         expect(path and number != 0, "no entry for the root", f"it is listed as {path!r}")
@@ -89,7 +103,7 @@ DISGUISES = ("equal", "unhashable", "falsy", "fieldless", "wrapper")
 
 def disguised(root: Sketch, disguise: str) -> Blueprint:
     for sketch in family(root):
-        if sketch.kind == "probe" and disguise not in ("fieldless", "wrapper"):
+        if sketch.kind in ("probe", "layer") and disguise not in ("fieldless", "wrapper"):
             sketch.options["trait"] = disguise
         elif sketch.kind == "probe" and not sketch.children and sketch is not root:
             sketch.kind = "fieldless" if disguise == "fieldless" else "wrapper"
@@ -98,8 +112,9 @@ def disguised(root: Sketch, disguise: str) -> Blueprint:
 
 
 def crowd(root: Kind) -> Sketch:
-    deep = module("probe", enc=module("probe", enc=leaf(), dec=leaf()), dec=leaf())
-    return module(root, enc=leaf(), dec=leaf(), mid=deep)
+    kind: Kind = "layer" if root == "layer" else "probe"
+    deep = module(kind, enc=module(kind, enc=leaf(kind), dec=leaf(kind)), dec=leaf(kind))
+    return module(root, enc=leaf(kind), dec=leaf(kind), mid=deep)
 
 
 lookalikes = Drawn(
@@ -108,6 +123,7 @@ lookalikes = Drawn(
     ),
     [
         *(disguised(crowd(root), how) for root in ("probe", "sequential") for how in DISGUISES),
+        *(disguised(crowd("layer"), how) for how in DISGUISES[:3]),
         draft(module("wrapper", mid=leaf())),
         draft(module("sequential", module("sequential"), module("sequential"))),
     ],
@@ -139,7 +155,7 @@ CALLS: dict[str, tuple[Any, ...]] = {
 
 @clause(
     "walk.cycle-everywhere",
-    tree=Drawn(builtin_cycles.strategy, builtin_cycles.pinned[::2]),
+    tree=Drawn(builtin_cycles.strategy, builtin_cycles.examples[::3]),
     method=list(CALLS),
 )
 def test_cycle_everywhere(subject: Subject, tree: Blueprint, method: str) -> None:
@@ -150,9 +166,11 @@ def test_cycle_everywhere(subject: Subject, tree: Blueprint, method: str) -> Non
         attempt(model.load_state_dict, None)
 
 
-@clause("walk.deep", kind=["probe", "sequential"])
+@clause("walk.deep", kind=["probe", "sequential", "layer"])
 def test_deep(subject: Subject, kind: Kind) -> None:
     name, length = "0" if kind == "sequential" else "n", 2000
     links = [Node(kind, ((name, number),)) for number in range(1, length + 1)]
-    listing = subject.build(Blueprint((*links, Node("probe")))).descendants()
+    listing = subject.build(
+        Blueprint((*links, Node("layer" if kind == "layer" else "probe")))
+    ).descendants()
     expect_equal("the number of modules listed", len({n for _, n in listing} - {None}), length)

@@ -15,7 +15,9 @@ def schema() -> dict[str, Any]:
     values = {f"{op}.value": each.value_type for op, each in OPERATIONS.items()}
     found, definitions = msgspec.json.schema_components(
         [*values.values(), *OPERATIONS.values(), Greeting, Reply, Wire],
-        schema_hook=lambda kind: {"title": "ignored"} if kind is object else {"$ref": "#/$defs/Wire"},
+        schema_hook=lambda kind: (
+            {"title": "ignored"} if kind is object else {"$ref": "#/$defs/Wire"}
+        ),
     )
     requests = found[len(values) : 2 * len(values)]
     for definition in definitions.values():
@@ -26,7 +28,11 @@ def schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"A line of nn-conformance's protocol {PROTOCOL_VERSION}",
         "anyOf": [{"$ref": f"#/$defs/{name}"} for name in ("Greeting", "Request", "Reply")],
-        "$defs": {"Request": {"oneOf": requests}, **definitions, **dict(zip(values, found, strict=False))},
+        "$defs": {
+            "Request": {"oneOf": requests},
+            **definitions,
+            **dict(zip(values, found, strict=False)),
+        },
     }
 
 

@@ -63,9 +63,7 @@ def _parser() -> argparse.ArgumentParser:
         "the first is taken as the earlier, and the changes are listed.",
         epilog="Exit status: 0 if the reports were shown, whatever their verdicts, and 2 if not.",
     )
-    parser.add_argument(
-        "reports", metavar="REPORT", nargs="+", help="a file that --report wrote"
-    )
+    parser.add_argument("reports", metavar="REPORT", nargs="+", help="a file that --report wrote")
     parser.add_argument("--html", metavar="FILE", help="also write one HTML page")
     parser.add_argument("--markdown", metavar="FILE", help="also write Markdown")
     return parser

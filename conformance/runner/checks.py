@@ -60,6 +60,7 @@ class Check:
     clause_id: str
     body: Body
     arguments: dict[str, Source] = field(default_factory=dict)
+    suffices: bool = False
 
     @property
     def name(self) -> str:
@@ -110,7 +111,9 @@ class Check:
         try:
             inspect.signature(self.body).bind(None, **case)
         except TypeError:
-            raise ValueError(f"its arguments are not {', '.join(self.arguments) or 'empty'}") from None
+            raise ValueError(
+                f"its arguments are not {', '.join(self.arguments) or 'empty'}"
+            ) from None
         types = get_type_hints(self.body)
         return {name: codec.convert(value, types[name]) for name, value in case.items()}
 
@@ -136,14 +139,20 @@ def _listed(source: Source, first: Any) -> Sequence[Any]:
 _CHECKS: dict[str, dict[str, Check]] = defaultdict(dict)
 
 
-def clause(clause_id: str, /, **arguments: Source) -> Callable[[Body], Body]:
+SUFFICES = True
+
+
+def clause(
+    clause_id: str, suffices: bool = False, /, **arguments: Source
+) -> Callable[[Body], Body]:
     """Make `body(subject, **case)` a test of a clause. All its tests stand in one file.
 
-    The first is the main one: the clause passes only if a case of that one is judged.
+    The first is the main one: the clause passes only if a case of that one is judged, or of one
+    that is marked SUFFICES.
     """
 
     def decorate(body: Body) -> Body:
-        check = _CHECKS[clause_id][body.__name__] = Check(clause_id, body, arguments)
+        check = _CHECKS[clause_id][body.__name__] = Check(clause_id, body, arguments, suffices)
 
         def test(request: pytest.FixtureRequest) -> None:
             judging: Any = request.config.pluginmanager.get_plugin(JUDGING)

@@ -57,7 +57,7 @@ class Judge:
                 search.attempt(checks[0], checks[0].decode(stored.case))
             if search.crashed:
                 connection.close()
-            verdict = _verdict(search, search.worst or self._unreported(search), checks[0])
+            verdict = _verdict(search, search.worst or self._unreported(search), checks)
             verdict.silent &= harm_matters
         except AdapterError as error:
             connection.close()  # What went wrong there may have left it in any state.
@@ -89,7 +89,7 @@ def stored_check(clause_id: str, stored: StoredCase) -> Check:
     raise ValueError(f"there is no {stored.test}")
 
 
-def _verdict(search: Search, failure: Failure | None, main: Check) -> Verdict:
+def _verdict(search: Search, failure: Failure | None, checks: list[Check]) -> Verdict:
     judged, unjudged = search.judged.total(), search.unjudged.total()
     counts: dict[str, Any] = {"cases_judged": judged, "cases_unjudged": unjudged}
     if failure is not None:
@@ -106,12 +106,15 @@ def _verdict(search: Search, failure: Failure | None, main: Check) -> Verdict:
             case_text=_describe(failure.case),
             **counts,
         )
-    common = Counter(map(_tidy, search.unjudged.elements())).most_common(3)
-    reasons = "; ".join(reason for reason, _ in common)
-    if not search.judged[main.name]:
-        return Verdict("unsupported", reasons, **counts)
+    reasons = _commonest(search.unjudged)
+    if not any(search.judged[each.name] for each in checks if each is checks[0] or each.suffices):
+        return Verdict("unsupported", reasons or _commonest(search.moot), **counts)
     left_out = f"; {unjudged} not judged: {reasons}" if reasons else ""
     return Verdict("pass", f"held on {judged} cases{left_out}", **counts)
+
+
+def _commonest(reasons: Counter[str]) -> str:
+    return "; ".join(text for text, _ in Counter(map(_tidy, reasons.elements())).most_common(3))
 
 
 def _tidy(text: str) -> str:

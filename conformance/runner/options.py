@@ -50,7 +50,11 @@ def add_options(add_option: Callable[..., object]) -> None:
         help += f" (default: {usual})"
         add_option(name, metavar=metavar, help=help, default=usual, type=kind)
 
-    text("--impl", "NAME", "a package, an adapter, FILE.py:CLASS or exec:COMMAND (default: reference)")
+    text(
+        "--impl",
+        "NAME",
+        "a package, an adapter, FILE.py:CLASS or exec:COMMAND (default: reference)",
+    )
     text("--clause", "ID", "only this clause or area; may be repeated")
     text("--level", "LEVEL", "only the clauses of this level: must or should")
     text("--spec", "VERSION", f"only the clauses of this version (default: {spec.version()})")
@@ -80,7 +84,9 @@ def read_options(config: pytest.Config) -> tuple[Settings, Files]:
     if option.in_process and (impl or "").startswith("exec:"):
         raise pytest.UsageError("--in-process cannot run an exec: command. Leave it out")
     if version not in (None, *spec.versions()):
-        raise pytest.UsageError(f"no version {version!r}. Choose from: {', '.join(spec.versions())}")
+        raise pytest.UsageError(
+            f"no version {version!r}. Choose from: {', '.join(spec.versions())}"
+        )
     selected = _select(option.clause or [], option.level or [], version)
     try:
         files = _files(option)

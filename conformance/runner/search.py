@@ -12,7 +12,15 @@ from hypothesis.internal.conjecture import providers
 from conformance.protocol import codec
 from conformance.runner.checks import Case, Check
 from conformance.runner.settings import Settings
-from conformance.subject.endings import AdapterError, Crash, Fatal, SetAside, Unjudged, Violation
+from conformance.subject.endings import (
+    AdapterError,
+    Crash,
+    Fatal,
+    Moot,
+    SetAside,
+    Unjudged,
+    Violation,
+)
 from conformance.subject.subject import Subject
 
 # Counts, not times, so that verdicts repeat.
@@ -51,6 +59,7 @@ class Search:
         """By the test's name."""
         self.unjudged: Counter[str] = Counter()
         """By the reason."""
+        self.moot: Counter[str] = Counter()
         self.set_aside: dict[tuple[str, ...], Failure] = {}
         """By the clauses that should report it, the first case that met a departure."""
         self.worst: Failure | None = None
@@ -79,6 +88,8 @@ class Search:
         try:
             check.run(self._subject, case)
             self.judged[check.name] += 1
+        except Moot as reason:
+            self.moot[str(reason)] += 1
         except Unjudged as reason:
             self.unjudged[str(reason)] += 1
         except SetAside as reason:

@@ -83,7 +83,9 @@ class Tally:
         width = terminalreporter._screen_width
         lines = []
         if verdicts:
-            title = f"{greeting.name} {greeting.version} against SPEC.md {self._settings.spec_version}"
+            title = (
+                f"{greeting.name} {greeting.version} against SPEC.md {self._settings.spec_version}"
+            )
             terminalreporter.section(one_line(title, 100))
             lines = table_by_area(verdicts) + self._unjudged(width)
             lines += failed_clauses(verdicts, width)
@@ -122,7 +124,9 @@ class Tally:
         path = self._files.known_failures
         text = f"Newer than {path}, so they don't decide the exit status: {', '.join(newer)}"
         option = shlex.quote(f"--write-known-failures={path}")
-        advice = f"To adopt SPEC.md {self._settings.spec_version}, run every clause once with {option}"
+        advice = (
+            f"To adopt SPEC.md {self._settings.spec_version}, run every clause once with {option}"
+        )
         return ["", *textwrap.wrap(text, width, break_on_hyphens=False), advice]
 
     def _replay_hint(self) -> list[str]:

@@ -44,9 +44,13 @@ class Connection:
         assert self._transport is not None
         self._requests += 1
         packed = self.has("packed")
-        request = msgspec.structs.replace(request, id=self._requests, packed=packed or msgspec.UNSET)
+        request = msgspec.structs.replace(
+            request, id=self._requests, packed=packed or msgspec.UNSET
+        )
         try:
-            line = self._transport.exchange(operation, codec.encode(request, 0 if packed else math.inf))
+            line = self._transport.exchange(
+                operation, codec.encode(request, 0 if packed else math.inf)
+            )
         except BaseException:
             self.close()
             raise

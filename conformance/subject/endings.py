@@ -43,6 +43,10 @@ class Unjudged(Exception):
     """This case says nothing about this implementation. The message says why."""
 
 
+class Moot(Unjudged):
+    """Such a case cannot arise for this implementation, so a pass without it is a whole one."""
+
+
 class SetAside(Exception):
     """The case met a departure that is the business of one of `clause_ids`.
 

@@ -5,7 +5,7 @@ from typing import Concatenate, ParamSpec
 
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import BUILTIN, Blueprint, Call, Faults, Slot
-from conformance.protocol.messages import NodeState
+from conformance.protocol.messages import NodeState, Pass
 from conformance.protocol.operations import Listed, Operation, Value
 from conformance.protocol.tensor import Tensor
 from conformance.subject.connection import Connection
@@ -57,6 +57,10 @@ class Model:
     insert = _asks(ops.Insert)
     forward = _asks(ops.Forward)
     gradients = _asks(ops.Gradients)
+    optimizer = _asks(ops.Optimizer)
+    train = _asks(ops.Train)
+    copy = _asks(ops.Copy)
+    swap = _asks(ops.Swap)
     overwrite_held = _asks(ops.OverwriteHeld)
     assign = _asks(ops.Assign)
     register = _asks(ops.Register)
@@ -77,6 +81,10 @@ class Model:
         if state and any(value.dtype != "float32" for value in state.values()):
             self._connection.require_feature("dtypes")
         self.ask(ops.LoadStateDict(None if state is None else [*state.items()], faults, hold))
+
+    def weighted_gradients(self, input: Tensor, weights: Tensor) -> Pass:
+        self._connection.require_feature("weights")
+        return self.gradients(input, weights=weights)
 
     def names(self, node: int = 0) -> list[str]:
         return [name for name, _ in self.named_parameters(node)]
@@ -105,11 +113,14 @@ class Model:
 
     def values(self) -> dict[Slot, Tensor]:
         """The probes' parameters and buffers, read directly."""
-        return {
+        found = {
             (number, name): value
             for number, state in enumerate(self._inspect())
             for name, value in state.values.items()
         }
+        if unread := self.blueprint.tensors().keys() - found.keys():
+            raise AdapterError("inspect leaves out {1} of #{0}".format(*min(unread)))
+        return found
 
     def flags(self) -> dict[int, bool]:
         """The probes' own flags, read directly, and the built-in layers' if they can be asked."""

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from conformance.adapters.copying import Shared
 from conformance.adapters.errors import Unsupported
 from conformance.adapters.interface import Adapter, overrides
-from conformance.adapters.copying import Shared
 from conformance.protocol.attributes import Item
 from conformance.protocol.blueprint import (
     CONTAINERS,

@@ -29,7 +29,9 @@ def serves(*methods: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def native_call(adapter: Adapter, methods: tuple[str, ...], has_default: bool = False) -> str | None:
+def native_call(
+    adapter: Adapter, methods: tuple[str, ...], has_default: bool = False
+) -> str | None:
     """How the adapter does an operation: "" if it makes no native call, None if it can't."""
     for name in methods:
         if overrides(adapter, name):

@@ -14,9 +14,9 @@ from conformance.protocol import operations as ops
 from conformance.protocol.messages import Outcome, RunResult
 from conformance.protocol.program import FunctionCall, Step
 from conformance.worker import observing
+from conformance.worker.building import Workbench
 from conformance.worker.functions import ScriptedFunction
 from conformance.worker.outcomes import outcome_of
-from conformance.worker.building import Workbench
 from conformance.worker.serving import serves
 from conformance.worker.tensors import native, scribble
 

@@ -88,7 +88,9 @@ def copy(bench: Workbench, request: ops.Copy) -> None:
     copies = {0: adapter.copy(bench.modules[0], request.how)}
     pending = [0]
     for number in pending:
-        own, copied = (observing.pairs(adapter.children(m[number])) for m in (bench.modules, copies))
+        own, copied = (
+            observing.pairs(adapter.children(m[number])) for m in (bench.modules, copies)
+        )
         if len(own) != len(copied):
             raise Malformed(f"the copy of #{number} has {len(copied)} children, not {len(own)}")
         for (_, child), (_, twin) in zip(own, copied, strict=True):

@@ -1,0 +1,171 @@
+"""What holds for a load by either route: a dict for `load.*`, and a file for `checkpoint.*`."""
+
+import re
+from typing import Literal
+
+import numpy as np
+
+from conformance.cases.edges import BUFFERED, LINEAR, ONLY_BUFFERS, STACK
+from conformance.cases.fills import ZEROS, noise, other, values
+from conformance.cases.misses import RENAMINGS, is_nearly, other_shapes, respellings, stowaways
+from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.trees import HAND_WRITTEN, USUAL, trees
+from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused
+from conformance.contracts.rig import Rig, without
+from conformance.protocol.blueprint import Blueprint, Parameter
+from conformance.protocol.tensor import Tensor
+from conformance.runner.checks import Drawn
+from conformance.subject.endings import Moot
+from conformance.subject.model import State
+
+ALONE = draft(leaf(w=(2, 3), beta=(0,), w2=()))
+models = trees(ALONE, LINEAR, STACK, BUFFERED, ONLY_BUFFERS, extremes=["many"], mixed_flags=True)
+named_models = trees(STACK, extremes=["named"], make_ups=[HAND_WRITTEN, USUAL])
+
+Flaw = Literal["missing", "extra", "shape"]
+FLAWS: tuple[Flaw, ...] = ("missing", "extra", "shape")
+REFUSERS = {
+    "dict": {"missing": "load.missing-key", "extra": "load.extra-key", "shape": "load.shape"},
+    "file": {
+        "missing": "checkpoint.missing",
+        "extra": "checkpoint.unused",
+        "shape": "checkpoint.shape",
+    },
+}
+
+
+def exactly(key: str) -> str:
+    return f"^{re.escape(key)}$"
+
+
+def flawed(state: State, key: str, flaw: Flaw) -> State:
+    if flaw == "missing":
+        return without(state, key)
+    return state | {"zz" if flaw == "extra" else key: values((5,))}
+
+
+def refuses_missing_keys(rig: Rig) -> None:
+    state = rig.renewed()
+    for key in rig.some_keys(24):
+        rig.expect_refuses(f"without {key}", without(state, key))
+    rig.load(state)
+    # A check may be skipped once a load has passed it.
+    for key in rig.some_keys(1)[-1:]:
+        rig.expect_refuses(f"without {key}, after a whole one", without(state, key))
+
+
+def refuses_respelled_keys(rig: Rig) -> None:
+    state = rig.renewed()
+    lacking = {"with no keys": {}} | {
+        f"without {prefix}.*": {k: v for k, v in state.items() if not k.startswith(f"{prefix}.")}
+        for prefix in {key.rpartition(".")[0]: None for key in rig.some_keys(3)}
+    }
+    # A loader may let one name be missing wherever it stands, so each name has its turn.
+    by_name = {key.rpartition(".")[2]: key for key in rig.some_keys(len(state))}
+    lacking |= {f"without {key}": without(state, key) for key in by_name.values()}
+    for what, renaming in RENAMINGS.items():
+        lacking[f"whose keys have {what}"] = {renaming(key): state[key] for key in state}
+    for key in list(by_name.values())[-5:]:
+        for spelling in respellings(key)[:: 1 if len(state) < 12 else 3]:
+            lacking[f"with {spelling!r} for {key}"] = without(state, key) | {spelling: state[key]}
+    for what, given in lacking.items():
+        if not given.keys() >= state.keys():
+            rig.expect_refuses(what, given)
+    rig.load(state)
+
+
+def refuses_extra_keys(rig: Rig) -> None:
+    state = rig.renewed()
+    beside = [key.rpartition(".")[0] + ".zz" for key in rig.some_keys(1) if "." in key]
+    for turn in ("", ", after a sound one"):
+        for key in dict.fromkeys(["zz", "zz.w", *beside]):
+            rig.expect_refuses(f"with the extra key {key}{turn}", state | {key: values((2,))})
+        rig.load(state)
+
+
+def refuses_stowaways(rig: Rig) -> None:
+    state = rig.renewed()
+    extras = dict.fromkeys(stowaways(""), values(()))
+    for key in rig.some_keys(1)[-1:]:
+        extras |= dict.fromkeys([*stowaways(key), *respellings(key)], state[key])
+    extras |= {"zz": values((0,)), "zy": ZEROS(values((2,)))}
+    for key, value in extras.items():
+        if key not in state:
+            rig.expect_refuses(f"with the extra key {key!r}", state | {key: value})
+    rig.load(state)
+
+
+def refuses_other_shapes(rig: Rig) -> None:
+    state, harmless = rig.renewed(), []
+    keys = rig.some_keys(24)
+    for turn, key in enumerate(keys):
+        due, shapes = state[key].shape, other_shapes(state[key].shape)
+        for shape in shapes if len(keys) <= 6 else shapes[turn % 4 :: 4]:
+            what = f"the shape {shape} for {key} of shape {due}"
+            refusal = attempt(rig.load, state | {key: values(shape)})
+            if not refusal and is_nearly(shape, due) and rig.held()[key] == values(due):
+                harmless.append(what)  # Reported last, so that it hides no harmful one.
+            else:
+                expect_refused(what, refusal)
+        if turn == 0:
+            rig.load(state)
+    for what in harmless:
+        expect_refused(what, None, silent=False)
+
+
+Conversion = Literal[
+    "float64", "float16", "bfloat16", "int32", "int64", "uint8", "1e300", "1e6 into float16"
+]
+HOLDERS = Drawn(
+    trees().strategy,
+    [
+        draft(Sketch("layer", shapes={"w": (2, 3), "v": ()}, buffers={"tally": (3,)})),
+        draft(module("sequential", leaf(w=(3,)), leaf(w=(37, 41)))),
+        STACK,
+    ],
+)
+
+
+def converts_or_refuses(rig: Rig, conversion: Conversion) -> None:
+    is_half = conversion == "1e6 into float16"
+    if is_half and attempt(rig.rebuild, _in_half_precision(rig.model.blueprint)):
+        raise Moot("a parameter cannot be float16")
+    own, state = rig.before, rig.renewed()
+    floats = [key for key, value in own.items() if "float" in value.dtype]
+    for keys in ([floats[-1]], floats):
+        given = {key: _converted(own[key], conversion, at) for at, key in enumerate(keys)}
+        with np.errstate(over="ignore"):
+            due = {key: given[key].array().astype(own[key].dtype) for key in keys}
+        refusal = attempt(rig.load, state | given)
+        if not all(np.isfinite(array).all() for array in due.values()):
+            expect_refused(f"{conversion}, which {own[keys[-1]].dtype} has no room for,", refusal)
+        elif refusal is None:
+            held = rig.held()
+            dtypes = [{key: each[key].dtype for key in keys} for each in (held, own)]
+            expect_equal(f"the dtypes after a load of {conversion}", *dtypes)
+            for key, array in due.items():
+                close = np.allclose(held[key].array(), array, np.finfo(array.dtype).eps, 0)
+                expect(close, f"{key} is {given[key]!r}, converted", f"{key} is {held[key]!r}")
+
+
+def _converted(like: Tensor, conversion: Conversion, serial: int) -> Tensor:
+    drawn = np.array(noise(like.shape, serial), np.float64)
+    match conversion:
+        case "1e300" | "1e6 into float16":
+            drawn.reshape(-1)[-1:] = float(conversion.split()[0])
+            return Tensor(drawn, "float64" if conversion == "1e300" else "float32")
+        case "float64":
+            return Tensor(np.asarray(drawn / 3e5), conversion)  # finer than float16 can hold
+        case "float16" | "bfloat16":
+            scale = 2.0**20 if conversion == "bfloat16" else 1  # beyond float16
+            return Tensor(np.asarray(np.round(drawn * 32) / 32 * scale), conversion)
+    whole = np.round(drawn * 120)
+    return Tensor(np.asarray(np.abs(whole) if conversion == "uint8" else whole), conversion)
+
+
+def _in_half_precision(tree: Blueprint) -> Blueprint:
+    for number in tree.numbers("layer"):
+        own = tree.nodes[number].parameters
+        halves = [Parameter(p.name, Tensor(other(p.value, 0).array(), "float16")) for p in own]
+        tree = tree.replace(number, parameters=tuple(halves))
+    return tree

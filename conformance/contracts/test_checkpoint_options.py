@@ -1,0 +1,102 @@
+import re
+
+from hypothesis import strategies as st
+
+from conformance.cases.edges import STACK
+from conformance.cases.fills import values
+from conformance.cases.sketches import draft, leaf, module
+from conformance.cases.trees import trees
+from conformance.contracts.expecting import (
+    attempt,
+    expect,
+    expect_equal,
+    rely_on_refusal,
+    require,
+)
+from conformance.contracts.loading import REFUSERS, exactly
+from conformance.contracts.rig import Rig, without
+from conformance.protocol.blueprint import Blueprint
+from conformance.runner.checks import Drawn, clause
+from conformance.subject.endings import Violation
+from conformance.subject.subject import Subject
+
+
+@clause(
+    "checkpoint.report",
+    tree=trees(STACK, least_leaves=2, extremes=["many"], mixed_flags=True),
+    flaw=["none", "waived", "missing", "unused", "shape", "all"],
+)
+def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
+    rig = Rig(subject, tree, "file")
+    state, keys = rig.renewed(), sorted(rig.some_keys(len(rig.before)))
+    extra = {f"zz.{key}": state[key] for key in keys[::2]}
+    missing = keys[1:] if flaw == "missing" else keys[1:2] * (flaw == "all")
+    unused = extra if flaw in ("unused", "all") else {}
+    misshapen = {"shape": sorted({keys[0], keys[-1]}), "all": keys[:1]}.get(flaw, [])
+    lists = {"skipped": [], "missing": missing, "unused": sorted(unused)}
+    if flaw == "none":
+        report, lists["applied"] = rig.load(state), sorted(state)
+    elif flaw == "waived":
+        lacking = without(state, keys[-1])
+        report = rig.load(lacking | extra, ignore=(r"^zz\.", exactly(keys[-1])))
+        lists |= {"applied": sorted(lacking), "skipped": sorted([keys[-1], *extra])}
+    else:
+        given = without(state, *missing) | unused | dict.fromkeys(misshapen, values((5,)))
+        refusal = attempt(rig.load, given)
+        report = rely_on_refusal("the load", refusal, *REFUSERS["file"].values()).report
+        if report is not None and rig.held() == rig.before:
+            lists["applied"] = []
+    if report is None:
+        raise Violation("a report with the five lists", "no such report", silent=False)
+    expect_equal("the report", {name: sorted(getattr(report, name)) for name in lists}, lists)
+    named = all(any(each in error for error in report.errors) for each in misshapen)
+    if flaw in ("none", "waived", "shape"):
+        named &= len(report.errors) == len(misshapen)
+    expect(named, f"an error for each of {misshapen}", f"the errors {report.errors}")
+
+
+SCHEMES = ["groups", "every match", "case", "then ignore"]
+
+
+@clause("checkpoint.rename", tree=trees(STACK), scheme=SCHEMES)
+def test_rename(subject: Subject, tree: Blueprint, scheme: str = "groups") -> None:
+    rig = Rig(subject, tree, "file")
+    state, last = rig.renewed(), max(rig.before)
+    options: dict[str, object] = {"rename": {"^old/": ""}}
+    stored = {f"old/{key}": value for key, value in state.items()}
+    if scheme == "groups":
+        # One pattern is anchored and has a group; the other acts in the middle of one key.
+        stored = {f"old.{key}.v": value for key, value in without(state, last).items()}
+        stored[f"{last[0]}@{last[1:]}"] = state[last]
+        options["rename"] = {r"^old\.(.+)\.v$": r"\1", "@": ""}
+    elif scheme == "every match":
+        stored = {f"@{key.replace('.', '@.')}@": value for key, value in state.items()}
+        options["rename"] = {"@": ""}
+    elif scheme == "case":
+        stored = state
+        options["rename"] = {exactly(key.swapcase()): "nope" for key in rig.some_keys(1)}
+    elif scheme == "then ignore":
+        stored["old/zz"], options["ignore"] = values(()), ("^zz$",)
+    rig.load(stored, **options)
+    expect_equal("after a load", rig.held(), state)
+
+
+@clause(
+    "checkpoint.suggestion",
+    sizes=Drawn(st.lists(st.integers(1, 5), min_size=2, max_size=3, unique=True), [[3, 1], [1, 3]]),
+    heads=[["cls", "reg", "aux"], ["1x", "0x", "9"]],
+)
+def test_suggestion(subject: Subject, sizes: list[int], heads: list[str]) -> None:
+    layers = [leaf(w=(size, 8), beta=(size,), v=(8, size)) for size in sizes]
+    rig = Rig(subject, draft(module("probe", heads=module("sequential", *layers))), "file")
+    own = rig.before
+    stored = {re.sub(r"\d", lambda index: heads[int(index[0])], key): own[key] for key in own}
+    refusal = rely_on_refusal("the load", attempt(rig.load, stored), "checkpoint.missing")
+    suggestions = 0
+    for line in refusal.message.splitlines():
+        wanted, offered = ([key for key in keys if key in line] for keys in (own, stored))
+        if len(wanted) == len(offered) == 1:
+            suggestions += 1
+            fits = own[wanted[0]].shape == stored[offered[0]].shape
+            expect(fits, f"for {wanted[0]}, a key of shape {own[wanted[0]].shape}", line.strip())
+    require(suggestions, "the error suggests no key")

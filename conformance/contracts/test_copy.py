@@ -1,0 +1,129 @@
+from typing import Literal
+
+from conformance.cases.arithmetic import INPUT
+from conformance.cases.edges import specimens
+from conformance.cases.fills import Fill, fills, other
+from conformance.cases.networks import NORMED, Network, networks
+from conformance.cases.ties import tied_parameters, ties
+from conformance.cases.trees import LAYERS, USUAL, trees
+from conformance.contracts.expecting import expect_close, expect_equal
+from conformance.contracts.rig import Rig
+from conformance.protocol.blueprint import Blueprint
+from conformance.protocol.messages import Pass
+from conformance.runner.checks import SUFFICES, InTurn, clause
+from conformance.subject.model import Model
+from conformance.subject.subject import Subject
+
+How = Literal["deepcopy", "pickle"]
+WAYS: tuple[How, ...] = ("deepcopy", "pickle")
+_LAYERS = {"make_ups": [LAYERS, USUAL], "mixed_flags": True}
+of_layers = trees(runnable=True, extremes=["many"], **_LAYERS)
+LAYER_SPECIMENS = [tree for tree in specimens.examples if not tree.numbers("probe")]
+
+
+def condition(subject: Subject, model: Model) -> dict[str, object]:
+    """All that a model holds, as far as it can be asked."""
+    nodes = model.blueprint.below()[:20]
+    seen: dict[str, object] = {"the state": model.state_dict(), "the values": model.values()}
+    if model.blueprint.values() and subject.supports("set_requires_grad"):
+        seen["the flags"] = model.flags()
+    if subject.supports("training"):
+        seen["the modes"] = {number: model.training(number) for number in nodes}
+    return seen
+
+
+def expect_same(what: str, found: dict[str, object], due: dict[str, object]) -> None:
+    for part in due:
+        expect_equal(f"{part} of {what}", found[part], due[part])
+
+
+def expect_same_pass(subject: Subject, found: Pass, due: Pass) -> None:
+    pairs = {"the output": (found.output, due.output)} | {
+        f"the gradient of {name}": (found.gradients.get(name), due.gradients.get(name))
+        for name in found.gradients | due.gradients
+    }
+    for what, (copied, original) in pairs.items():
+        if original is None:
+            expect_equal(f"{what} of the copy", copied, None)
+        else:
+            expect_close(
+                subject, f"{what} of the copy", copied, original.array(), 1 + abs(original.array())
+            )
+
+
+@clause("copy.faithful", tree=of_layers + ties, how=WAYS)
+def test_faithful(subject: Subject, tree: Blueprint, how: How) -> None:
+    model = subject.build(tree)
+    if subject.supports("set_training"):
+        model.set_training(False, tree.below()[len(tree.below()) // 2])
+    due, result = condition(subject, model), model.gradients(INPUT)
+    model.copy(how)
+    expect_same("the copy", condition(subject, model), due)
+    # A tie that is lost gives each holder a share of the gradient, in place of the sum.
+    expect_same_pass(subject, model.gradients(INPUT), result)
+    if subject.supports("set_requires_grad"):
+        for _ in ("the copy", "the original"):
+            model.set_requires_grad(True)
+            result, earlier = model.gradients(INPUT), result
+            model.swap()
+        expect_same_pass(subject, earlier, result)
+
+
+@clause("copy.faithful", SUFFICES, network=networks, how=WAYS)
+def test_faithful_network(subject: Subject, network: Network, how: How) -> None:
+    model = subject.build(network.tree)
+    model.forward(network.input())
+    if subject.supports("set_requires_grad"):
+        model.set_requires_grad(False, node=network.layers()[0])
+    if subject.supports("set_training"):
+        model.set_training(False, network.layers()[-1])
+    due = condition(subject, model)
+    model.copy(how)
+    expect_same("the copy", condition(subject, model), due)
+    copied = model.weighted_gradients(network.input(), network.weights())
+    model.swap()
+    expect_same_pass(subject, copied, model.weighted_gradients(network.input(), network.weights()))
+
+
+@clause("copy.faithful", tree=LAYER_SPECIMENS, fill=fills, how=InTurn(WAYS))
+def test_faithful_to_any_values(subject: Subject, tree: Blueprint, fill: Fill, how: How) -> None:
+    rig = Rig(subject, tree, fill=fill)
+    rig.model.copy(how)
+    expect_equal("the copy", rig.held(), rig.before)
+
+
+def disturb(subject: Subject, model: Model, turn: int) -> None:
+    model.load_state_dict({key: other(value, turn) for key, value in model.state_dict().items()})
+    if subject.supports("set_requires_grad"):
+        model.set_requires_grad(turn == 2)
+    if subject.supports("set_training"):
+        model.set_training(turn == 2)
+
+
+@clause("copy.independent", tree=trees(*LAYER_SPECIMENS, **_LAYERS) + tied_parameters, how=WAYS)
+def test_independent(subject: Subject, tree: Blueprint, how: How) -> None:
+    model = subject.build(tree)
+    model.copy(how)
+    for turn, idle in enumerate(("the original", "the copy"), start=1):
+        model.swap()
+        due = condition(subject, model)
+        model.swap()
+        disturb(subject, model, turn)
+        model.swap()
+        expect_same(f"{idle}, after the other was changed", condition(subject, model), due)
+
+
+@clause("copy.independent", SUFFICES, network=NORMED, how=WAYS)
+def test_independent_in_training(subject: Subject, network: Network, how: How) -> None:
+    model = subject.build(network.tree)
+    model.copy(how)
+    for idle in ("the original", "the copy"):
+        model.swap()
+        due = model.state_dict()
+        model.swap()
+        model.forward(network.input())
+        if subject.supports("train"):
+            model.optimizer(0.5)
+            model.train(network.input(), network.weights())
+        model.swap()
+        expect_equal(f"{idle}, after the other was trained", model.state_dict(), due)

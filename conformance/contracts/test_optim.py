@@ -1,0 +1,159 @@
+from collections.abc import Callable
+from typing import Literal
+
+from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.networks import NORMED, Network, networks
+from conformance.cases.ties import ties
+from conformance.cases.trees import CALLABLE, trees
+from conformance.contracts.expecting import attempt, expect_close, expect_equal, rely_on
+from conformance.contracts.rig import ROUTES, Rig, Route, build
+from conformance.protocol.blueprint import Blueprint, Slot
+from conformance.protocol.tensor import Array, Tensor
+from conformance.runner.checks import SUFFICES, InTurn, clause
+from conformance.subject.endings import SetAside, Violation
+from conformance.subject.model import Model
+from conformance.subject.subject import Subject
+
+models = trees(roots=CALLABLE, runnable=True, mixed_flags=True)
+RATE = 0.125
+
+
+def gentle(tree: Blueprint) -> float:
+    """A weight for the loss, with which no step takes more than a quarter of a value."""
+    return float(1 / compute(tree).input_gradient.max())
+
+
+def step_and_expect(subject: Subject, model: Model, weight: float) -> None:
+    tree, before = model.blueprint, model.values()
+    gradients = compute(tree, before).gradients
+    first = {
+        (n, p.name): p.tied_to or (n, p.name)
+        for n in tree.below()
+        for p in tree.nodes[n].parameters
+    }
+    summed: dict[Slot, Array] = {}
+    for slot, holder in first.items():
+        summed[holder] = summed.get(holder, 0) + gradients[slot]
+    model.train(INPUT, Tensor.of(weight))
+    for slot, found in model.values().items():
+        what = f"{slot[1]} of #{slot[0]}, after a step"
+        if slot not in first or tree.nodes[slot[0]].frozen:
+            rely_on(found == before[slot], "a buffer or a frozen parameter moves", "optim.frozen")
+        else:
+            old, move = before[slot].array(), RATE * weight * summed[first[slot]]
+            expect_close(subject, what, found, old - move, abs(old) + abs(move))
+
+
+@clause(
+    "optim.step",
+    tree=models + trees(roots=CALLABLE, runnable=True, extremes=["many", "large", "named"]),
+    steep=InTurn([False, False, True]),
+)
+def test_step(subject: Subject, tree: Blueprint, steep: bool) -> None:
+    model = build(subject, tree)
+    model.optimizer(RATE)
+    # The second step shows a gradient that was left over, and a steep one shows clipping.
+    for weight in (gentle(tree), -gentle(tree) * (4096 if steep else 1 / 64)):
+        step_and_expect(subject, model, weight)
+
+
+@clause("optim.step", SUFFICES, network=networks, training=InTurn([True, True, False]))
+def test_step_of_a_network(subject: Subject, network: Network, training: bool) -> None:
+    model, batch = subject.build(network.tree), (network.input(), network.weights())
+    if not training and subject.supports("set_training"):
+        model.set_training(False)
+    model.optimizer(RATE)
+    for _ in range(2):
+        before, found = dict(model.named_parameters()), model.weighted_gradients(*batch).gradients
+        model.train(*batch)
+        after = dict(model.named_parameters())
+        for name, gradient in found.items():
+            if gradient is not None:
+                old, move = before[name].array(), RATE * gradient.array()
+                scale = 1 + abs(old) + abs(move).max()
+                expect_close(subject, f"{name}, after a step", after.get(name), old - move, scale)
+
+
+@clause("optim.tied", tree=ties)
+def test_tied(subject: Subject, tree: Blueprint) -> None:
+    model = subject.build(tree)
+    model.optimizer(RATE)
+    for _ in range(2):  # One that has come untied gets only its share of the second gradient.
+        step_and_expect(subject, model, gentle(tree))
+
+
+When = Literal["before the optimizer", "after a step", "after the backward pass"]
+WHENS: tuple[When, ...] = ("before the optimizer", "after a step", "after the backward pass")
+SETTINGS = [(0.9, 0.0), (0.0, 0.25), (0.9, 0.25), (0.0, 0.0)]
+
+
+def expect_frozen_stay(
+    model: Model,
+    node: int,
+    batch: tuple[Tensor, Tensor],
+    when: When,
+    settings: tuple[float, float],
+    read: Callable[[], object],
+) -> None:
+    if when == "before the optimizer":
+        model.set_requires_grad(False, node=node)
+    model.optimizer(RATE, *settings)
+    if when != "before the optimizer":
+        model.train(*batch)
+    if when == "after a step":
+        model.set_requires_grad(False, node=node)
+    before = read()
+    if when == "after the backward pass":
+        attempt(model.train, *batch, node)
+    model.train(*batch)
+    expect_equal(f"what was frozen {when}", read(), before)
+
+
+def freezable(tree: Blueprint) -> list[int]:
+    """Nodes with parameters, whose freezing leaves something to train."""
+    live = {number for number, _ in tree.values() if not tree.nodes[number].frozen}
+    return [n for n in sorted(live) if live - set(tree.below(n))][-1:]
+
+
+@clause(
+    "optim.frozen",
+    tree=trees(roots=CALLABLE, runnable=True, mixed_flags=True, least_leaves=2),
+    node=freezable,
+    when=WHENS,
+    settings=SETTINGS,
+)
+def test_frozen(
+    subject: Subject, tree: Blueprint, node: int, when: When, settings: tuple[float, float]
+) -> None:
+    model = subject.build(tree)
+    frozen = [s for s in tree.values() if s[0] in tree.below(node) or tree.nodes[s[0]].frozen]
+
+    def read() -> dict[Slot, Tensor]:
+        found = model.values()
+        return {slot: found[slot] for slot in (*frozen, *tree.buffers())}
+
+    expect_frozen_stay(model, node, (INPUT, Tensor.of(gentle(tree))), when, settings, read)
+
+
+@clause("optim.frozen", SUFFICES, network=NORMED[1:], when=WHENS, settings=InTurn(SETTINGS[::2]))
+def test_frozen_in_a_network(
+    subject: Subject, network: Network, when: When, settings: tuple[float, float]
+) -> None:
+    model, node = subject.build(network.tree), network.layers()[0]
+    batch = network.input(), network.weights()
+    expect_frozen_stay(model, node, batch, when, settings, lambda: model.state_dict(node))
+
+
+@clause("optim.after-load", tree=models + ties, route=ROUTES, stepped=InTurn([False, True, True]))
+def test_after_load(subject: Subject, tree: Blueprint, route: Route, stepped: bool) -> None:
+    rig = Rig(subject, tree, route)
+    rig.model.optimizer(RATE)
+    try:
+        step_and_expect(subject, rig.model, gentle(tree))
+    except Violation:
+        raise SetAside("a step goes wrong before any load", "optim.step", "optim.tied") from None
+    if not stepped:
+        rig.rebuild(tree)
+        rig.model.optimizer(RATE)
+    rig.load(rig.renewed())
+    step_and_expect(subject, rig.model, gentle(tree))
