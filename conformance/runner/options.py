@@ -133,7 +133,7 @@ def _single(option: Any, name: str) -> str | None:
 
 
 def _refuse_strays(arguments: list[str]) -> None:
-    """`pytest conformance mypackage` would collect that folder, and pass on the reference's merits."""
+    """`pytest conformance mypackage` would collect that folder, and judge the reference."""
     for argument in arguments if len(arguments) > 1 else ():
         if not Path(argument.partition("::")[0]).resolve().is_relative_to(_PACKAGE):
             raise pytest.UsageError(
