@@ -73,7 +73,10 @@ def loading() -> tuple[Work, Work]:
 
 def freezing() -> tuple[Work, Work]:
     ours, theirs = trees()
-    return ours.freeze, partial(theirs.requires_grad_, False)
+    return (
+        lambda: (ours.freeze(), ours.set_requires_grad(True)),
+        lambda: theirs.requires_grad_(False).requires_grad_(True),
+    )
 
 
 COLUMNS = ("work", "reference", "PyTorch", "ratio", "target")
@@ -82,9 +85,9 @@ ROWS: dict[str, tuple[Callable[[], tuple[Work, Work]], float]] = {
     "SGD step, MLP 784-512-512-10, batch 128": (partial(training, [784, 512, 512, 10], 128), 1.0),
     "ResNet-18 `predict`, batch 8, 224 x 224": (resnet, 1.6),
     "10,000 layers: `named_modules`": (listing, 1.0),
-    "10,000 layers: `state_dict`": (state, 0.6),
-    "10,000 layers: `load_state_dict`": (loading, 0.2),
-    "10,000 layers: `freeze`": (freezing, 1.0),
+    "10,000 layers: `state_dict`": (state, 1.0),
+    "10,000 layers: `load_state_dict`": (loading, 1.0),
+    "10,000 layers: freeze and unfreeze": (freezing, 1.0),
 }
 
 

@@ -1,18 +1,13 @@
 """A trainable array, and whether it is frozen."""
 
 import weakref
-from typing import Any, Protocol
+from collections.abc import Iterable
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tensors import Array, Shape, sealed, to_tensor
-
-
-class Holder(Protocol):
-    """What a Parameter knows of a layer that holds it."""
-
-    _requires_grad: bool
 
 
 class Parameter:
@@ -21,13 +16,13 @@ class Parameter:
     A new value replaces the array and never overwrites it, so a tape can use it without a copy.
     """
 
-    __slots__ = ("__weakref__", "_holders", "_value")
+    __slots__ = ("__weakref__", "_frozen_by", "_value")
     __array_ufunc__ = None
 
     def __init__(self, array: ArrayLike) -> None:
         self._value = sealed(to_tensor(array, "a Parameter's value"))
-        # Weak, so that a layer that is gone cannot keep a shared parameter frozen.
-        self._holders: list[weakref.ref[Holder]] = []
+        # The frozen layers that hold it, by id. Weak, so that one that is gone has no say.
+        self._frozen_by: dict[int, weakref.ref[object]] = {}
 
     @property
     def value(self) -> Array:
@@ -48,11 +43,7 @@ class Parameter:
     @property
     def requires_grad(self) -> bool:
         """False while any layer that holds this parameter is frozen."""
-        for reference in self._holders:
-            holder = reference()
-            if holder is not None and not holder._requires_grad:
-                return False
-        return True
+        return not self._frozen_by or all(ref() is None for ref in self._frozen_by.values())
 
     @requires_grad.setter
     def requires_grad(self, _: object) -> None:
@@ -61,16 +52,23 @@ class Parameter:
             "call layer.freeze() or layer.set_requires_grad(flag)"
         )
 
-    def _attach(self, holder: Holder) -> None:
-        self._holders.append(weakref.ref(holder))
-
-    def _detach(self, holder: Holder) -> None:
-        # By position, since layers may define ==. One entry goes: a layer may hold it twice.
-        del self._holders[[reference() is holder for reference in self._holders].index(True)]
+    def _replace(self, array: Array) -> None:
+        """Take over an array that nothing else holds."""
+        self._value = sealed(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The holders attach themselves again as they are rebuilt.
+        # Frozen holders announce themselves again as they are rebuilt.
         return type(self), (self._value,)
 
     def __repr__(self) -> str:
         return f"Parameter(shape={self.shape})"
+
+
+def note_holder(layer: object, frozen: bool, parameters: Iterable[Parameter]) -> None:
+    """Tell Parameters whether `layer` keeps them frozen."""
+    key = id(layer)
+    for parameter in parameters:
+        if frozen:
+            parameter._frozen_by[key] = weakref.ref(layer)
+        else:
+            parameter._frozen_by.pop(key, None)

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from reference.autodiff.custom import CustomFunction, gradient_rules, run_forward
 from reference.autodiff.errors import BackwardError, InvalidArgumentError, TapeMismatchError
-from reference.autodiff.gradients import Gradients, Leaf
+from reference.autodiff.gradients import Gradients, Sources
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import FLOAT32, Array, to_tensor
-from reference.autodiff.var import Var
+from reference.autodiff.var import Var, check_var
 
 # From an output's gradient to one input's.
 Rule: TypeAlias = Callable[[Array], Array]
@@ -25,6 +25,8 @@ Node: TypeAlias = Sequence[tuple[int, Rule]]
 
 class Tape:
     """Records one step's computation. Use a new tape, or `reset`, for each step."""
+
+    _predicting = False
 
     def __init__(self) -> None:
         # True while a user's custom function may be running.
@@ -41,7 +43,7 @@ class Tape:
             array = self._leaf_value(value)
         position = len(self._nodes)
         self._nodes.append(())
-        self._leaves.append((position, value, array))
+        self._sources.leaves.append((position, value, array))
         return Var(self, array, position)
 
     def var_no_grad(self, value: ArrayLike | Parameter) -> Var:
@@ -80,13 +82,13 @@ class Tape:
     def reset(self) -> None:
         """Forget the graph. Earlier Vars and Gradients are refused from now on."""
         self._check_idle()
+        self._sources.expire()
         self._clear()
 
     def _clear(self) -> None:
         self._generation = object()
         self._nodes: list[Node] = []
-        self._leaves: list[Leaf] = []
-        self._constants: list[Array] = []
+        self._sources = Sources()
 
     def _leaf_value(self, value: ArrayLike | Parameter) -> Array:
         self._check_idle()
@@ -105,8 +107,7 @@ class Tape:
         return self.var_no_grad(operand)
 
     def _note_constant(self, array: Array) -> None:
-        # by_name looks here for a parameter that was used without being registered.
-        self._constants.append(array)
+        self._sources.constants.append(array)
 
     def _record(self, value: Array, *edges: tuple[Var, Rule]) -> Var:
         """Add a built-in operation: its value, and each input with its gradient rule."""
@@ -143,16 +144,7 @@ class Tape:
         return found
 
     def _check(self, var: Var) -> None:
-        self._check_idle()
-        if not isinstance(var, Var):
-            raise InvalidArgumentError(
-                f"expected a Var, not {type(var).__name__}; register it with tape.var(...)"
-            )
-        if var._generation is not self._generation:
-            raise TapeMismatchError(
-                "this Var belongs to another tape, or to this one before its reset; "
-                "register its .value on the tape in use"
-            )
+        check_var(var, self._generation)
 
     def _check_idle(self) -> None:
         if self._locked:

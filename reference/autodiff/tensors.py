@@ -37,6 +37,8 @@ def to_tensor(value: object, what: str) -> Array:
 
 def to_buffer(value: object, what: str) -> Array:
     """Copy like `to_tensor`, but let integers and booleans keep their dtype."""
+    if type(value) is np.ndarray and value.dtype is FLOAT32:
+        return value.copy()
     array = real_array(value, what)
     return array.astype(FLOAT32 if array.dtype.kind == "f" else array.dtype, order="C")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, Union
 from numpy.typing import ArrayLike
 
 from reference.autodiff import ops
-from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.errors import InvalidArgumentError, TapeMismatchError
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import Array, Shape, sealed
 
@@ -201,6 +201,20 @@ class Var:
 def _plain(operand: Any) -> Array:
     plain: Array = operand.value if isinstance(operand, Var | Parameter) else operand
     return plain
+
+
+def check_var(var: Var, generation: object) -> None:
+    """Refuse anything but a Var of one tape, made since its last reset."""
+    if not isinstance(var, Var):
+        raise InvalidArgumentError(
+            f"expected a Var, not {type(var).__name__}; register it with tape.var(...)"
+        )
+    if var._generation is not generation:
+        raise TapeMismatchError(
+            "this Var belongs to another tape, or to this one before its reset; "
+            "register its .value on the tape in use"
+        )
+    var._tape._check_idle()
 
 
 def lift(*operands: Operand) -> list[Var]:

@@ -12,7 +12,7 @@ from reference.checkpoints.reading import Entry, read_header, read_tensor
 from reference.checkpoints.report import LoadReport
 from reference.checkpoints.save import Stateful, require_stateful
 from reference.modules.aliases import Paths
-from reference.modules.hooks import unwrap
+from reference.modules.dispatch import DEFAULT, role_of, unwrap
 from reference.modules.loading import commit
 from reference.modules.module import Module
 from reference.modules.state import survey
@@ -56,13 +56,13 @@ class _Target:
     def __init__(self, model: Stateful) -> None:
         self._model = unwrap(model, "load_state_dict") if isinstance(model, Module) else model
         self._paths = Paths(model) if isinstance(model, Module) else None
-        kind = type(self._model)
         # A model with the default methods needs no copies made of its state or of the file's.
-        self._direct = kind.state_dict is Module.state_dict and (
-            kind.load_state_dict is Module.load_state_dict
+        self._direct = all(
+            role_of(self._model, method) is DEFAULT for method in ("state_dict", "load_state_dict")
         )
         if isinstance(self._model, Module) and self._direct:
-            self.own, self._slots = survey(self._model)
+            self._found = survey(self._model)
+            self.own = self._found.own
         else:
             self.own = self._model.state_dict()
         self._listed: dict[int, Array] | None = None
@@ -81,7 +81,7 @@ class _Target:
         """Replace arrays of `own`, given by id."""
         values = {key: by_array[id(old)] for key, old in self.own.items() if id(old) in by_array}
         if isinstance(self._model, Module) and self._direct:
-            commit(self._model, self._slots, self.own, values)
+            commit(self._model, self._found, values)
         else:
             self._model.load_state_dict(self.own | values)
 

@@ -16,7 +16,7 @@ from reference.modules.layer import Layer
 
 
 class _BatchNorm(Layer):
-    _layouts: ClassVar[dict[int, str]]
+    _nn_layouts: ClassVar[dict[int, str]]
 
     running_mean: Array
     running_var: Array
@@ -43,19 +43,19 @@ class _BatchNorm(Layer):
             self.register_buffer("num_batches_tracked", np.int64(0))
 
     def forward(self, tape: Tape, input: Var) -> Var:
-        if input.ndim not in self._layouts or input.shape[1] != self.num_features:
+        if input.ndim not in self._nn_layouts or input.shape[1] != self.num_features:
             raise ShapeError(
                 f"{type(self).__name__}: the input has shape {input.shape}; it must be "
-                f"{' or '.join(self._layouts.values())} with C = {self.num_features}"
+                f"{' or '.join(self._nn_layouts.values())} with C = {self.num_features}"
             )
         scale = tape._lift(np.ones(self.num_features) if self.weight is None else self.weight)
         shift = tape._lift(np.zeros(self.num_features) if self.bias is None else self.bias)
         if self.training() or not self.track_running_stats:
-            return scale_and_shift(self._standardize_batch(input), scale, shift)
+            return scale_and_shift(self._nn_standardize(input), scale, shift)
         scale = scale / np.sqrt(self.running_var + self.eps)
         return scale_and_shift(input, scale, shift - scale * self.running_mean)
 
-    def _standardize_batch(self, input: Var) -> Var:
+    def _nn_standardize(self, input: Var) -> Var:
         count = input.value.size // max(self.num_features, 1)
         if count < 2:
             raise ShapeError(
@@ -76,13 +76,13 @@ class BatchNorm1d(_BatchNorm):
     """Standardizes each channel of (N, C) or (N, C, L): by the batch in training mode, where it
     also updates its running statistics, frozen or not; by those statistics in evaluation mode."""
 
-    _layouts: ClassVar[dict[int, str]] = {2: "(N, C)", 3: "(N, C, L)"}
+    _nn_layouts: ClassVar[dict[int, str]] = {2: "(N, C)", 3: "(N, C, L)"}
 
 
 class BatchNorm2d(_BatchNorm):
     """As BatchNorm1d, for (N, C, H, W)."""
 
-    _layouts: ClassVar[dict[int, str]] = {4: "(N, C, H, W)"}
+    _nn_layouts: ClassVar[dict[int, str]] = {4: "(N, C, H, W)"}
 
 
 class LayerNorm(Layer):

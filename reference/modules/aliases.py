@@ -1,20 +1,19 @@
 """Other names of shared parameters and buffers. Sharing can make too many of them to list."""
 
 from reference.autodiff.tensors import Array
-from reference.modules.hooks import unwrap
-from reference.modules.layer import Layer
-from reference.modules.module import Module
+from reference.modules.dispatch import unwrap
+from reference.modules.kinds import Ledgers, Node
 
 
 class Paths:
     """Finds the array at the end of any path through a model, listed or not."""
 
-    def __init__(self, root: Module) -> None:
+    def __init__(self, root: Node) -> None:
         self._root = root
-        self._children: dict[int, dict[str, Module]] = {}
+        self._children: dict[int, dict[str, Node]] = {}
         self._arrays: dict[int, dict[str, Array]] = {}
 
-    def holder(self, path: str) -> tuple[Module, str]:
+    def holder(self, path: str) -> tuple[Node, str]:
         """Give the deepest module on a path, and the rest of the path."""
         module, parts = self._root, path.split(".")
         depth = 0
@@ -27,14 +26,14 @@ class Paths:
         """Give the parameter or buffer that a path leads to."""
         module, name = self.holder(path)
         if id(module) not in self._arrays:
-            if isinstance(module, Layer):
+            if isinstance(module, Ledgers):
                 own = {key: each.value for key, each in module._parameters.items()}
                 self._arrays[id(module)] = own | module._buffers
             else:
                 self._arrays[id(module)] = dict(module.named_parameters())
         return self._arrays[id(module)].get(name)
 
-    def _children_of(self, module: Module) -> dict[str, Module]:
+    def _children_of(self, module: Node) -> dict[str, Node]:
         if id(module) not in self._children:
             self._children[id(module)] = dict(module.children())
         return self._children[id(module)]

@@ -5,6 +5,7 @@ from typing import Any
 
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tape import Tape
+from reference.modules.calling import call
 from reference.modules.module import Module
 from reference.modules.protocols import DictProtocol, ListProtocol
 from reference.modules.registration import check_path_part
@@ -29,7 +30,7 @@ class ModuleList(Indexed):
     def forward(self, tape: Tape, input: Any) -> Any:
         raise InvalidArgumentError("a ModuleList has no forward; loop over it, or use Sequential")
 
-    def _slice(self, modules: list[Module]) -> ListProtocol:
+    def _nn_slice(self, modules: list[Module]) -> ListProtocol:
         return ModuleList(modules)
 
 
@@ -41,10 +42,10 @@ class Sequential(Indexed):
 
     def forward(self, tape: Tape, input: Any) -> Any:
         for module in self._modules.values():
-            input = module.forward(tape, input)
+            input = call(module, tape, input)
         return input
 
-    def _slice(self, modules: list[Module]) -> ListProtocol:
+    def _nn_slice(self, modules: list[Module]) -> ListProtocol:
         return Sequential(*modules)
 
 
@@ -61,9 +62,9 @@ class ModuleDict(DictProtocol):
     def forward(self, tape: Tape, input: Any) -> Any:
         raise InvalidArgumentError("a ModuleDict has no forward; call the modules in it")
 
-    def _check_name(self, ledger: str, name: str) -> None:
+    def _nn_check_name(self, ledger: str, name: str) -> None:
         # A key is read with [], so "train" or "keys" hides nothing.
         if ledger == "_modules" and name not in self.__dict__:
             check_path_part(name)
         else:
-            super()._check_name(ledger, name)
+            super()._nn_check_name(ledger, name)

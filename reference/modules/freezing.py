@@ -1,14 +1,14 @@
 """`set_requires_grad` on a Layer, step by step as in SPEC.md, "Freezing"."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError
-from reference.modules.hooks import unwrap_all
-from reference.modules.module import Module
-from reference.modules.walking import Listing, parents_first, walk
+from reference.autodiff.parameter import note_holder
+from reference.modules.dispatch import INLINE, Plain, role_of, unwrap_all
+from reference.modules.kinds import Ledgers, Listing, Node
+from reference.modules.walking import parents_first, walk
 
 
 @dataclass(slots=True)
@@ -22,38 +22,41 @@ class Record:
 
 
 Records: TypeAlias = dict[int, Record]
-# Sets one module's flag, and tells whether its children are left for the caller to set.
-SetFlag: TypeAlias = Callable[[Module, bool], bool]
 
 
-def set_requires_grad(root: Module, flag: bool, set_flag: SetFlag) -> None:
+def set_requires_grad(root: Ledgers, flag: bool) -> None:
     """Set the flag of `root` and all its descendants, or of none."""
     records: Records = {}
-    order = parents_first(root, lambda module: record(module, records))  # Steps 1 and 2
+    plain = Plain("children", "children_mut", "requires_grad")
+    order = parents_first(root, lambda module: record(module, records, plain))  # Steps 1 and 2
     try:
-        apply(root, flag, records, set_flag)  # Step 3
+        apply(root, flag, records)  # Step 3
     except BaseException as error:
-        changed = roll_back(order, records, set_flag)  # Step 4
+        changed = roll_back(order, records)  # Step 4
         left = changed + still_different(order, records)
         if left:  # Step 5
             raise partly_applied(root, left, records, error) from error
         raise first_failure(error, records)  # noqa: B904
 
 
-def record(module: Module, records: Records) -> Listing:
+def record(module: Any, records: Records, plain: Plain) -> Listing:
     """Refuse a module whose two listings of children differ, or note its flag and children."""
-    children, mutable = [*module.children()], module.children_mut()
-    if (children or mutable) and not same(children, [*mutable]):
-        raise InvalidArgumentError(
-            f"{type(module).__name__}: children and children_mut differ, so a failed freeze "
-            "could not be undone. Both must give the same objects, names and order"
-        )
+    if plain[type(module)]:
+        flag, ledger = module._nn_requires_grad, module._modules
+        children: Listing = [*ledger.items()] if ledger else ()
+    else:
+        flag, children = module.requires_grad(), [*module.children()]
+        if not same(children, [*module.children_mut()]):
+            raise InvalidArgumentError(
+                f"{type(module).__name__}: children and children_mut differ, so a failed freeze "
+                "could not be undone. Both must give the same objects, names and order"
+            )
     targets = children and unwrap_all(children, "set_requires_grad")
-    records[id(module)] = Record(module.requires_grad(), children, targets)
+    records[id(module)] = Record(flag, children, targets)
     return targets
 
 
-def apply(root: Module, flag: bool, records: Records, set_flag: SetFlag) -> None:
+def apply(root: Node, flag: bool, records: Records) -> None:
     """Set each flag. A module with a setter of its own passes the call on by itself."""
     done = set()
     stack = [("", root)]
@@ -61,39 +64,55 @@ def apply(root: Module, flag: bool, records: Records, set_flag: SetFlag) -> None
         _, module = stack.pop()
         if (key := id(module)) not in done:
             done.add(key)
-            if set_flag(module, flag) and (targets := records[key].targets):
+            if set_flag(root, module, flag) and (targets := records[key].targets):
                 stack += reversed(targets)
 
 
-def roll_back(order: list[Module], records: Records, set_flag: SetFlag) -> list[Module]:
+def set_flag(root: Node, module: Any, flag: bool) -> bool:
+    """Set one module's flag, and tell whether its children are left for the caller to set."""
+    if module is root or role_of(module, "set_requires_grad") is INLINE:
+        set_own_flag(module, flag)
+        return True
+    module.set_requires_grad(flag)
+    return False
+
+
+def set_own_flag(layer: Ledgers, flag: bool) -> None:
+    """Set a Layer's flag, and tell its Parameters."""
+    attributes = layer.__dict__
+    attributes["_nn_requires_grad"] = flag
+    note_holder(layer, not flag, attributes["_parameters"].values())
+
+
+def roll_back(order: list[Node], records: Records) -> list[Node]:
     """Restore parents before their children, and give the modules whose children changed."""
     changed = []
     due = {id(order[0])}
     for module in order:
         if id(module) in due:
             before = records[id(module)]
-            if not restore(module, before, set_flag):
+            if not restore(order[0], module, before):
                 changed.append(module)
             due.update(id(child) for child in still_matching(module, before))
     return changed
 
 
-def restore(module: Module, before: Record, set_flag: SetFlag) -> bool:
+def restore(root: Node, module: Node, before: Record) -> bool:
     """Give a module its flag back. False means that its children changed, before or meanwhile."""
     if not same(before.children, children_now(module)):
         return False
     with suppress(BaseException):
-        set_flag(module, before.flag)
+        set_flag(root, module, before.flag)
     return same(before.children, children_now(module))
 
 
-def still_matching(module: Module, before: Record) -> list[Module]:
+def still_matching(module: Node, before: Record) -> list[Node]:
     """Give the recorded children that still have their position, name and identity."""
     rows = zip(before.children, children_now(module), before.targets, strict=False)
     return [target for old, new, (_, target) in rows if same([old], [new])]
 
 
-def children_now(module: Module) -> Listing:
+def children_now(module: Node) -> Listing:
     """List the children during a rollback, which a listing that fails must not cut short."""
     with suppress(Exception):
         return list(module.children_mut())
@@ -110,13 +129,13 @@ def same(first: Listing, second: Listing) -> bool:
     return True
 
 
-def still_different(order: list[Module], records: Records) -> list[Module]:
+def still_different(order: list[Node], records: Records) -> list[Node]:
     """Give the modules whose restore failed, judged by their flags alone."""
     return [module for module in order if module.requires_grad() != records[id(module)].flag]
 
 
 def partly_applied(
-    root: Module, left: list[Module], records: Records, cause: BaseException
+    root: Node, left: list[Node], records: Records, cause: BaseException
 ) -> PartialUpdateError:
     """Word the error that names what was left changed."""
     ids = {id(module) for module in left}

@@ -1,29 +1,29 @@
 """`load_state_dict`, step by step as in SPEC.md, "Loading"."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TypeAlias
 
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError, ShapeError
 from reference.autodiff.parameter import Parameter
-from reference.autodiff.tensors import Array, same_bits, sealed, to_dtype_of
-from reference.modules.state import Slot, survey
-from reference.modules.ties import keep_ties
+from reference.autodiff.tensors import Array, same_bits, to_dtype_of
+from reference.modules.guards.ties import keep_ties
+from reference.modules.kinds import Node
+from reference.modules.parameters import every_name, route
+from reference.modules.state import BufferSlots, Survey, survey
 
-if TYPE_CHECKING:
-    from reference.modules.module import Module
+Setter: TypeAlias = Callable[[Array], None]
 
 
-def load_state_dict(module: Module, state: Mapping[str, ArrayLike]) -> None:
+def load_state_dict(module: Node, state: Mapping[str, ArrayLike]) -> None:
     """Replace all of the module's state, or none of it."""
-    own, slots = survey(module)  # Step 1
+    own, _ = found = survey(module)  # Step 1
     check_keys(own, state)  # Step 2
     values = {key: checked_copy(key, state[key], own[key]) for key in own}  # Step 3
-    commit(module, slots, own, values)
+    commit(module, found, values)
 
 
 def check_keys(own: Collection[str], given: Collection[str]) -> None:
@@ -48,20 +48,38 @@ def checked_copy(key: str, value: ArrayLike, own: Array) -> Array:
 
 
 def commit(
-    module: Module, slots: dict[str, Slot], own: dict[str, Array], values: dict[str, Array]
+    module: Node,
+    found: Survey,
+    values: dict[str, Array],
+    outcome: Callable[[bool], None] = lambda applied: None,
 ) -> None:
-    """Steps 4 to 7: hand `values`, which nothing else may hold, to the module; or undo that."""
-    earlier = {key: snapshot(own[key], slots.get(key)) for key in values}  # Step 4
+    """Steps 4 to 7: hand `values`, which nothing else may hold, to the module; or undo that.
+
+    `outcome` hears last which of the two it was, so that a caller's state can go along.
+    """
+    setters, earlier, by_hand = {}, {}, {}
+    for key, value in values.items():  # Step 4
+        setters[key], is_users = setter_of(module, found.buffers, key)
+        # A user's setter may write in place. A Parameter's array is safe from that.
+        old = found.own[key]
+        earlier[key] = old.copy() if is_users or key in found.buffers else old
+        if is_users:
+            by_hand[key] = value
+    mend_ties = partial(keep_ties, module, partial(every_name, module), found.own, by_hand)
     touched = []
     try:
         for key in sorted(values):  # Step 5
             touched.append(key)
-            write(module, slots, key, values[key])
-        keep_ties(module, slots, own, values)
+            setters[key](values[key])
+        mend_ties()
+        outcome(True)
     except BaseException as error:
-        roll_back(module, slots, touched, earlier)  # Step 6
+        outcome(False)
+        for key in reversed(touched):  # Step 6
+            with suppress(BaseException):
+                setters[key](earlier[key].copy() if key in by_hand else earlier[key])
         with suppress(Exception):
-            keep_ties(module, slots, own, values)
+            mend_ties()
         if left := still_changed(module, touched, earlier):  # Step 7
             raise PartialUpdateError(
                 f"the update may be partly applied: {quoted(left)} could not be restored "
@@ -70,33 +88,19 @@ def commit(
         raise
 
 
-def snapshot(array: Array, slot: Slot | None) -> Array:
-    """Keep a value safe from a setter that writes in place. A Parameter's array already is."""
-    return array if isinstance(slot, Parameter) else array.copy()
+def setter_of(module: Node, buffers: BufferSlots, key: str) -> tuple[Setter, bool]:
+    """Give the call that stores one key's value, and whether a user wrote it."""
+    if key in buffers:
+        ledger, name = buffers[key]
+        return partial(ledger.__setitem__, name), False
+    end = route(module, key)
+    if isinstance(end, Parameter):
+        return end._replace, False
+    holder, name = end
+    return partial(holder.set_parameter, name), True
 
 
-def write(module: Module, slots: dict[str, Slot], key: str, value: Array) -> None:
-    """Store one buffer or parameter."""
-    slot = slots.get(key)
-    if slot is None:
-        module.set_parameter(key, value)
-    elif isinstance(slot, Parameter):
-        slot._value = sealed(value)
-    else:
-        ledger, name = slot
-        ledger[name] = value
-
-
-def roll_back(
-    module: Module, slots: dict[str, Slot], touched: list[str], earlier: dict[str, Array]
-) -> None:
-    """Write the old values back, last key first, going on past any failure."""
-    for key in reversed(touched):
-        with suppress(BaseException):
-            write(module, slots, key, earlier[key].copy())
-
-
-def still_changed(module: Module, touched: list[str], earlier: dict[str, Array]) -> list[str]:
+def still_changed(module: Node, touched: list[str], earlier: dict[str, Array]) -> list[str]:
     """Give the keys whose restore failed, judged by their values alone."""
     now = {}
     with suppress(Exception):

@@ -11,12 +11,17 @@ from numpy.typing import ArrayLike
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tape import Tape
 from reference.autodiff.tensors import Array
-from reference.modules import guards, loading, state, strays, walking
+from reference.modules import loading, state, walking
+from reference.modules.calling import call_forward
+from reference.modules.dispatch import DEFAULT, methods_are
+from reference.modules.guards import habits, strays
+from reference.modules.kinds import Node
 
 MAX_COUNT = 2**64 - 1
 
 
-class Module(ABC):
+@methods_are(DEFAULT)
+class Module(Node, ABC):
     """The base for layers written out by hand. It finds nothing by itself; `Layer` does.
 
     Override in pairs: `named_parameters` with `set_parameter`, `set_training` with `training`,
@@ -31,7 +36,7 @@ class Module(ABC):
 
     def named_parameters(self) -> list[tuple[str, Array]]:
         """List the trainable arrays, in registration order."""
-        strays.refuse_unlisted_parameters(self, Module.named_parameters)
+        strays.refuse_unlisted_parameters(self)
         return []
 
     def set_parameter(self, name: str, value: ArrayLike) -> None:
@@ -49,7 +54,7 @@ class Module(ABC):
         """Load exactly the keys and shapes of `state_dict`. A failed load is rolled back."""
         loading.load_state_dict(self, state)
 
-    def set_training(self, training: bool) -> None:  # noqa: B027
+    def set_training(self, training: bool) -> None:
         """Switch between training and evaluation mode."""
 
     def training(self) -> bool:
@@ -95,16 +100,4 @@ class Module(ABC):
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         """Call `forward` on the tape that the input belongs to."""
-        return self.forward(guards.tape_of(self, inputs, options), *inputs, **options)
-
-    def _quick_survey(self, thorough: bool, copies: bool = False) -> state.Survey | None:
-        """Find the state by a shortcut, if there is one: see `shortcut`."""
-        return None
-
-    def _refuse_strays(self, prefix: str) -> None:
-        """Refuse if this module holds anything that the state would lack."""
-        strays.refuse_unlisted_state(self, prefix, Module.named_parameters)
-
-    def _buffer_ledger(self) -> dict[str, Array] | None:
-        """Give the ledger of this module's own buffers, if it keeps one."""
-        return None
+        return call_forward(self, habits.tape_of(self, inputs, options), inputs, options)

@@ -1,51 +1,73 @@
 """Inference: from arrays to arrays."""
 
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import copy_context
 from typing import Any
 
-from numpy.typing import ArrayLike
-
-from reference.autodiff.parameter import Parameter
 from reference.autodiff.tape import Tape
-from reference.autodiff.tensors import Array
 from reference.autodiff.var import Var
-from reference.modules.hooks import unwrap
-from reference.modules.layer import Layer
+from reference.modules import modes
+from reference.modules.calling import PredictingTape, call
+from reference.modules.dispatch import OVERRIDE, role_of, unwrap, unwrap_all
+from reference.modules.kinds import Node
 from reference.modules.module import Module
-from reference.modules.walking import Listing, parents_first
+from reference.modules.walking import parents_first
 
-
-class _UntrackedTape(Tape):
-    """Tracks nothing, so each activation is freed as soon as the next layer has used it."""
-
-    def var(self, value: ArrayLike | Parameter) -> Var:
-        return self.var_no_grad(value)
-
-    def _note_constant(self, array: Array) -> None:
-        pass
+_turns = threading.RLock()
 
 
 def predict(model: Module, *inputs: Any, **options: Any) -> Any:
-    """Run `model` in evaluation mode, with no graph, and put every module's mode back.
+    """Run `model` in evaluation mode, with no graph, and leave every module's mode as it was.
 
     Each input is an array or a dict of them; `options` reach `forward` as they are. The result is
     the output with each Var, also in a dict, list or tuple, replaced by a writable array.
+
+    Threads may predict at once. They take turns if a module has a mode setter of its own.
     """
-    modules = parents_first(unwrap(model, "set_training"), _children)
-    modes = [module.training() for module in modules]
-    tape = _UntrackedTape()
+
+    def evaluate() -> Any:
+        modes.switch(model, False)
+        tape = PredictingTape(copy_context())
+        return _to_arrays(call(model, tape, *(_to_vars(tape, x) for x in inputs), **options))
+
+    modules = parents_first(
+        unwrap(model, "set_training"), lambda each: unwrap_all(each.children(), "set_training")
+    )
+    own = [
+        each
+        for each in modules
+        if role_of(each, "set_training") is OVERRIDE or modes.own_switch(each, False)
+    ]
+    context = copy_context()
+    context.run(modes.overlay.set, dict(modes.overlay.get() or {}))
+    return context.run(_with_modes_put_back, own, evaluate) if own else context.run(evaluate)
+
+
+def _with_modes_put_back(modules: list[Node], work: Callable[[], Any]) -> Any:
+    """The overlay cannot hold what a user's setter does, so that is really done, and undone."""
+    before: list[tuple[Node, bool]] = []
+
+    def put_back() -> None:
+        for module, mode in before:
+            modes.switch(module, mode)
+
+    # Not `finally`, which an interrupt could cut short.
     try:
-        model.set_training(False)
-        return _to_arrays(model.forward(tape, *(_to_vars(tape, x) for x in inputs), **options))
-    finally:
-        for module, mode in zip(modules, modes, strict=True):
-            if type(module).set_training is Layer.set_training:
-                module.__dict__["_training"] = mode
-            else:
-                module.set_training(mode)
-
-
-def _children(module: Module) -> Listing:
-    return [(name, unwrap(child, "set_training")) for name, child in module.children()]
+        _turns.acquire()
+        before = [(module, module.training()) for module in modules]
+        result = work()
+        put_back()
+        _turns.release()
+    except BaseException:
+        try:
+            put_back()
+        finally:
+            with suppress(RuntimeError):
+                _turns.release()
+        raise
+    return result
 
 
 def _to_vars(tape: Tape, input: Any) -> Any:

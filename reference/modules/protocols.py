@@ -6,7 +6,7 @@ from collections.abc import Iterator, MutableMapping, MutableSequence
 from typing import Any
 
 from reference.autodiff.errors import InvalidArgumentError
-from reference.modules import guards
+from reference.modules.guards import habits
 from reference.modules.layer import Layer
 from reference.modules.module import Module
 
@@ -22,21 +22,21 @@ class ListProtocol(Layer, MutableSequence[Module]):
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return self._slice(list(self)[index])
-        return self._modules[self._name_at(index)]
+            return self._nn_slice(list(self)[index])
+        return self._modules[self._nn_name_at(index)]
 
     def __setitem__(self, index: int | slice, value: Any) -> None:
         if isinstance(index, slice):
             modules = list(self)
             modules[index] = value
-            self._renumber(modules)
+            self._nn_renumber(modules)
         else:
-            self.add_module(self._name_at(index), value)
+            self.add_module(self._nn_name_at(index), value)
 
     def __delitem__(self, index: int | slice) -> None:
         modules = list(self)
         del modules[index]
-        self._renumber(modules)
+        self._nn_renumber(modules)
 
     def insert(self, index: int, value: Module) -> None:
         """Add a module before position `index`."""
@@ -47,22 +47,22 @@ class ListProtocol(Layer, MutableSequence[Module]):
         self._modules.clear()
 
     @abstractmethod
-    def _slice(self, modules: list[Module]) -> "ListProtocol":
+    def _nn_slice(self, modules: list[Module]) -> "ListProtocol":
         """Make the container that slicing gives."""
 
-    def _name_at(self, index: int) -> str:
+    def _nn_name_at(self, index: int) -> str:
         if not -len(self) <= operator.index(index) < len(self):
             raise IndexError(f"index {index} is out of range for {len(self)} modules")
         return str(index % len(self))
 
-    def _renumber(self, modules: list[Module]) -> None:
+    def _nn_renumber(self, modules: list[Module]) -> None:
         for module in modules:
-            guards.require(module, Module, f"an item of {type(self).__name__}")
+            habits.require(module, Module, f"an item of {type(self).__name__}")
         self._modules.clear()
         self._modules.update({str(index): module for index, module in enumerate(modules)})
 
-    def _check_name(self, ledger: str, name: str) -> None:
-        super()._check_name(ledger, name)
+    def _nn_check_name(self, ledger: str, name: str) -> None:
+        super()._nn_check_name(ledger, name)
         if name in self._modules:
             fits = ledger == "_modules"
         else:
@@ -73,11 +73,11 @@ class ListProtocol(Layer, MutableSequence[Module]):
                 f"'{name}'; use append, or a Layer or ModuleDict for named children"
             )
 
-    def _unregister(self, name: str) -> None:
+    def _nn_unregister(self, name: str) -> None:
         if name in self.__dict__.get("_modules", ()):
             del self[int(name)]
         else:
-            super()._unregister(name)
+            super()._nn_unregister(name)
 
 
 class DictProtocol(Layer, MutableMapping[str, Module]):

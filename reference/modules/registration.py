@@ -6,24 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
-from reference.autodiff.parameter import Parameter
-from reference.autodiff.tensors import Array, to_buffer
-from reference.modules import guards, strays
+from reference.autodiff.parameter import Parameter, note_holder
+from reference.autodiff.tensors import to_buffer
+from reference.modules.guards import habits, strays
+from reference.modules.kinds import Ledgers
 from reference.modules.module import Module
 
 LEDGERS = ("_parameters", "_modules", "_buffers")
+_OWN = frozenset(Ledgers.__annotations__)
 
 
-class Registry(Module):
+class Registry(Ledgers, Module):
     """The half of Layer that sorts what is assigned into `_parameters`, `_modules`, `_buffers`."""
 
     call_super_init: ClassVar[bool] = False
 
-    _parameters: dict[str, Parameter]
     _modules: dict[str, Module]
-    _buffers: dict[str, Array]
-    _training: bool
-    _requires_grad: bool
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if (args or kwargs) and not self.call_super_init:
@@ -32,36 +30,37 @@ class Registry(Module):
                 "Set call_super_init = True to pass them on to the next base class"
             )
         # Not through __setattr__, which needs the ledgers. A second call loses nothing.
-        fresh: dict[str, Any] = {ledger: {} for ledger in LEDGERS}
-        for name, value in {**fresh, "_training": True, "_requires_grad": True}.items():
+        fresh: dict[str, Any] = {name: {} for name in (*LEDGERS, "_nn_watched")}
+        for name, value in {**fresh, "_nn_training": True, "_nn_requires_grad": True}.items():
             self.__dict__.setdefault(name, value)
         if self.call_super_init:
             super().__init__(*args, **kwargs)
 
     def add_module(self, name: str, module: Module) -> None:
         """Register a child, as assigning it does."""
-        guards.require(module, Module, f"the child '{name}'")
-        self._register("_modules", name, module)
+        habits.require(module, Module, f"the child '{name}'")
+        self._nn_register("_modules", name, module)
 
     def register_parameter(self, name: str, parameter: Parameter) -> None:
         """Register a parameter, as assigning it does."""
-        guards.require(parameter, Parameter, f"the parameter '{name}'")
-        self._register("_parameters", name, parameter)
+        habits.require(parameter, Parameter, f"the parameter '{name}'")
+        self._nn_register("_parameters", name, parameter)
 
     def register_buffer(self, name: str, array: ArrayLike) -> None:
         """Register a copy of an array that is saved and loaded, but not trained."""
-        self._register("_buffers", name, to_buffer(array, f"the buffer '{name}'"))
+        self._nn_register("_buffers", name, to_buffer(array, f"the buffer '{name}'"))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        ledger = self._ledger_of(name)
-        if guards.is_property(self, name):
+        _refuse_own(self, name)
+        ledger = self._nn_ledger_of(name)
+        if habits.is_property(self, name):
             object.__setattr__(self, name, value)
         elif isinstance(value, Parameter):
             self.register_parameter(name, value)
         elif isinstance(value, Module):
             self.add_module(name, value)
         elif ledger is None or value is None:
-            self._set_plain(name, value)
+            self._nn_set_plain(name, value)
         elif ledger == "_buffers" and isinstance(value, np.ndarray | np.generic):
             self.register_buffer(name, value)
         else:
@@ -76,69 +75,82 @@ class Registry(Module):
         for ledger in LEDGERS:
             if name in attributes.get(ledger, ()):
                 return attributes[ledger][name]
-        return guards.missing_attribute(self, name)
+        return habits.missing_attribute(self, name)
 
     def __delattr__(self, name: str) -> None:
-        if self._ledger_of(name) is None:
+        _refuse_own(self, name)
+        if self._nn_ledger_of(name) is None:
             object.__delattr__(self, name)
-        self._unregister(name)
+        self._nn_unregister(name)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self._parameters, *self._modules, *self._buffers]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_nn_training" not in state:  # From release 0.1.0, whose names had no prefix.
+            state = {"_watched": {}} | state
+            for name in ("_training", "_requires_grad", "_watched"):
+                state[f"_nn{name}"] = state.pop(name)
         # Ledgers of its own, even after a shallow copy.
         self.__dict__.update(state, **{ledger: dict(state[ledger]) for ledger in LEDGERS})
-        for parameter in self._parameters.values():
-            parameter._attach(self)
+        note_holder(self, not self._nn_requires_grad, self._parameters.values())
 
-    def _ledger_of(self, name: str) -> str | None:
+    def _nn_ledger_of(self, name: str) -> str | None:
         for ledger in LEDGERS:
             if name in self.__dict__.get(ledger, ()):
                 return ledger
         return None
 
-    def _set_plain(self, name: str, value: object) -> None:
-        guards.refuse_hiding_a_method(self, name, value)
+    def _nn_set_plain(self, name: str, value: object) -> None:
+        habits.refuse_hiding_a_method(self, name, value)
         strays.watch(self, name, value)
-        self._unregister(name)
+        self._nn_unregister(name)
         object.__setattr__(self, name, value)
 
-    def _register(self, ledger: str, name: str, value: Any) -> None:
+    def _nn_register(self, ledger: str, name: str, value: Any) -> None:
         if ledger not in self.__dict__:
             raise InvalidArgumentError(
                 f"{type(self).__name__}: call super().__init__() before registering '{name}'"
             )
-        self._check_name(ledger, name)
-        if self._ledger_of(name) != ledger:
-            self._unregister(name)
-        elif ledger == "_parameters":
-            self._parameters[name]._detach(self)
+        self._nn_check_name(ledger, name)
+        if self._nn_ledger_of(name) != ledger:
+            self._nn_unregister(name)
+        replaced = self.__dict__[ledger].get(name)
         self.__dict__.pop(name, None)
         self.__dict__[ledger][name] = value
         if ledger == "_parameters":
-            value._attach(self)
+            note_holder(self, not self._nn_requires_grad, [value])
+            if replaced is not None:
+                _let_go(self, replaced)
 
-    def _unregister(self, name: str) -> None:
-        ledger = self._ledger_of(name)
+    def _nn_unregister(self, name: str) -> None:
+        ledger = self._nn_ledger_of(name)
         if ledger is not None:
             value = self.__dict__[ledger].pop(name)
             if ledger == "_parameters":
-                value._detach(self)
+                _let_go(self, value)
 
-    def _check_name(self, ledger: str, name: str) -> None:
+    def _nn_check_name(self, ledger: str, name: str) -> None:
         check_path_part(name)
-        if hasattr(type(self), name) or name in Registry.__annotations__:
+        _refuse_own(self, name)
+        if hasattr(type(self), name):
             raise InvalidArgumentError(
                 f"'{name}' is already a method or attribute of {type(self).__name__}; "
                 "register under another name"
             )
 
-    def _refuse_strays(self, prefix: str) -> None:
-        strays.refuse_strays_in_state(self, prefix)
 
-    def _buffer_ledger(self) -> dict[str, Array]:
-        return self._buffers
+def _refuse_own(layer: Ledgers, name: str) -> None:
+    if name in _OWN:
+        raise InvalidArgumentError(
+            f"{type(layer).__name__}: Layer keeps its own state in '{name}'; use another name"
+        )
+
+
+def _let_go(layer: Ledgers, parameter: Parameter) -> None:
+    # The layer may still hold it under a second name.
+    if not layer._nn_requires_grad and parameter not in layer._parameters.values():
+        note_holder(layer, False, [parameter])
 
 
 def check_path_part(name: object) -> None:

@@ -1,54 +1,48 @@
 """A module's state: its listed parameters, and the buffers of every Layer in it."""
 
-from __future__ import annotations
+from typing import NamedTuple, TypeAlias
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
-
-from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import Array, to_buffer
+from reference.modules.guards import strays
+from reference.modules.kinds import Ledgers, Node, innermost
 from reference.modules.walking import walk
 
-if TYPE_CHECKING:
-    from reference.modules.module import Module
-
-# Where a buffer is kept: a layer's ledger, and its name there.
-BufferSlot: TypeAlias = tuple[dict[str, Array], str]
-Slot: TypeAlias = BufferSlot | Parameter
+# Where each buffer is kept: a layer's ledger, and its name there.
+BufferSlots: TypeAlias = dict[str, tuple[dict[str, Array], str]]
 
 
 class Survey(NamedTuple):
-    """A module's own arrays, and where to write those that need no setter."""
+    """A module's own arrays by key, and the places of those that are buffers."""
 
     own: dict[str, Array]
-    slots: dict[str, Slot]
+    buffers: BufferSlots
 
 
-def state_dict(module: Module) -> dict[str, Array]:
+def state_dict(module: Node) -> dict[str, Array]:
     """Copy the parameters and the buffers."""
-    if quick := module._quick_survey(thorough=True, copies=True):
-        return quick.own
     return {key: to_buffer(value, key) for key, value in survey(module).own.items()}
 
 
-def survey(module: Module) -> Survey:
+def survey(module: Node) -> Survey:
     """Find the parameters and the buffers."""
-    if quick := module._quick_survey(thorough=True):
-        return quick
     own = dict(module.named_parameters())
     buffers = buffer_slots(module)
     own.update({key: ledger[name] for key, (ledger, name) in buffers.items()})
-    return Survey(own, dict(buffers))
+    return Survey(own, buffers)
 
 
-def buffer_slots(root: Module) -> dict[str, BufferSlot]:
-    """Find every buffer, at its first path."""
+def buffer_slots(root: Node) -> BufferSlots:
+    """Find every buffer, at its first path, and refuse what the state would lack."""
     slots = {}
-    # By ledger, because a wrapper and its inner module have the same one.
+    # A layer may be reached both bare and through a wrapper.
     seen = set()
     for prefix, module in walk(root):
-        module._refuse_strays(prefix)
-        ledger = module._buffer_ledger()
-        if ledger and id(ledger) not in seen:
-            seen.add(id(ledger))
+        if not isinstance(module, Ledgers) and not isinstance(module := innermost(module), Ledgers):
+            strays.refuse_unlisted_state(module, prefix)
+            continue
+        if module._nn_watched:
+            strays.refuse_strays_in_state(module, prefix)
+        if (ledger := module._buffers) and id(module) not in seen:
+            seen.add(id(module))
             slots.update({prefix + name: (ledger, name) for name in ledger})
     return slots

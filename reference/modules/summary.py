@@ -3,7 +3,7 @@
 from collections import Counter
 
 from reference.autodiff.errors import AutodiffError
-from reference.modules.hooks import unwrap
+from reference.modules.dispatch import unwrap
 from reference.modules.module import Module
 from reference.modules.walking import walk
 

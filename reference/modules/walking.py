@@ -1,18 +1,16 @@
 """Walks over a graph of modules: without recursion, and with identity as the only test."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from reference.modules.kinds import Listing, Node
 
-if TYPE_CHECKING:
-    from reference.modules.module import Module
-
-Listing: TypeAlias = list[tuple[str, "Module"]]
-ChildrenOf: TypeAlias = Callable[["Module"], Sequence[tuple[str, "Module"]]]
+ChildrenOf: TypeAlias = Callable[[Any], Listing]
 
 
-def walk(root: Module, children_of: ChildrenOf | None = None, end: str = ".") -> Listing:
+def walk(
+    root: Node, children_of: ChildrenOf | None = None, end: str = "."
+) -> list[tuple[str, Any]]:
     """List each module once, depth first, under its path and `end`. The root comes first, as "".
 
     The edges are those of `children()`, unless `children_of` gives others.
@@ -34,14 +32,14 @@ def walk(root: Module, children_of: ChildrenOf | None = None, end: str = ".") ->
     return found
 
 
-def named_modules(root: Module) -> Listing:
+def named_modules(root: Node) -> list[tuple[str, Any]]:
     """List the descendants of `root` under their paths."""
     listing = walk(root, end="")
     del listing[0]
     return listing
 
 
-def parents_first(root: Module, children_of: ChildrenOf) -> list[Module]:
+def parents_first(root: Node, children_of: ChildrenOf) -> list[Node]:
     """List each module once, after every parent of it that is not also its descendant."""
     finished = []
     seen = {id(root)}

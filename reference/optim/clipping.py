@@ -7,7 +7,6 @@ import numpy as np
 from reference import arguments
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.gradients import Gradients
-from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import Array
 from reference.modules.loading import quoted
 from reference.modules.module import Module
@@ -20,7 +19,7 @@ def clip_grad_norm_(model: Module, grads: Gradients | dict[str, Array], max_norm
     Gives the norm that they had. One that isn't finite is refused.
     """
     max_norm = arguments.number(max_norm, "max_norm")
-    (own, _), named = eligible(model, grads)
+    own, named, _ = eligible(model, grads)
     squares = {name: float(np.square(g, dtype=np.float64).sum()) for name, g in named.items()}
     if broken := [name for name in squares if not math.isfinite(squares[name])]:
         raise InvalidArgumentError(f"cannot clip: the gradient of {quoted(broken)} is not finite")
@@ -29,11 +28,8 @@ def clip_grad_norm_(model: Module, grads: Gradients | dict[str, Array], max_norm
     norm = math.sqrt(sum(distinct.values()))
     # PyTorch's margin, so that the two agree.
     factor = min(max_norm / (norm + 1e-6), 1)
-    if not isinstance(grads, Gradients):
+    if isinstance(grads, Gradients):
+        grads._scale(distinct, factor)
+    else:
         grads.update({name: gradient * factor for name, gradient in named.items()})
-        return norm
-    for position, source, _ in grads._tape._leaves:
-        array = source._value if isinstance(source, Parameter) else source
-        if position in grads._found and id(array) in distinct:
-            grads._found[position] = grads._found[position] * factor
     return norm

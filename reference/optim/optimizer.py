@@ -11,7 +11,7 @@ from reference.autodiff.errors import InvalidArgumentError, ShapeError
 from reference.autodiff.tensors import FLOAT32, Array, real_array
 from reference.modules.loading import check_keys, checked_copy, commit
 from reference.modules.module import Module
-from reference.modules.state import survey
+from reference.modules.state import Survey, survey
 from reference.optim.eligible import AnyGradients, eligible
 
 # One parameter's running averages, in the order of `_moment_names`.
@@ -61,14 +61,14 @@ class Optimizer(ABC):
 
         `grads` is the result of `tape.backward`, or a dict of arrays by parameter name.
         """
-        (own, slots), named = eligible(self._model, grads)
+        own, named, _ = eligible(self._model, grads)
         values, history = {}, {}
         for name, gradient in named.items():
             steps, moments = self._past(name, gradient)
             value, moments = self._update(own[name], gradient, steps + 1, moments)
             values[name] = np.asarray(value, FLOAT32, "C")
             history[name] = steps + 1, moments
-        commit(self._model, slots, own, values)
+        commit(self._model, Survey(own, {}), values)
         self._history.update(history)
 
     def state_dict(self) -> dict[str, Array]:

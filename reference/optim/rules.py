@@ -8,7 +8,7 @@ import numpy as np
 from reference import arguments
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tensors import Array
-from reference.modules.guards import flag
+from reference.modules.guards.habits import flag
 from reference.modules.module import Module
 from reference.optim.optimizer import Moments, Optimizer
 

@@ -10,7 +10,10 @@ import libcst
 from mutmut.mutation.file_mutation import create_mutations
 
 ROOT = Path(__file__).parents[2]
-_MODULES = "module walking loading freezing state shortcut ties containers hooks layer registration"
+_MODULES = (
+    "module walking dispatch parameters modes loading freezing state guards/ties containers hooks "
+    "layer registration"
+)
 _AUTODIFF = "tape gradients custom parameter"
 TARGETS = [
     *(ROOT / f"reference/modules/{name}.py" for name in _MODULES.split()),

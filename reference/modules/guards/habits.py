@@ -1,5 +1,6 @@
-"""Guards that no clause asks for: habits from other libraries that would go wrong in silence."""
+"""Guards against habits from other libraries."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar, cast
@@ -9,6 +10,7 @@ import numpy as np
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tape import Tape
 from reference.autodiff.var import Var
+from reference.modules.kinds import Ledgers
 
 Query = TypeVar("Query", bound=Callable[[Any], bool])
 
@@ -57,6 +59,41 @@ def tape_of(module: object, inputs: tuple[Any, ...], options: dict[str, Any]) ->
     )
 
 
+def explain_missing_tape(
+    module: Any, error: Exception, inputs: tuple[Any, ...], options: dict[str, Any]
+) -> None:
+    """Add the likely cause to the error of a forward that seems to take no tape."""
+    try:
+        signature = inspect.signature(module.forward)
+    except (TypeError, ValueError):
+        return
+    first = next(iter(signature.parameters), "")
+    if "tape" in first or first in ("t", "_", "args"):
+        return
+    repair = (
+        f"{type(module).__name__}.forward is given the tape first: write forward(self, tape, input)"
+    )
+    try:
+        signature.bind(None, *inputs, **options)
+    except TypeError:
+        raise TypeError(f"{repair}, not forward{signature}") from error
+    error.add_note(repair)
+
+
+def switches_mode(method: Callable[..., object], arguments: int) -> bool:
+    """Tell an override of `train(mode)` or `eval()` from a namesake, such as `train(data)`."""
+    signature = inspect.signature(method)
+    try:
+        bound = signature.bind(*[True] * arguments)
+    except TypeError:
+        return False
+    return all(
+        name in ("mode", "flag", "training", "args")
+        or isinstance(signature.parameters[name].default, bool)
+        for name in bound.arguments
+    )
+
+
 def is_property(layer: object, name: str) -> bool:
     """Tell whether the layer's class handles assignments to `name` itself."""
     return isinstance(getattr(type(layer), name, None), property)
@@ -64,7 +101,7 @@ def is_property(layer: object, name: str) -> bool:
 
 def missing_attribute(layer: object, name: str) -> Any:
     """Raise the error of a failed look-up, which Python drops before it calls __getattr__."""
-    if name in ("_parameters", "_modules", "_buffers", "_training", "_requires_grad"):
+    if name in Ledgers.__annotations__:
         raise AttributeError(f"{type(layer).__name__}.__init__ must call super().__init__()")
     # For a property with a typo inside, this names the attribute that is really missing.
     return object.__getattribute__(layer, name)
@@ -75,7 +112,7 @@ def refuse_hiding_a_method(module: object, name: str, value: object) -> None:
     if name == "forward" and callable(value):
         return
     for base in type(module).__mro__:
-        ours = base.__module__.startswith(__name__.rpartition(".")[0])
+        ours = base.__module__.startswith(Ledgers.__module__.rpartition(".")[0])
         if ours and callable(getattr(base, name, None)) and not name.startswith("__"):
             raise InvalidArgumentError(
                 f"{type(module).__name__}.{name} is a method and cannot be assigned"

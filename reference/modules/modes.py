@@ -1,0 +1,55 @@
+"""Training and evaluation mode on a Layer."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from reference.modules.dispatch import OVERRIDE, role_of, spread, unwrap
+from reference.modules.guards.habits import switches_mode
+from reference.modules.kinds import Ledgers, Node
+
+# Within `predict`, Layers' modes are written here, by id, where no other thread sees them.
+# Each entry keeps its layer alive, so that the id stays its own.
+overlay: ContextVar[dict[int, tuple[Ledgers, bool]] | None] = ContextVar("modes", default=None)
+
+
+def mode_of(layer: Ledgers) -> bool:
+    """Tell whether a Layer is in training mode, as this thread sees it."""
+    modes = overlay.get()
+    return modes[id(layer)][1] if modes and id(layer) in modes else layer._nn_training
+
+
+def set_training(root: Ledgers, training: bool) -> None:
+    """Set the mode of `root` and its descendants."""
+    modules, delegates = spread(root, "set_training", lambda layer: own_switch(layer, training))
+    plain = [module for _, module in modules if id(module) not in delegates]
+    if (modes := overlay.get()) is None:
+        for layer in plain:
+            vars(layer)["_nn_training"] = training
+    else:
+        modes.update({id(layer): (layer, training) for layer in plain})
+    # Last, so that an override has the last word on a layer that it shares with a plain parent.
+    for _, module in modules:
+        if id(module) in delegates:
+            switch(module, training)
+
+
+def switch(module: Node, training: bool) -> None:
+    """Set a module's mode through the outermost method that its author wrote for that."""
+    module = unwrap(module, "set_training")
+    if own := own_switch(module, training):
+        own()
+    else:
+        module.set_training(training)
+
+
+def own_switch(module: Any, training: bool) -> Callable[[], object] | None:
+    """Give the call of a Layer's overriding `eval` or `train`, if it has one for this mode."""
+    if not isinstance(module, Ledgers):
+        return None
+    layer: Any = module
+    if not training and role_of(layer, "eval") is OVERRIDE and switches_mode(layer.eval, 0):
+        return lambda: layer.eval()
+    if role_of(layer, "train") is OVERRIDE and switches_mode(layer.train, 1):
+        return lambda: layer.train(training)
+    return None
