@@ -17,10 +17,10 @@ def main() -> None:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    from benchmarks import growth, memory, speed
+    from benchmarks import growth, memory, peaks, speed
 
     print(speed.setting(options.rounds))
-    for table in (speed, growth, memory):
+    for table in (speed, peaks, growth, memory):
         names = [name for name in table.ROWS if options.only in name]
         if names:
             print(f"\n| {' | '.join(table.COLUMNS)} |\n|{'---|' * len(table.COLUMNS)}")

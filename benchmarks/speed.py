@@ -1,15 +1,17 @@
 """Our time over that of PyTorch's eager mode, for the same work."""
 
 import platform
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 import torch
 
 import reference as nn
-from benchmarks import models
+from benchmarks import language, models
 from benchmarks.timing import Work, best_times, milliseconds
 from examples.resnet import ResNet18, torch_logits
 
@@ -17,8 +19,18 @@ torch.set_num_threads(1)
 
 
 def setting(rounds: int) -> str:
+    ours = np.show_config("dicts")["Build Dependencies"]["blas"]
+    kernels = [
+        f", {pool['architecture']} kernels"
+        for pool in threadpoolctl.threadpool_info()
+        if pool["internal_api"] == "openblas" and "numpy" in pool["filepath"]
+    ]
+    theirs = re.search(r"BLAS_INFO=(\w+)", torch.__config__.show())
     return (
-        f"Python {platform.python_version()}, NumPy {np.__version__}, PyTorch {torch.__version__}, "
+        f"Python {platform.python_version()}, "
+        f"NumPy {np.__version__} ({ours['name']} {ours['version']}{''.join(kernels)}), "
+        f"PyTorch {torch.__version__} ({theirs[1] if theirs else 'unknown BLAS'}), "
+        f"transformers {language.transformers.__version__}, "
         f"{platform.system()} {platform.machine()}, one thread, best of {rounds}."
     )
 
@@ -79,6 +91,10 @@ def freezing() -> tuple[Work, Work]:
     )
 
 
+def made(sides: language.Sides) -> tuple[Work, Work]:
+    return sides[0](), sides[1]()
+
+
 COLUMNS = ("work", "reference", "PyTorch", "ratio", "target")
 ROWS: dict[str, tuple[Callable[[], tuple[Work, Work]], float]] = {
     "SGD step, MLP 64-128-128-10, batch 32": (partial(training, [64, 128, 128, 10], 32), 0.6),
@@ -88,6 +104,10 @@ ROWS: dict[str, tuple[Callable[[], tuple[Work, Work]], float]] = {
     "10,000 layers: `state_dict`": (state, 1.0),
     "10,000 layers: `load_state_dict`": (loading, 1.0),
     "10,000 layers: freeze and unfreeze": (freezing, 1.0),
+    **{
+        name: (partial(made, sides), 1.0)
+        for name, sides in (language.PREDICTION | language.STEPS).items()
+    },
 }
 
 

@@ -18,8 +18,9 @@ from reference.autodiff.var import Var
 from reference.checkpoints.load import load
 from reference.checkpoints.report import LoadReport
 from reference.checkpoints.save import save
+from reference.checkpoints.shards import read_metadata
 from reference.layers.dense import Embedding, Linear
-from reference.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm
+from reference.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm, RMSNorm
 from reference.layers.spatial import AdaptiveAvgPool2d, AvgPool2d, Conv2d, MaxPool2d
 from reference.layers.stateless import (
     GELU,
@@ -39,7 +40,7 @@ from reference.modules.module import Module
 from reference.modules.predict import predict
 from reference.modules.strays import Ref
 from reference.modules.summary import summary
-from reference.randomness import manual_seed
+from reference.randomness import get_rng_state, manual_seed, set_rng_state
 
 __version__ = "0.1.0"
 
@@ -72,6 +73,7 @@ __all__ = [
     "ModuleList",
     "Parameter",
     "PartialUpdateError",
+    "RMSNorm",
     "ReLU",
     "Ref",
     "Sequential",
@@ -83,10 +85,13 @@ __all__ = [
     "TapeMismatchError",
     "Var",
     "functional",
+    "get_rng_state",
     "load",
     "manual_seed",
     "optim",
     "predict",
+    "read_metadata",
     "save",
+    "set_rng_state",
     "summary",
 ]

@@ -63,10 +63,10 @@ class Gradients:
 
     def by_name(self, module: HasParameters) -> dict[str, Array]:
         """Give the gradient of each listed parameter that has one, summed over all its uses."""
-        named = self._match(module.named_parameters())
+        named = self._match(module, module.named_parameters())
         return {name: read_only(gradient) for name, gradient in named.items()}
 
-    def _match(self, listing: list[tuple[str, Array]]) -> dict[str, Array]:
+    def _match(self, module: object, listing: list[tuple[str, Array]]) -> dict[str, Array]:
         self._check_current()
         arrays = []
         totals: dict[int, Array] = {}
@@ -75,6 +75,9 @@ class Gradients:
                 arrays.append(source)
             add_into(totals, id(array), self._found[position])
         refuse_dropped_gradients(listing, arrays, self._sources.constants)
+        if arrays and (check := getattr(module, "_nn_check_unlisted", None)):
+            listed = {id(array) for _, array in listing}
+            check([array for array in arrays if id(array) not in listed])
         return {name: totals[id(array)] for name, array in listing if id(array) in totals}
 
     def _stale(self, arrays: Container[int]) -> set[int]:

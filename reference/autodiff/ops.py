@@ -6,28 +6,28 @@ A rule takes `g`, the gradient of the output. It closes over arrays and shapes, 
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from reference.autodiff import sums
 from reference.autodiff.errors import ShapeError
+from reference.autodiff.guards import warn
+from reference.autodiff.sums import Axes, summed_product, unbroadcast
 from reference.autodiff.tensors import FLOAT32, Array, Shape
 
 if TYPE_CHECKING:
     from reference.autodiff.var import Var
 
-Axes: TypeAlias = int | tuple[int, ...] | None
 
+class Patch(NamedTuple):
+    """A gradient that is zero but for `values` at `key`, which picks no element twice."""
 
-def unbroadcast(g: Array, shape: Shape) -> Array:
-    """Sum a gradient over the axes along which an operand of `shape` was broadcast."""
-    if g.shape == shape:
-        return g
-    added = g.ndim - len(shape)
-    stretched = [added + axis for axis, size in enumerate(shape) if size == 1]
-    summed: Array = g.sum(axis=(*range(added), *stretched), keepdims=True)
-    return summed.reshape(shape)
+    shape: Shape
+    key: Any
+    values: Array
 
 
 def compute(operation: Callable[..., Any], *arguments: Any, **options: Any) -> Array:
@@ -63,11 +63,11 @@ def subtract(a: Var, b: Var) -> Var:
 
 def multiply(a: Var, b: Var) -> Var:
     """a * b"""
-    x, y = a._value, b._value
+    x, y, a_shape, b_shape = a._value, b._value, a.shape, b.shape
     return a._tape._record(
         compute(np.multiply, x, y),
-        (a, lambda g: unbroadcast(g * y, x.shape)),
-        (b, lambda g: unbroadcast(g * x, y.shape)),
+        (a, lambda g: unbroadcast(g * y, a_shape)),
+        (b, lambda g: unbroadcast(g * x, b_shape)),
     )
 
 
@@ -96,6 +96,10 @@ def power(a: Var, b: Var) -> Var:
 def matmul(a: Var, b: Var) -> Var:
     """a @ b, batched over leading axes. A vector counts as a row on the left, else a column."""
     x, y = a._value, b._value
+    if x.ndim > 2 and y.ndim == 2 and x.shape[-1] == len(y):
+        # One large product is faster than one for each example.
+        rows = a.reshape(math.prod(x.shape[:-1]), len(y))
+        return matmul(rows, b).reshape(*x.shape[:-1], y.shape[1])
     out = compute(np.matmul, x, y)
     left = x[None] if x.ndim == 1 else x
     right = y[:, None] if y.ndim == 1 else y
@@ -104,10 +108,12 @@ def matmul(a: Var, b: Var) -> Var:
         left.shape[-2],
         right.shape[-1],
     )
+    # Shapes, so that each rule keeps only the other operand alive.
+    a_shape, b_shape, left_shape, right_shape = x.shape, y.shape, left.shape, right.shape
     return a._tape._record(
         out,
-        (a, lambda g: unbroadcast(g.reshape(full) @ right.mT, left.shape).reshape(x.shape)),
-        (b, lambda g: unbroadcast(left.mT @ g.reshape(full), right.shape).reshape(y.shape)),
+        (a, lambda g: summed_product(g.reshape(full), right.mT, left_shape).reshape(a_shape)),
+        (b, lambda g: summed_product(left.mT, g.reshape(full), right_shape).reshape(b_shape)),
     )
 
 
@@ -142,7 +148,7 @@ def sqrt(a: Var) -> Var:
 
 def total(a: Var, axis: Axes, keepdims: bool) -> Var:
     """Sum along axes."""
-    kept = compute(np.sum, a._value, axis, keepdims=True)
+    kept = compute(sums.total, a._value, axis, keepdims=True)
     shape = a.shape
     return a._tape._record(
         kept if keepdims else kept.squeeze(axis),
@@ -163,7 +169,7 @@ def maximum(a: Var, axis: Axes, keepdims: bool) -> Var:
 
     def rule(g: Array) -> Array:
         winners = x == kept
-        ties = winners.sum(axis, FLOAT32, keepdims=True)
+        ties = winners.sum(axis, keepdims=True).astype(FLOAT32)
         gradient: Array = g.reshape(kept.shape) / ties * winners
         return gradient
 
@@ -179,7 +185,14 @@ def reshape(a: Var, sizes: Sequence[Any]) -> Var:
 
 def transpose(a: Var, axes: Sequence[Any]) -> Var:
     """Permute the axes, given the arguments of `ndarray.transpose`."""
+    swap = len(axes) == 2 and f"to exchange two axes, write swapaxes({axes[0]}, {axes[1]})"
+    if swap and a.ndim != 2:
+        raise ShapeError(f"transpose of {a.shape} takes all {a.ndim} axes, as in NumPy; {swap}")
     out = compute(np.ndarray.transpose, a._value, *axes)
+    if swap and axes[0] % 2 == 0:
+        warn(
+            f"transpose takes the new order of the axes, as in NumPy, so this does nothing; {swap}"
+        )
     inverse = np.argsort(np.ravel(axes) % max(a.ndim, 1)).tolist() if axes else None
     return a._tape._record(out, (a, lambda g: g.transpose(inverse)))
 
@@ -194,19 +207,18 @@ def index(a: Var, key: Any) -> Var:
     """a[key], with NumPy's indexing. An element that is picked twice gets the sum."""
     out, shape = a._value[key], a.shape
     parts = key if isinstance(key, tuple) else (key,)
-    may_repeat = not all(
-        part is None or part is ... or type(part) in (int, slice) for part in parts
-    )
-    if may_repeat:
-        # The caller may reuse its index array before the backward pass.
-        key = copy.deepcopy(key)
+    if all(part is None or part is ... or _is_plain_index(part) for part in parts):
+        return a._tape._record(out, (a, lambda g: Patch(shape, key, g)))
+    # The caller may reuse its index array before the backward pass.
+    key = copy.deepcopy(key)
 
     def rule(g: Array) -> Array:
-        gradient = np.zeros(shape, FLOAT32)
-        if may_repeat:
-            np.add.at(gradient, key, g)
-        else:
-            gradient[key] = g
-        return gradient
+        gradient = np.zeros(shape, np.float64)
+        np.add.at(gradient, key, g.astype(np.float64))
+        return gradient.astype(FLOAT32)
 
     return a._tape._record(out, (a, rule))
+
+
+def _is_plain_index(part: object) -> bool:
+    return type(part) in (int, slice) or isinstance(part, np.integer)

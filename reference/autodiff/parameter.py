@@ -2,11 +2,12 @@
 
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.guards import spellings
 from reference.autodiff.tensors import Array, Shape, sealed, to_tensor
 
 
@@ -59,6 +60,11 @@ class Parameter:
     def __reduce__(self) -> tuple[Any, ...]:
         # Frozen holders announce themselves again as they are rebuilt.
         return type(self), (self._value,)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            spellings.refuse_attribute(self, name, spellings.PARAMETER)
 
     def __repr__(self) -> str:
         return f"Parameter(shape={self.shape})"

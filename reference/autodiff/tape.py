@@ -4,6 +4,7 @@ References point one way, from a Var to its tape and from the tape to arrays, so
 is freed without the cycle collector. A gradient rule must therefore hold arrays, never a Var.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -13,12 +14,14 @@ from numpy.typing import ArrayLike
 from reference.autodiff.custom import CustomFunction, gradient_rules, run_forward
 from reference.autodiff.errors import BackwardError, InvalidArgumentError, TapeMismatchError
 from reference.autodiff.gradients import Gradients, Sources
+from reference.autodiff.guards import offsets, warn
+from reference.autodiff.ops import Patch
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import FLOAT32, Array, to_tensor
 from reference.autodiff.var import Var, check_var
 
 # From an output's gradient to one input's.
-Rule: TypeAlias = Callable[[Array], Array]
+Rule: TypeAlias = Callable[[Array], Array | Patch]
 # A node's tracked inputs: the position of each on the tape, and its rule. A leaf has none.
 Node: TypeAlias = Sequence[tuple[int, Rule]]
 
@@ -89,6 +92,10 @@ class Tape:
         self._generation = object()
         self._nodes: list[Node] = []
         self._sources = Sources()
+        # The Var of each node but a leaf. Once it is gone, nobody can ask for its gradient.
+        self._results: dict[int, weakref.ref[Var]] = {}
+        # Scalar nodes with a term that NumPy worked out: see `guards.offsets`.
+        self._offset: set[int] = set()
 
     def _leaf_value(self, value: ArrayLike | Parameter) -> Array:
         self._check_idle()
@@ -119,26 +126,34 @@ class Tape:
                 node.append((var._index, rule))
         if not node:
             return Var(self, np.asarray(value), None)
+        position = len(self._nodes)
         self._nodes.append(node)
-        return Var(self, np.asarray(value), len(self._nodes) - 1)
+        result = Var(self, np.asarray(value), position)
+        self._results[position] = weakref.ref(result)
+        return result
 
     def _sweep(self, loss: Var) -> dict[int, Array]:
-        """Give the gradient of every node that `loss` depends on, by position."""
+        """Give the gradient of each leaf and each living Var that `loss` depends on."""
         self._check(loss)
         if loss._index is None:
             raise BackwardError(
                 "the loss is untracked: it depends on no tape.var(...) leaf, "
                 "or every layer that it depends on is frozen"
             )
+        if loss._index in self._offset:
+            warn(offsets.WARNING)
+        # Totals that nothing else holds, and that may therefore be added to in place.
+        private: set[int] = set()
         found: dict[int, Array] = {loss._index: np.ones(loss.shape, FLOAT32)}
         self._locked = True
         try:
             # An input stands before its uses, so each gradient is complete when it is reached.
             for index in range(loss._index, -1, -1):
-                if index in found:
-                    for parent, rule in self._nodes[index]:
-                        gradient = rule(found[index])
-                        found[parent] = found[parent] + gradient if parent in found else gradient
+                if index in found and (node := self._nodes[index]):
+                    for parent, rule in node:
+                        _accumulate(found, private, parent, rule(found[index]))
+                    if self._results[index]() is None:
+                        del found[index]
         finally:
             self._locked = False
         return found
@@ -152,3 +167,18 @@ class Tape:
                 "a custom function cannot use the tape that is running it; "
                 "compute with the arrays that it is given"
             )
+
+
+def _accumulate(found: dict[int, Array], private: set[int], node: int, part: Array | Patch) -> None:
+    if isinstance(part, Patch):
+        if node not in private:
+            found[node] = np.array(found[node]) if node in found else np.zeros(part.shape, FLOAT32)
+            private.add(node)
+        found[node][part.key] += part.values
+    elif node in private:
+        found[node] += part
+    elif node in found:
+        found[node] = np.asarray(found[node] + part)
+        private.add(node)
+    else:
+        found[node] = part

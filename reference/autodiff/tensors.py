@@ -1,5 +1,6 @@
 """Tensors are plain NumPy arrays. This file converts to them and protects them."""
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,8 @@ Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 FLOAT32 = np.dtype(np.float32)
+# A chain of NumPy calls on this many elements stays in the processor's cache.
+BLOCK = 1 << 15
 
 
 def real_array(value: object, what: str) -> Array:
@@ -35,24 +38,40 @@ def to_tensor(value: object, what: str) -> Array:
     return real_array(value, what).astype(FLOAT32, order="C")
 
 
-def to_buffer(value: object, what: str) -> Array:
+def to_buffer(value: object, what: str, copy: bool = True) -> Array:
     """Copy like `to_tensor`, but let integers and booleans keep their dtype."""
-    if type(value) is np.ndarray and value.dtype is FLOAT32:
+    if copy and type(value) is np.ndarray and value.dtype is FLOAT32:
         return value.copy()
     array = real_array(value, what)
-    return array.astype(FLOAT32 if array.dtype.kind == "f" else array.dtype, order="C")
+    return array.astype(FLOAT32 if array.dtype.kind == "f" else array.dtype, order="C", copy=copy)
 
 
-def to_dtype_of(model: Array, value: object, what: str) -> Array:
+def to_dtype_of(model: Array, value: object, key: str) -> Array:
     """Copy `value` to take the place of `model`: as float32, or exactly as its integers."""
+    if type(value) is np.ndarray and value.dtype is FLOAT32 is model.dtype:
+        return value.copy()
+    array = real_array(value, f"'{key}'")
     if model.dtype.kind == "f":
-        return to_tensor(value, what)
-    array = real_array(value, what)
+        try:
+            with np.errstate(over="raise", under="ignore", invalid="ignore"):
+                return array.astype(FLOAT32, order="C")
+        except FloatingPointError:
+            raise InvalidArgumentError(f"'{key}' holds values too large for float32") from None
     with np.errstate(invalid="ignore"):
         converted = array.astype(model.dtype, order="C")
     if not np.array_equal(converted, array):
-        raise InvalidArgumentError(f"{what} holds values that {model.dtype} cannot represent")
+        raise InvalidArgumentError(f"'{key}' holds values that {model.dtype} cannot represent")
     return converted
+
+
+def blocks(*arrays: Array) -> Iterator[list[Array]]:
+    """Go through arrays of one size in step, BLOCK elements at a time.
+
+    One that is written to must be C-contiguous.
+    """
+    flat = [array.reshape(-1) for array in arrays]
+    for start in range(0, flat[0].size, BLOCK):
+        yield [array[start : start + BLOCK] for array in flat]
 
 
 def sealed(array: Array) -> Array:

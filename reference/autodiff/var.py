@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from reference.autodiff import ops
 from reference.autodiff.errors import InvalidArgumentError, TapeMismatchError
+from reference.autodiff.guards import offsets, spellings
 from reference.autodiff.parameter import Parameter
+from reference.autodiff.sums import Axes
 from reference.autodiff.tensors import Array, Shape, sealed
 
 if TYPE_CHECKING:
@@ -21,7 +23,7 @@ Operand: TypeAlias = Union["Var", Parameter, ArrayLike]
 class Var:
     """A read-only float32 array that a tape knows how to differentiate. Only a tape makes one."""
 
-    __slots__ = ("_generation", "_index", "_tape", "_value")
+    __slots__ = ("__weakref__", "_generation", "_index", "_tape", "_value")
     # Makes `array + var` reach __radd__, and np.exp(var) an error.
     __array_ufunc__ = None
 
@@ -70,19 +72,23 @@ class Var:
         """Give the only element."""
         return float(self._value.item())
 
-    def sum(self, axis: ops.Axes = None, keepdims: bool = False) -> Var:
+    @spellings.numpy_keywords
+    def sum(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Add along `axis`, or everything."""
         return ops.total(self, axis, keepdims)
 
-    def mean(self, axis: ops.Axes = None, keepdims: bool = False) -> Var:
+    @spellings.numpy_keywords
+    def mean(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Average along `axis`, or everything."""
         return ops.mean(self, axis, keepdims)
 
-    def max(self, axis: ops.Axes = None, keepdims: bool = False) -> Var:
+    @spellings.numpy_keywords
+    def max(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Give the largest element. Ties share the gradient equally."""
         return ops.maximum(self, axis, keepdims)
 
-    def min(self, axis: ops.Axes = None, keepdims: bool = False) -> Var:
+    @spellings.numpy_keywords
+    def min(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Give the smallest element. Ties share the gradient equally."""
         return -ops.maximum(-self, axis, keepdims)
 
@@ -111,25 +117,25 @@ class Var:
         return ops.sqrt(self)
 
     def __add__(self, other: Operand) -> Var:
-        return ops.add(self, self._tape._lift(other))
+        return offsets.follow(ops.add(self, self._tape._lift(other)), self, other, added=True)
 
     def __radd__(self, other: Operand) -> Var:
-        return self._tape._lift(other) + self
+        return self + other
 
     def __sub__(self, other: Operand) -> Var:
-        return ops.subtract(self, self._tape._lift(other))
+        return offsets.follow(ops.subtract(self, self._tape._lift(other)), self, other, added=True)
 
     def __rsub__(self, other: Operand) -> Var:
-        return self._tape._lift(other) - self
+        return offsets.follow(self._tape._lift(other) - self, other, added=True)
 
     def __mul__(self, other: Operand) -> Var:
-        return ops.multiply(self, self._tape._lift(other))
+        return offsets.follow(ops.multiply(self, self._tape._lift(other)), self, other)
 
     def __rmul__(self, other: Operand) -> Var:
         return self._tape._lift(other) * self
 
     def __truediv__(self, other: Operand) -> Var:
-        return ops.divide(self, self._tape._lift(other))
+        return offsets.follow(ops.divide(self, self._tape._lift(other)), self, other)
 
     def __rtruediv__(self, other: Operand) -> Var:
         return self._tape._lift(other) / self
@@ -188,6 +194,17 @@ class Var:
 
     def __float__(self) -> float:
         return self.item()
+
+    def __format__(self, specification: str) -> str:
+        return format(self.item(), specification) if specification else str(self)
+
+    def __copy__(self) -> Var:
+        return self
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            spellings.refuse_attribute(self, name, spellings.VAR)
 
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         raise InvalidArgumentError(

@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import BinaryIO, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
+from typing import TypeAlias
 
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tensors import Array, same_bits
 from reference.checkpoints import advice
-from reference.checkpoints.reading import Entry, read_header, read_tensor
+from reference.checkpoints.reading import Entry, read_tensor
 from reference.checkpoints.report import LoadReport
-from reference.checkpoints.save import Stateful, require_stateful
+from reference.checkpoints.save import Stateful, frozen_keys, keeps_default_state, require_stateful
+from reference.checkpoints.shards import open_checkpoint
 from reference.modules.aliases import Paths
-from reference.modules.dispatch import DEFAULT, role_of, unwrap
+from reference.modules.dispatch import unwrap
 from reference.modules.loading import commit
 from reference.modules.module import Module
 from reference.modules.state import survey
@@ -25,23 +27,29 @@ def load(
     path: str | os.PathLike[str],
     rename: Mapping[Pattern, str] | None = None,
     ignore: Iterable[Pattern] = (),
+    *,
+    trainable_only: bool = False,
 ) -> LoadReport:
-    """Load a file into a module or an optimizer, or raise an error that carries `.report`.
+    """Load a checkpoint into a module or an optimizer, or raise an error that carries `.report`.
 
+    `path` is a safetensors file, an index of shards such as model.safetensors.index.json, or a
+    folder with model.safetensors or that index in it. All of it is loaded, or nothing.
     `rename` maps regular expressions to replacements, applied in order to each key of the file.
     After that, a key in which one of `ignore` is found may be missing, unused or misshapen.
+    With `trainable_only`, frozen parameters are skipped, whether the file has them or not.
     """
     require_stateful(model)
     report = LoadReport()
     try:
         waived = _matcher(ignore)
-        target = _Target(model)
-        with open(path, "rb") as file:
-            entries = _renamed(_header(file, report), rename or {}, report)
-            pairs = _pair_up(entries, target, waived, report)
-            _refuse_faults(file, report, entries, target, bool(pairs))
-            values = _read(file, entries, pairs, report)
-            _refuse_faults(file, report, entries, target, bool(pairs))
+        frozen = frozen_keys(model) if trainable_only else set()
+        with ExitStack() as files:
+            entries = _renamed(_entries(path, files, report), rename or {}, report)
+            target = _Target(model, entries)
+            pairs = _pair_up(entries, target, waived, frozen, report)
+            _refuse_faults(path, report, entries, target, bool(pairs))
+            values = _read(entries, pairs, report)
+            _refuse_faults(path, report, entries, target, bool(pairs))
         target.write(values)
     except Exception as error:
         vars(error)["report"] = report
@@ -53,16 +61,17 @@ def load(
 class _Target:
     """The model's side of a load: its arrays by key, and the way to replace them."""
 
-    def __init__(self, model: Stateful) -> None:
+    def __init__(self, model: Stateful, keys: Collection[str]) -> None:
         self._model = unwrap(model, "load_state_dict") if isinstance(model, Module) else model
         self._paths = Paths(model) if isinstance(model, Module) else None
         # A model with the default methods needs no copies made of its state or of the file's.
-        self._direct = all(
-            role_of(self._model, method) is DEFAULT for method in ("state_dict", "load_state_dict")
-        )
+        self._direct = keeps_default_state(self._model)
         if isinstance(self._model, Module) and self._direct:
             self._found = survey(self._model)
             self.own = self._found.own
+        elif self._direct and hasattr(self._model, "_nn_expected"):
+            # An optimizer's keys depend on which parameters had moved.
+            self.own = self._model._nn_expected(keys)
         else:
             self.own = self._model.state_dict()
         self._listed: dict[int, Array] | None = None
@@ -86,12 +95,14 @@ class _Target:
             self._model.load_state_dict(self.own | values)
 
 
-def _header(file: BinaryIO, report: LoadReport) -> dict[str, Entry]:
+def _entries(
+    path: str | os.PathLike[str], files: ExitStack, report: LoadReport
+) -> dict[str, Entry]:
     try:
-        return read_header(file)
+        return open_checkpoint(path, files).entries
     except InvalidArgumentError as error:
         report.errors.append(str(error))
-        raise InvalidArgumentError(f"cannot load {file.name}: {error}") from error.__cause__
+        raise InvalidArgumentError(f"cannot load {path}: {error}") from error.__cause__
 
 
 def _matcher(ignore: Iterable[Pattern]) -> Callable[[str], bool]:
@@ -123,15 +134,22 @@ def _renamed(
 
 
 def _pair_up(
-    entries: dict[str, Entry], target: _Target, waived: Callable[[str], bool], report: LoadReport
+    entries: dict[str, Entry],
+    target: _Target,
+    waived: Callable[[str], bool],
+    frozen: set[str],
+    report: LoadReport,
 ) -> dict[str, Array]:
     """Give the model's array for each key that can be loaded, and report all the other keys."""
     pairs = {}
     offered = set()
+    left_alone = {id(target.own[key]) for key in frozen if key in target.own}
     for key, entry in entries.items():
         array = target.find(key)
         offered.add(id(array))
-        if array is not None and array.shape == entry.shape:
+        if id(array) in left_alone:
+            report.skipped.append(key)
+        elif array is not None and array.shape == entry.shape:
             pairs[key] = array
         elif waived(key):
             report.skipped.append(key)
@@ -141,20 +159,20 @@ def _pair_up(
             report.errors.append(advice.wrong_shape(key, entry.shape, array.shape))
     for key in sorted(target.own):
         if id(target.own[key]) not in offered:
-            (report.skipped if waived(key) else report.missing).append(key)
+            (report.skipped if key in frozen or waived(key) else report.missing).append(key)
     report.skipped.sort()
     return pairs
 
 
 def _read(
-    file: BinaryIO, entries: dict[str, Entry], pairs: dict[str, Array], report: LoadReport
+    entries: dict[str, Entry], pairs: dict[str, Array], report: LoadReport
 ) -> dict[int, Array]:
     """Read the new value of each array, by id. The names of a tied one must agree."""
     values: dict[int, Array] = {}
     first_keys: dict[int, str] = {}
     for key, array in pairs.items():
         try:
-            value = read_tensor(file, key, entries[key], array)
+            value = read_tensor(key, entries[key], array)
         except InvalidArgumentError as error:
             report.errors.append(str(error))
             continue
@@ -170,7 +188,7 @@ def _read(
 
 
 def _refuse_faults(
-    file: BinaryIO, report: LoadReport, entries: dict[str, Entry], target: _Target, any_fit: bool
+    path: object, report: LoadReport, entries: dict[str, Entry], target: _Target, any_fit: bool
 ) -> None:
     if not (report.missing or report.unused or report.errors):
         if any_fit or not entries:
@@ -181,5 +199,5 @@ def _refuse_faults(
         {key: entries[key].shape for key in report.unused},
     )
     raise InvalidArgumentError(
-        "\n  ".join([f"cannot load {file.name}; nothing was changed: {report}", *hints])
+        "\n  ".join([f"cannot load {path}; nothing was changed: {report}", *hints])
     )

@@ -12,7 +12,7 @@ import numpy as np
 import safetensors
 
 from reference.autodiff.errors import InvalidArgumentError
-from reference.autodiff.tensors import Array, Shape, to_dtype_of
+from reference.autodiff.tensors import Array, Shape, blocks, to_dtype_of
 
 _DTYPES = {
     **{f"F{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
@@ -21,9 +21,8 @@ _DTYPES = {
     "BF16": "<u2",
     "BOOL": "?",
 }
-_CHUNK = 1 << 15
 _LENGTH_BYTES = 8
-_LONGEST_HEADER = 100_000_000
+LONGEST_HEADER = 100_000_000
 
 _CONVERT = "convert it with safetensors.torch.save_file(torch.load(path, weights_only=True), out)"
 _OTHER_FORMATS = {
@@ -32,32 +31,42 @@ _OTHER_FORMATS = {
     **{bytes([0x80, protocol]): f"a pickle; {_CONVERT}" for protocol in range(2, 6)},
     b"\x93NUMPY": "a NumPy .npy file; read it with numpy.load and use load_state_dict",
     b"<": "a web page, probably from a failed download; download the raw file",
-    b"{": "JSON; if it is the index of a sharded checkpoint, merge the shards into one file",
+    b"{": "JSON; if it is the index of a sharded checkpoint, its name must end in .index.json",
 }
 
 
 class Entry(NamedTuple):
     """One tensor in a file."""
 
+    file: BinaryIO
     dtype: str
     shape: Shape
     start: int
 
 
-def read_header(file: BinaryIO) -> dict[str, Entry]:
-    """Check an open file, and give its tensors by key."""
+class Header(NamedTuple):
+    """A checkpoint's tensors by key, and its metadata."""
+
+    entries: dict[str, Entry]
+    metadata: dict[str, str]
+
+
+def read_header(file: BinaryIO) -> Header:
+    """Check an open file, and give what it holds."""
     try:
-        with safetensors.safe_open(file.name, "numpy", backend="pread"):
+        with safetensors.safe_open(file.name, "numpy", backend="pread") as checked:
+            metadata = checked.metadata() or {}
             header, start = _parse(file)
     except safetensors.SafetensorError as error:
         raise InvalidArgumentError(_diagnose(file, error)) from error
-    return {
-        key: Entry(item["dtype"], tuple(item["shape"]), start + item["data_offsets"][0])
+    entries = {
+        key: Entry(file, item["dtype"], tuple(item["shape"]), start + item["data_offsets"][0])
         for key, item in header.items()
     }
+    return Header(entries, metadata)
 
 
-def read_tensor(file: BinaryIO, key: str, entry: Entry, like: Array) -> Array:
+def read_tensor(key: str, entry: Entry, like: Array) -> Array:
     """Read a tensor into a new array with the dtype of `like`, a piece at a time."""
     if entry.dtype not in _DTYPES:
         raise InvalidArgumentError(
@@ -65,25 +74,14 @@ def read_tensor(file: BinaryIO, key: str, entry: Entry, like: Array) -> Array:
         )
     stored = np.dtype(_DTYPES[entry.dtype])
     tensor = np.empty(entry.shape, like.dtype)
-    file.seek(entry.start)
-    for start in range(0, tensor.size, _CHUNK):
-        target = tensor.reshape(-1)[start : start + _CHUNK]
-        piece = np.frombuffer(file.read(target.size * stored.itemsize), stored, target.size)
+    entry.file.seek(entry.start)
+    for (target,) in blocks(tensor):
+        piece = np.frombuffer(entry.file.read(target.size * stored.itemsize), stored, target.size)
         if entry.dtype == "BF16":
             # A bfloat16 is the upper half of a float32.
             piece = (piece.astype(np.uint32) << 16).view(np.float32)
-        _convert(piece, target, key)
+        target[:] = piece if piece.dtype == target.dtype else to_dtype_of(target, piece, key)
     return tensor
-
-
-def _convert(piece: Array, target: Array, key: str) -> None:
-    if target.dtype.kind != "f":
-        piece = to_dtype_of(target, piece, f"'{key}'")
-    try:
-        with np.errstate(over="raise", under="ignore", invalid="ignore"):
-            target[:] = piece
-    except FloatingPointError:
-        raise InvalidArgumentError(f"'{key}' holds values too large for {target.dtype}") from None
 
 
 def _parse(file: BinaryIO) -> tuple[dict[str, Any], int]:
@@ -102,7 +100,7 @@ def _diagnose(file: BinaryIO, error: Exception) -> str:
     length = int.from_bytes(head[:_LENGTH_BYTES], "little")
     if not size:
         return "the file is empty; download or save it again"
-    if length > _LONGEST_HEADER:
+    if length > LONGEST_HEADER:
         text = head.removeprefix(b"\xef\xbb\xbf").lstrip()
         for magic, kind in _OTHER_FORMATS.items():
             if text.startswith(magic):

@@ -6,11 +6,13 @@ from reference.functional.activations import (
     log_softmax,
     relu,
     sigmoid,
+    silu,
     softmax,
     tanh,
 )
+from reference.functional.attention import scaled_dot_product_attention
 from reference.functional.convolution import conv2d
-from reference.functional.dense import embedding, linear, scaled_dot_product_attention
+from reference.functional.dense import embedding, linear
 from reference.functional.joining import concatenate, stack, where
 from reference.functional.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
 from reference.functional.normalization import layer_norm
@@ -34,6 +36,7 @@ __all__ = [
     "relu",
     "scaled_dot_product_attention",
     "sigmoid",
+    "silu",
     "softmax",
     "stack",
     "tanh",

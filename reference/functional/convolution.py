@@ -6,6 +6,7 @@ import numpy as np
 
 from reference import arguments
 from reference.arguments import Pair
+from reference.autodiff import sums
 from reference.autodiff.errors import InvalidArgumentError, ShapeError
 from reference.autodiff.tensors import FLOAT32, Array
 from reference.autodiff.var import Operand, Var, lift
@@ -80,7 +81,7 @@ def conv2d(
         channels_first(out),
         (input, input_rule),
         (weight, weight_rule),
-        *[(each, lambda g: g.sum((0, 2, 3))) for each in biases],
+        *[(each, lambda g: sums.total(g, (0, 2, 3))) for each in biases],
     )
 
 

@@ -1,4 +1,4 @@
-"""Linear maps, table look-ups and attention."""
+"""Linear maps and table look-ups."""
 
 import math
 
@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError, ShapeError
-from reference.autodiff.parameter import Parameter
+from reference.autodiff.ops import Patch
+from reference.autodiff.sums import total
 from reference.autodiff.tape import Rule
 from reference.autodiff.tensors import Array, real_array
 from reference.autodiff.var import Operand, Var, lift
-from reference.functional.activations import dropout, softmax
-from reference.functional.joining import where
 
 
 def linear(input: Var, weight: Operand, bias: Operand | None = None) -> Var:
@@ -30,7 +29,7 @@ def linear(input: Var, weight: Operand, bias: Operand | None = None) -> Var:
     edges: list[tuple[Var, Rule]] = [(input, lambda g: g.dot(w)), (weight, lambda g: g.T.dot(x))]
     for each in biases:
         out += per_channel(each, len(w), "linear: the bias")
-        edges.append((each, np.add.reduce))
+        edges.append((each, total))
     return input._tape._record(out, *edges)
 
 
@@ -76,55 +75,12 @@ def embedding(input: Var | ArrayLike, weight: Operand, padding_idx: int | None =
     picks = indices(input, "embedding: the indices")
     check_range(picks, shape[0], "embedding: an index")
 
-    def rule(g: Array) -> Array:
-        gradient = np.zeros(shape, g.dtype)
-        np.add.at(gradient, picks, g)
+    def rule(g: Array) -> Patch:
+        rows, positions = np.unique(picks.ravel(), return_inverse=True)
+        sums = np.zeros((len(rows), shape[1]))
+        np.add.at(sums, positions, g.reshape(picks.size, shape[1]).astype(sums.dtype))
         if padding_idx is not None:
-            gradient[padding_idx] = 0
-        return gradient
+            sums[rows == range(shape[0])[padding_idx]] = 0
+        return Patch(shape, rows, sums.astype(g.dtype))
 
     return weight._tape._record(weight._value.take(picks, 0), (weight, rule))
-
-
-def scaled_dot_product_attention(
-    query: Var,
-    key: Operand,
-    value: Operand,
-    attn_mask: Operand | None = None,
-    dropout_p: float = 0.0,
-    is_causal: bool = False,
-    scale: float | None = None,
-) -> Var:
-    """query (..., L, E), key (..., S, E) and value (..., S, V) to (..., L, V).
-
-    A boolean `attn_mask` is true where a query may attend; any other is added to the scores.
-    A query that may attend to nothing gives zeros.
-    """
-    query, key, value = lift(query, key, value)
-    if min(query.ndim, key.ndim, value.ndim) < 2:
-        raise ShapeError("attention: query, key and value each need a position and a feature axis")
-    if is_causal and attn_mask is not None:
-        raise InvalidArgumentError("attention: pass attn_mask or is_causal, not both")
-    factor = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
-    scores = (query * factor) @ key.swapaxes(-1, -2)
-    if is_causal:
-        attn_mask = np.tri(*scores.shape[-2:], dtype=bool)
-    if attn_mask is not None:
-        scores = _masked(scores, attn_mask)
-    alive = (scores.value != -np.inf).any(-1, keepdims=True)
-    weights = softmax(scores, -1) if alive.all() else softmax(where(alive, scores, 0), -1) * alive
-    return dropout(weights, dropout_p) @ value
-
-
-def _masked(scores: Var, mask: Operand) -> Var:
-    if isinstance(mask, Var | Parameter):
-        if not mask.requires_grad and mask.value.any() and np.isin(mask.value, (0, 1)).all():
-            raise InvalidArgumentError(
-                "attention: a Var mask is added to the scores, but this one holds only 0 and 1; "
-                "pass `mask != 0` to keep and drop positions"
-            )
-        return scores + mask
-    array = real_array(mask, "attention: the mask")
-    if array.dtype.kind in "iu":
-        raise InvalidArgumentError("attention: pass an integer mask as `mask != 0`")
-    return where(array, scores, -np.inf) if array.dtype == bool else scores + array

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from reference import arguments
 from reference.autodiff.errors import InvalidArgumentError, ShapeError
 from reference.autodiff.ops import compute
+from reference.autodiff.sums import total
 from reference.autodiff.tensors import Array
 from reference.autodiff.var import Operand, Var, lift
 from reference.functional.activations import logistic
@@ -63,9 +64,10 @@ def cross_entropy(
         raise InvalidArgumentError("cross_entropy: no target counts, so there is no mean")
     logits = input._value.reshape(len(picks), layout[-1])
     shifted = logits - compute(np.maximum.reduce, logits, 1, keepdims=True)
-    powers = np.exp(shifted)
-    totals = np.add.reduce(powers, 1)
-    losses = np.log(totals[rows]) - shifted[rows, classes]
+    chosen = shifted[rows, classes]
+    powers = np.exp(shifted, out=shifted)
+    totals = total(powers, 1)
+    losses = np.log(totals[rows]) - chosen
     divisor = len(rows) if reduction == "mean" else 1
 
     def rule(g: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Batch and layer normalization."""
+"""Batch, layer and root-mean-square normalization."""
 
 import math
 from collections.abc import Sequence
@@ -6,23 +6,33 @@ from collections.abc import Sequence
 import numpy as np
 
 from reference.autodiff.errors import ShapeError
+from reference.autodiff.sums import total
 from reference.autodiff.tensors import Array, Shape
 from reference.autodiff.var import Operand, Var, lift
 
 
-def standardize(input: Var, axes: tuple[int, ...], eps: float) -> tuple[Var, Array, Array]:
-    """Give `input` with mean 0 and variance 1 over `axes`, and the mean and variance it had."""
+def standardize(
+    input: Var, axes: tuple[int, ...], eps: float, centre: bool = True
+) -> tuple[Var, Array, Array]:
+    """Give `input` with mean 0 and variance 1 over `axes`, and the mean and variance it had.
+
+    Without `centre` the mean counts as 0, so that only the root mean square is divided out.
+    """
     x = input._value
-    mean = x.mean(axes, np.float64, keepdims=True).astype(x.dtype)
-    centred = x - mean
+    count = math.prod(x.shape[axis] for axis in axes)
+    over = axes[0] if len(axes) == 1 else axes
     # In float64, where the squares cannot overflow and long sums don't drift.
+    mean = x.mean(axes, np.float64, keepdims=True).astype(x.dtype) if centre else np.zeros(())
+    centred = x - mean if centre else x
     variance = np.square(centred, dtype=np.float64).mean(axes, keepdims=True)
     scale = (1 / np.sqrt(variance + eps)).astype(x.dtype)
     out = centred * scale
 
     def rule(g: Array) -> Array:
-        along = out * (g * out).mean(axes, keepdims=True)
-        gradient: Array = scale * (g - g.mean(axes, keepdims=True) - along)
+        gradient: Array = g - out * (total(g * out, over, keepdims=True) / count)
+        if centre:
+            gradient -= total(g, over, keepdims=True) / count
+        gradient *= scale
         return gradient
 
     return input._tape._record(out, (input, rule)), mean, variance
@@ -39,8 +49,8 @@ def scale_and_shift(input: Var, scale: Var, shift: Var) -> Var:
     return input._tape._record(
         out,
         (input, lambda g: g * factor),
-        (scale, lambda g: (g * x).sum(others)),
-        (shift, lambda g: g.sum(others)),
+        (scale, lambda g: total(g * x, others)),
+        (shift, lambda g: total(g, others)),
     )
 
 
@@ -60,6 +70,15 @@ def layer_norm(
     if weight is not None:
         out = out * _affine(out, weight, shape, "weight")
     return out if bias is None else out + _affine(out, bias, shape, "bias")
+
+
+def rms_norm(input: Var, shape: Shape, weight: Operand, eps: float) -> Var:
+    """Divide by the root mean square over the last axes, which have `shape`; then scale."""
+    (input,) = lift(input)
+    if input.shape[-len(shape) :] != shape:
+        raise ShapeError(f"RMSNorm: the input has shape {input.shape}; it must end in {shape}")
+    out, _, _ = standardize(input, tuple(range(-len(shape), 0)), eps, centre=False)
+    return out * weight
 
 
 def _affine(out: Var, operand: Operand, shape: Shape, name: str) -> Var:

@@ -1,5 +1,6 @@
 """Pooling over images of shape (N, C, H, W)."""
 
+import math
 from typing import TypeAlias
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from reference import arguments
 from reference.arguments import Pair
 from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.sums import FEW_TERMS
 from reference.autodiff.tensors import FLOAT32, Array
 from reference.autodiff.var import Var, lift
+from reference.functional.joining import stack
 from reference.functional.windows import Window, channels_first, channels_last, images_of
 
 OutputSize: TypeAlias = int | tuple[int | None, int | None]
@@ -74,7 +77,9 @@ def avg_pool2d(
 
 
 def _fold(combine: np.ufunc, images: Array, window: Window, neutral: float, name: str) -> Array:
-    out = np.empty((len(images), *window.output_size(images, name), images.shape[3]), FLOAT32)
+    drifts = combine is np.add and math.prod(window.kernel) > FEW_TERMS
+    shape = (len(images), *window.output_size(images, name), images.shape[3])
+    out = np.empty(shape, np.float64 if drifts else FLOAT32)
     # About a megabyte at a time, which stays in the cache between taps.
     count = max(2**18 // max(images[:1].size, 1), 1)
     for start in range(0, len(images), count):
@@ -83,7 +88,7 @@ def _fold(combine: np.ufunc, images: Array, window: Window, neutral: float, name
         out[batch] = next(taps)
         for tap in taps:
             combine(out[batch], tap, out=out[batch])
-    return out
+    return out.astype(FLOAT32, copy=False)
 
 
 def adaptive_avg_pool2d(input: Var, output_size: OutputSize) -> Var:
@@ -93,8 +98,7 @@ def adaptive_avg_pool2d(input: Var, output_size: OutputSize) -> Var:
     height, width = adaptive_size(output_size, sizes)
     if height == width == 1:
         return input.mean((2, 3), keepdims=True)
-    input, rows = lift(input, _averaging(height, sizes[0]))
-    return rows @ input @ _averaging(width, sizes[1]).T
+    return _window_means(_window_means(input, 2, height), 3, width)
 
 
 def adaptive_size(output_size: OutputSize, sizes: tuple[int, ...]) -> tuple[int, int]:
@@ -105,10 +109,8 @@ def adaptive_size(output_size: OutputSize, sizes: tuple[int, ...]) -> tuple[int,
     return arguments.pair(wanted, "output_size")
 
 
-def _averaging(outputs: int, inputs: int) -> Array:
-    """Give the matrix (outputs, inputs) whose rows average the windows along one axis."""
-    matrix = np.zeros((outputs, inputs), FLOAT32)
-    for row in range(outputs):
-        start, stop = row * inputs // outputs, -(-(row + 1) * inputs // outputs)
-        matrix[row, start:stop] = 1 / (stop - start)
-    return matrix
+def _window_means(input: Var, axis: int, count: int) -> Var:
+    """Average `count` windows that cover one axis."""
+    size, before = input.shape[axis], (slice(None),) * axis
+    windows = (slice(i * size // count, -(-(i + 1) * size // count)) for i in range(count))
+    return stack([input[(*before, window)].mean(axis) for window in windows], axis)

@@ -1,4 +1,4 @@
-"""BatchNorm1d, BatchNorm2d and LayerNorm."""
+"""BatchNorm1d, BatchNorm2d, LayerNorm and RMSNorm."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -9,9 +9,9 @@ from reference import arguments
 from reference.autodiff.errors import ShapeError
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tape import Tape
-from reference.autodiff.tensors import Array
+from reference.autodiff.tensors import FLOAT32, Array, Shape
 from reference.autodiff.var import Var
-from reference.functional.normalization import layer_norm, scale_and_shift, standardize
+from reference.functional.normalization import layer_norm, rms_norm, scale_and_shift, standardize
 from reference.modules.layer import Layer
 
 
@@ -63,18 +63,23 @@ class _BatchNorm(Layer):
                 "use a larger batch, or evaluation mode"
             )
         out, mean, variance = standardize(input, (0, *range(2, input.ndim)), self.eps)
-        if self.track_running_stats:
-            self.num_batches_tracked = self.num_batches_tracked + 1
-            rate = 1 / int(self.num_batches_tracked) if self.momentum is None else self.momentum
-            unbiased = variance.ravel() * count / (count - 1)
-            self.running_mean = (1 - rate) * self.running_mean + rate * mean.ravel()
-            self.running_var = (1 - rate) * self.running_var + rate * unbiased
+        unbiased = variance.ravel() * count / (count - 1)
+        # False for NaN too. One such batch would spoil the statistics for good.
+        if self.track_running_stats and (unbiased <= np.finfo(FLOAT32).max).all():
+            batches = np.asarray(self.num_batches_tracked + 1)
+            rate = 1 / int(batches) if self.momentum is None else self.momentum
+            self._buffers.update(
+                running_mean=(1 - rate) * self.running_mean + rate * mean.ravel(),
+                running_var=((1 - rate) * self.running_var + rate * unbiased).astype(FLOAT32),
+                num_batches_tracked=batches,
+            )
         return out
 
 
 class BatchNorm1d(_BatchNorm):
     """Standardizes each channel of (N, C) or (N, C, L): by the batch in training mode, where it
-    also updates its running statistics, frozen or not; by those statistics in evaluation mode."""
+    also updates its running statistics, frozen or not; by those statistics in evaluation mode.
+    A batch whose variance isn't finite leaves the statistics alone."""
 
     _nn_layouts: ClassVar[dict[int, str]] = {2: "(N, C)", 3: "(N, C, L)"}
 
@@ -96,12 +101,32 @@ class LayerNorm(Layer):
         bias: bool = True,
     ) -> None:
         super().__init__()
-        sizes = normalized_shape if isinstance(normalized_shape, Sequence) else [normalized_shape]
-        shape = tuple(arguments.whole(size, "normalized_shape", 1) for size in sizes)
-        self.normalized_shape = shape
+        self.normalized_shape = shape = _shape(normalized_shape)
         self.eps = arguments.number(eps, "eps")
         self.weight = Parameter(np.ones(shape)) if elementwise_affine else None
         self.bias = Parameter(np.zeros(shape)) if elementwise_affine and bias else None
 
     def forward(self, tape: Tape, input: Var) -> Var:
         return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(Layer):
+    """`input / sqrt(mean(input ** 2) + eps) * weight`, with the mean over the last axes.
+
+    Those axes have `normalized_shape`, as has `weight`, which starts as ones. `eps` is by default
+    float32's precision. For example, `RMSNorm(2)` takes [[3, 4]] to [[0.85, 1.13]].
+    """
+
+    def __init__(self, normalized_shape: int | Sequence[int], eps: float | None = None) -> None:
+        super().__init__()
+        self.normalized_shape = _shape(normalized_shape)
+        self.eps = arguments.number(np.finfo(FLOAT32).eps if eps is None else eps, "eps")
+        self.weight = Parameter(np.ones(self.normalized_shape))
+
+    def forward(self, tape: Tape, input: Var) -> Var:
+        return rms_norm(input, self.normalized_shape, self.weight, self.eps)
+
+
+def _shape(normalized_shape: int | Sequence[int]) -> Shape:
+    sizes = normalized_shape if isinstance(normalized_shape, Sequence) else [normalized_shape]
+    return tuple(arguments.whole(size, "normalized_shape", 1) for size in sizes)

@@ -11,7 +11,7 @@ from typing import Any, Final, TypeVar
 from reference.modules.kinds import Ledgers, Listing, Node
 from reference.modules.walking import walk
 
-DEFAULT: Final = "Module's default"
+DEFAULT: Final = "Module's or Optimizer's default"
 INLINE: Final = "Layer's, which a walk does itself"
 PASSES_ON: Final = "a wrapper's, which calls the inner module's"
 OVERRIDE: Final = "the user's"
@@ -35,7 +35,7 @@ def methods_are(role: str) -> Callable[[Class], Class]:
 
 def role_of(module: object, method: str) -> str:
     """Tell whose `method` a module has."""
-    return _ROLES.get(getattr(type(module), method), OVERRIDE)
+    return _ROLES.get(getattr(type(module), method, None), OVERRIDE)
 
 
 class Plain(dict[type, bool]):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.guards import spellings
 from reference.autodiff.tape import Tape
 from reference.autodiff.tensors import Array
 from reference.modules import loading, state, walking
@@ -101,3 +102,12 @@ class Module(Node, ABC):
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         """Call `forward` on the tape that the input belongs to."""
         return call_forward(self, habits.tape_of(self, inputs, options), inputs, options)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            spellings.refuse_attribute(self, name, spellings.MODULE)
+
+    def _nn_check_unlisted(self, arrays: list[Array]) -> None:
+        """`Gradients` passes the tracked arrays that this module's listing lacks."""
+        strays.warn_of_plain_arrays(self, arrays)

@@ -3,6 +3,7 @@
 import operator
 from abc import abstractmethod
 from collections.abc import Iterator, MutableMapping, MutableSequence
+from itertools import islice
 from typing import Any
 
 from reference.autodiff.errors import InvalidArgumentError
@@ -34,13 +35,23 @@ class ListProtocol(Layer, MutableSequence[Module]):
             self.add_module(self._nn_name_at(index), value)
 
     def __delitem__(self, index: int | slice) -> None:
-        modules = list(self)
-        del modules[index]
-        self._nn_renumber(modules)
+        if isinstance(index, slice):
+            modules = list(self)
+            del modules[index]
+            self._nn_renumber(modules)
+            return
+        # Only the later ones move, so that a pop takes constant time.
+        ledger = self._modules
+        names = [*islice(reversed(ledger), len(ledger) - int(self._nn_name_at(index)))][::-1]
+        ledger.update(zip(names, map(ledger.__getitem__, names[1:]), strict=False))
+        del ledger[names[-1]]
 
     def insert(self, index: int, value: Module) -> None:
         """Add a module before position `index`."""
-        self[index:index] = [value]
+        if index >= len(self):
+            self.add_module(str(len(self)), value)
+        else:
+            self[index:index] = [value]
 
     def clear(self) -> None:
         """Remove every module."""

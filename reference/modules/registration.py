@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.guards import warn
 from reference.autodiff.parameter import Parameter, note_holder
 from reference.autodiff.tensors import to_buffer
 from reference.modules.guards import habits, strays
@@ -114,6 +115,11 @@ class Registry(Ledgers, Module):
             )
         self._nn_check_name(ledger, name)
         if self._nn_ledger_of(name) != ledger:
+            if ledger == "_parameters" and not self._nn_requires_grad:
+                warn(
+                    f"{type(self).__name__} is frozen, so its new parameter '{name}' is frozen "
+                    "too. To train it, put it in a new Layer, or freeze only the other children"
+                )
             self._nn_unregister(name)
         replaced = self.__dict__[ledger].get(name)
         self.__dict__.pop(name, None)

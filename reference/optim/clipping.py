@@ -5,10 +5,8 @@ import math
 import numpy as np
 
 from reference import arguments
-from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.gradients import Gradients
-from reference.autodiff.tensors import Array
-from reference.modules.loading import quoted
+from reference.autodiff.tensors import Array, blocks
 from reference.modules.module import Module
 from reference.optim.eligible import eligible
 
@@ -20,9 +18,7 @@ def clip_grad_norm_(model: Module, grads: Gradients | dict[str, Array], max_norm
     """
     max_norm = arguments.number(max_norm, "max_norm")
     own, named, _ = eligible(model, grads)
-    squares = {name: float(np.square(g, dtype=np.float64).sum()) for name, g in named.items()}
-    if broken := [name for name in squares if not math.isfinite(squares[name])]:
-        raise InvalidArgumentError(f"cannot clip: the gradient of {quoted(broken)} is not finite")
+    squares = {name: _sum_of_squares(np.asarray(g)) for name, g in named.items()}
     # By array, since a hand-written module may list a shared one twice.
     distinct = {id(own[name]): square for name, square in squares.items()}
     norm = math.sqrt(sum(distinct.values()))
@@ -33,3 +29,7 @@ def clip_grad_norm_(model: Module, grads: Gradients | dict[str, Array], max_norm
     else:
         grads.update({name: gradient * factor for name, gradient in named.items()})
     return norm
+
+
+def _sum_of_squares(g: Array) -> float:
+    return sum(float(np.square(part, dtype=np.float64).sum()) for (part,) in blocks(g))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
@@ -29,7 +30,7 @@ def eligible(model: Module, grads: AnyGradients) -> Eligible:
     own = dict(model.named_parameters())
     parameters, frozen = owners(model)
     if isinstance(grads, Gradients):
-        named = grads._match(list(own.items()))
+        named = grads._match(model, list(own.items()))
         names = {id(own[name]): name for name in named}
         if stale := grads._stale(names):
             raise InvalidArgumentError(
@@ -54,4 +55,10 @@ def eligible(model: Module, grads: AnyGradients) -> Eligible:
         )
     if frozen:
         named = {name: each for name, each in named.items() if id(own[name]) not in frozen}
+    if broken := [name for name, gradient in named.items() if not np.isfinite(gradient).all()]:
+        others = f", nor are {len(broken) - 1} more" if broken[1:] else ""
+        raise InvalidArgumentError(
+            f"the gradient of '{broken[0]}' is not finite{others}; nothing was changed. "
+            "Look for NaN or infinity in the batch and the loss, or skip this batch"
+        )
     return Eligible(own, named, parameters)

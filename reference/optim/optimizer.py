@@ -1,25 +1,31 @@
 """What all optimizers share: a step that is all or nothing, and state that can be saved."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Collection, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError, ShapeError
-from reference.autodiff.tensors import FLOAT32, Array, real_array
+from reference.autodiff.guards import spellings
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tensors import BLOCK, FLOAT32, Array, blocks, real_array
+from reference.modules.dispatch import DEFAULT, methods_are
 from reference.modules.loading import check_keys, checked_copy, commit
 from reference.modules.module import Module
+from reference.modules.owners import owners
 from reference.modules.state import Survey, survey
 from reference.optim.eligible import AnyGradients, eligible
+from reference.optim.history import History, Moments, Past, Place, places
 
-# One parameter's running averages, in the order of `_moment_names`.
-Moments: TypeAlias = tuple[Array, ...]
+_FORMAT = 2
+_ZERO = np.float32(0)
+_strict = np.errstate(all="raise", under="ignore")
 
-_FORMAT = 1
 
-
+@methods_are(DEFAULT)
 class Optimizer(ABC):
     """Updates the parameters that `model` lists at each step. Settings, such as `lr`, are
     attributes, and may be changed between steps."""
@@ -29,6 +35,9 @@ class Optimizer(ABC):
 
     # For each setting, the function that checks a value and gives it in its plain form.
     _checks: ClassVar[dict[str, Any]]
+    # The rule's name in a file, and the names of the arrays that it may keep for a parameter.
+    _rule: ClassVar[str]
+    _moment_names: ClassVar[tuple[str, ...]]
 
     def __init__(self, model: Module, **settings: object) -> None:
         if not isinstance(model, Module):
@@ -40,73 +49,181 @@ class Optimizer(ABC):
         if not model.named_parameters():
             raise InvalidArgumentError(f"{type(model).__name__} lists no parameter to optimize")
         self._model = model
-        self._history: dict[str, tuple[int, Moments]] = {}
+        self._history: History | dict[str, tuple[int, Moments]] = History()
         for name, value in settings.items():
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: object) -> None:
-        check = self._checks.get(name)
-        super().__setattr__(name, value if check is None else check(value, name))
+        if check := self._checks.get(name):
+            value = check(value, name)
+            # Moments that an interrupt left due belong to the settings of their step.
+            if isinstance(history := getattr(self, "_history", None), History):
+                history.settle()
+        super().__setattr__(name, value)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            spellings.refuse_attribute(self, name, spellings.OPTIMIZER)
 
     @abstractmethod
-    def _moment_names(self) -> tuple[str, ...]:
-        """Name the arrays that this optimizer may keep for a parameter."""
+    def _moments(self, value: Array, g: Array, moments: Moments) -> Moments:
+        """Give the next moments, writing to no argument. There are none at first."""
 
     @abstractmethod
-    def _update(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Moments]:
-        """Give a new value and new moments, writing to no argument. There are none at first."""
+    def _change(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Array]:
+        """From the next moments, give two arrays whose sum is the next value."""
 
     def step(self, grads: AnyGradients) -> None:
         """Move every live parameter that has a gradient, or, if that fails, none of them.
 
         `grads` is the result of `tape.backward`, or a dict of arrays by parameter name.
+        A gradient that isn't finite is refused, and so is a step that would overflow.
         """
-        own, named, _ = eligible(self._model, grads)
-        values, history = {}, {}
-        for name, gradient in named.items():
-            steps, moments = self._past(name, gradient)
-            value, moments = self._update(own[name], gradient, steps + 1, moments)
-            values[name] = np.asarray(value, FLOAT32, "C")
-            history[name] = steps + 1, moments
-        commit(self._model, Survey(own, {}), values)
-        self._history.update(history)
+        self._move(grads)
+        self._pasts().settle()
 
     def state_dict(self) -> dict[str, Array]:
         """Copy the settings, and each parameter's step count and moments."""
-        state = {"format": np.array(_FORMAT)}
-        state |= {name: np.array(getattr(self, name)) for name in self._checks}
-        for name, value in self._model.named_parameters():
-            steps, moments = self._past(name, value)
-            state[f"step.{name}"] = np.array(steps)
-            for position, kind in enumerate(self._moment_names()):
-                moment = moments[position] if moments else np.zeros(value.shape, FLOAT32)
-                state[f"{kind}.{name}"] = np.array(moment)
-        return state
+        return {key: value.copy() for key, value in self._state(fill=True).items()}
 
     def load_state_dict(self, state: Mapping[str, ArrayLike]) -> None:
         """Resume from a `state_dict`, settings included. A failed load changes nothing."""
-        if "format" in state and not np.array_equal(state["format"], _FORMAT):
+        if "format" in state and not any(np.array_equal(state["format"], n) for n in (1, _FORMAT)):
             raise InvalidArgumentError(
-                f"this state has format {state['format']!s}; the optimizer reads format {_FORMAT}"
+                f"this state has format {state['format']!s}; the optimizer reads 1 and {_FORMAT}"
             )
-        own = self.state_dict()
+        own = self._nn_expected(state)
         check_keys(own, state)
-        settings = {
+        fields = {
             name: check(real_array(state[name], name).tolist(), name)
             for name, check in self._checks.items()
         }
-        history = {}
-        for name, _ in self._model.named_parameters():
-            keys = [f"{kind}.{name}" for kind in ("step", *self._moment_names())]
-            steps, *moments = (checked_copy(key, state[key], own[key]) for key in keys)
-            if steps > 0:
-                history[name] = int(steps), tuple(moments)
-        self._history = history
-        for name, value in settings.items():
+        pasts = []
+        for name, place in self._places().items():
+            if keys := [key for key in self._keys(name) if key in own]:
+                steps, *moments = (checked_copy(key, state[key], own[key]) for key in keys)
+                if steps > 0:
+                    pasts.append((place, Past(int(steps), tuple(moments))))
+        fields["_history"] = History(pasts)
+        before = {name: getattr(self, name) for name in fields}
+        try:
+            self._assign(fields)
+        except BaseException:
+            self._assign(before)
+            raise
+
+    def _assign(self, fields: dict[str, object]) -> None:
+        for name, value in fields.items():
             setattr(self, name, value)
 
-    def _past(self, name: str, like: Array) -> tuple[int, Moments]:
-        steps, moments = self._history.get(name, (0, ()))
+    def _move(self, grads: AnyGradients) -> None:
+        own, named, parameters = eligible(self._model, grads)
+        before = self._pasts()
+        values, pasts = {}, []
+        for name, place in places(self._model, {n: own[n] for n in named}, parameters).items():
+            value, g = own[name], named[name]
+            steps, moments = self._past(name, place, value)
+            try:
+                values[name], past = self._next(value, g, steps + 1, moments, place[0])
+            except FloatingPointError as error:
+                raise InvalidArgumentError(
+                    f"the step of '{name}' is not finite ({error}); nothing was changed. "
+                    "Clip the gradients, lower lr or raise eps"
+                ) from None
+            pasts.append((place, past))
+        after = before.updated(pasts)
+        commit(
+            self._model,
+            Survey(own, {}),
+            values,
+            lambda applied: setattr(self, "_history", after if applied else before),
+        )
+
+    @_strict
+    def _next(
+        self, value: Array, g: Array, step: int, moments: Moments, owner: object
+    ) -> tuple[Array, Past]:
+        """Give one parameter's next value and past."""
+        moved = np.empty(value.shape, FLOAT32)
+        if value.size <= BLOCK or not isinstance(owner, Parameter):
+            moments = self._moments(value, g, moments)
+            np.add(*self._change(value, g, step, moments), out=moved)
+            return moved, Past(step, moments)
+        # The old moments must last until the step has succeeded. To keep the new ones beside
+        # them would take two more copies of the model, so those are worked out again after it.
+        for out, part, g_part, *old in blocks(moved, value, g, *moments):
+            new = self._moments(part, g_part, tuple(old))
+            np.add(*self._change(part, g_part, step, new), out=out)
+        return moved, Past(step, partial(self._all_moments, value, g, moments) if new else ())
+
+    @_strict
+    def _all_moments(self, value: Array, g: Array, moments: Moments) -> Moments:
+        results = tuple(np.empty(value.shape, FLOAT32) for _ in self._moment_names)
+        for outs, (part, g_part, *old) in zip(
+            blocks(*results), blocks(value, g, *moments), strict=True
+        ):
+            for out, new in zip(outs, self._moments(part, g_part, tuple(old)), strict=True):
+                out[:] = new
+        return results
+
+    def _state(self, fill: bool) -> dict[str, Array]:
+        """Give the state, uncopied. With `fill`, what a parameter doesn't have yet is zeros."""
+        state: dict[str, Any] = {"format": _FORMAT, f"rule.{self._rule}": 1}
+        state |= {name: getattr(self, name) for name in self._checks}
+        own = dict(self._model.named_parameters())
+        for name, place in self._places().items():
+            steps, moments = self._past(name, place, own[name])
+            step_key, *moment_keys = self._keys(name)
+            if steps or fill:
+                state[step_key] = steps
+            if fill:
+                state |= {key: np.broadcast_to(_ZERO, own[name].shape) for key in moment_keys}
+            state.update(zip(moment_keys, moments, strict=False))
+        return {key: np.asarray(value) for key, value in state.items()}
+
+    def _nn_stored(self) -> dict[str, Array]:
+        """Give what `save` writes: nothing for a parameter that has never moved."""
+        return self._state(fill=False)
+
+    def _nn_expected(self, keys: Collection[str]) -> dict[str, Array]:
+        """Give the arrays, as they are now, that a state with some of `keys` must have."""
+        rules = [key.removeprefix("rule.") for key in map(str, keys) if key.startswith("rule.")]
+        expected = self._state(fill=True)
+        if not rules:  # Format 1, which has every parameter.
+            del expected[f"rule.{self._rule}"]
+            return expected
+        if rules != [self._rule]:
+            raise InvalidArgumentError(
+                f"this state is {rules[0]}'s, and {self._rule} would go on by another rule; "
+                f"load it into {rules[0]}"
+            )
+        for name, _ in self._model.named_parameters():
+            step_key, *moment_keys = all_keys = self._keys(name)
+            if not any(key in keys for key in all_keys):
+                del expected[step_key]
+            # SGD keeps no moments while its momentum is 0.
+            if step_key not in expected or self._rule == "SGD":
+                for key in moment_keys:
+                    if key not in keys:
+                        del expected[key]
+        return expected
+
+    def _keys(self, name: str) -> list[str]:
+        return [f"{kind}.{name}" for kind in ("step", *self._moment_names)]
+
+    def _places(self) -> dict[str, Place]:
+        model = self._model
+        return places(model, dict(model.named_parameters()), owners(model).parameters)
+
+    def _pasts(self) -> History:
+        if isinstance(old := self._history, dict):  # A pickle of release 0.1.0, by name.
+            known = [(place, old[name]) for name, place in self._places().items() if name in old]
+            old = self._history = History((place, Past(*past)) for place, past in known)
+        return old
+
+    def _past(self, name: str, place: Place, like: Array) -> tuple[int, Moments]:
+        steps, moments = self._pasts().get(place)
         if moments and moments[0].shape != like.shape:
             raise ShapeError(
                 f"'{name}' has changed shape since its last step; make a new optimizer"

@@ -10,7 +10,8 @@ from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.tensors import Array
 from reference.modules.guards.habits import flag
 from reference.modules.module import Module
-from reference.optim.optimizer import Moments, Optimizer
+from reference.optim.history import Moments
+from reference.optim.optimizer import Optimizer
 
 
 def _betas(value: Any, name: str) -> tuple[float, ...]:
@@ -18,6 +19,10 @@ def _betas(value: Any, name: str) -> tuple[float, ...]:
     if len(betas) != 2 or 1 in betas:
         raise InvalidArgumentError(f"{name} must be two numbers below 1, not {value!r}")
     return betas
+
+
+def _decayed(g: Array, value: Array, weight_decay: float) -> Array:
+    return g + weight_decay * value if weight_decay else g
 
 
 class SGD(Optimizer):
@@ -30,6 +35,8 @@ class SGD(Optimizer):
         "weight_decay": arguments.number,
         "nesterov": flag,
     }
+    _rule = "SGD"
+    _moment_names = ("momentum_buffer",)
     __slots__ = tuple(_checks)
 
     lr: float
@@ -58,19 +65,17 @@ class SGD(Optimizer):
         if nesterov and (not momentum or dampening):
             raise InvalidArgumentError("nesterov needs a momentum above 0 and no dampening")
 
-    def _moment_names(self) -> tuple[str, ...]:
-        return ("momentum_buffer",)
+    def _moments(self, value: Array, g: Array, moments: Moments) -> Moments:
+        if not self.momentum:
+            return moments
+        g = _decayed(g, value, self.weight_decay)
+        return (self.momentum * moments[0] + (1 - self.dampening) * g if moments else g,)
 
-    def _update(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Moments]:
-        if self.weight_decay:
-            g = g + self.weight_decay * value
-        if self.momentum:
-            velocity = self.momentum * moments[0] + (1 - self.dampening) * g if moments else g
-            g = g + self.momentum * velocity if self.nesterov else velocity
-            moments = (velocity,)
-        moved = g * -self.lr
-        moved += value
-        return moved, moments
+    def _change(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Array]:
+        if self.momentum and not self.nesterov:
+            return value, moments[0] * -self.lr
+        g = _decayed(g, value, self.weight_decay)
+        return value, (g + self.momentum * moments[0] if self.momentum else g) * -self.lr
 
 
 class Adam(Optimizer):
@@ -82,6 +87,8 @@ class Adam(Optimizer):
         "eps": arguments.number,
         "weight_decay": arguments.number,
     }
+    _rule = "Adam"
+    _moment_names = ("exp_avg", "exp_avg_sq")
     __slots__ = tuple(_checks)
 
     lr: float
@@ -99,27 +106,32 @@ class Adam(Optimizer):
     ) -> None:
         super().__init__(model, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
 
-    def _moment_names(self) -> tuple[str, ...]:
-        return "exp_avg", "exp_avg_sq"
+    def _moments(self, value: Array, g: Array, moments: Moments) -> Moments:
+        return self._averages(_decayed(g, value, self.weight_decay), moments)
 
-    def _decay(self, value: Array, g: Array) -> tuple[Array, Array]:
-        return value, g + self.weight_decay * value
-
-    def _update(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Moments]:
-        if self.weight_decay:
-            value, g = self._decay(value, g)
+    def _averages(self, g: Array, moments: Moments) -> Moments:
         first, second = self.betas
-        mean, square = (1 - first) * g, (1 - second) * g * g
+        mean, square = (1 - first) * g, (1 - second) * g
+        square *= g
         if moments:
             mean += first * moments[0]
             square += second * moments[1]
-        spread = np.sqrt(square) / math.sqrt(1 - second**step) + self.eps
-        return value - self.lr / (1 - first**step) * mean / spread, (mean, square)
+        return mean, square
+
+    def _change(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Array]:
+        (first, second), (mean, square) = self.betas, moments
+        spread = np.sqrt(square)
+        spread /= math.sqrt(1 - second**step)
+        spread += self.eps
+        change = -self.lr / (1 - first**step) * mean
+        change /= spread
+        return value, change
 
 
 class AdamW(Adam):
     """Adam with weight decay that shrinks the parameter directly."""
 
+    _rule = "AdamW"
     __slots__ = ()
 
     def __init__(
@@ -132,5 +144,8 @@ class AdamW(Adam):
     ) -> None:
         super().__init__(model, lr, betas, eps, weight_decay)
 
-    def _decay(self, value: Array, g: Array) -> tuple[Array, Array]:
-        return value * (1 - self.lr * self.weight_decay), g
+    def _moments(self, value: Array, g: Array, moments: Moments) -> Moments:
+        return self._averages(g, moments)
+
+    def _change(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Array]:
+        return super()._change(value * (1 - self.lr * self.weight_decay), g, step, moments)

@@ -229,7 +229,7 @@ def test_summary_counts_a_shared_parameter_once():
         "Box, 10 parameters",
         "  pair: Sequential, 8 parameters",
         "    0: Linear [weight (2, 2), bias (2,)], 6 parameters",
-        "    1: Linear [bias (2,)], 2 parameters",
+        "    1: Linear [bias (2,), weight tied to pair.0.weight], 2 parameters",
         "  scale: Scale [w (2,)], 2 parameters, frozen",
         "  act: ReLU",
     ]

@@ -156,7 +156,7 @@ def test_training_resumes_bit_for_bit(make, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
         ({"lr": -1}, "lr must be"),
         ({"exp_avg.bias": [0, 0, 0]}, "has shape"),
         ({"momentum": 0}, "extra keys: 'momentum'"),
@@ -173,11 +173,11 @@ def test_a_bad_state_is_refused_whole(change, message):
     assert bits(optimizer) == before
 
 
-def test_a_head_of_another_shape_needs_a_new_optimizer():
-    model = nn.Sequential(nn.Linear(2, 1))
+def test_a_plain_array_of_another_shape_needs_a_new_optimizer():
+    model = Scale()
     optimizer = nn.optim.Adam(model)
     train(model, optimizer, 1)
-    model[0] = nn.Linear(2, 3)
+    model.w = np.ones((3, 2), np.float32)
     with pytest.raises(nn.ShapeError, match="make a new optimizer"):
         train(model, optimizer, 1)
 

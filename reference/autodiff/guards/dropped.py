@@ -16,13 +16,13 @@ def refuse_dropped_gradients(
     views = [leaf for leaf in leaves if id(leaf) not in listed]
     by_owner: dict[int, list[tuple[str, Array]]] = {}
     for name, array in listing:
-        by_owner.setdefault(id(_owner(array)), []).append((name, array))
+        by_owner.setdefault(id(owner_of(array)), []).append((name, array))
     for suspects, fault in (
         (views, "tape.var was given a view of it"),
         (constants, "its array was used as a constant operand"),
     ):
         for suspect in suspects:
-            for name, array in by_owner.get(id(_owner(suspect)), ()):
+            for name, array in by_owner.get(id(owner_of(suspect)), ()):
                 if suspect is array or np.shares_memory(suspect, array):
                     raise InvalidArgumentError(
                         f"the gradient of '{name}' would be lost: {fault}. Register the "
@@ -31,7 +31,7 @@ def refuse_dropped_gradients(
                     )
 
 
-def _owner(array: object) -> object:
+def owner_of(array: object) -> object:
     """Give the object that owns an array's memory."""
     while (base := getattr(array, "base", None)) is not None:
         array = base

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar, cast
 import numpy as np
 
 from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.guards import spellings
 from reference.autodiff.tape import Tape
 from reference.autodiff.var import Var
 from reference.modules.kinds import Ledgers
@@ -100,11 +101,10 @@ def is_property(layer: object, name: str) -> bool:
 
 
 def missing_attribute(layer: object, name: str) -> Any:
-    """Raise the error of a failed look-up, which Python drops before it calls __getattr__."""
+    """Raise the error of a failed look-up on a Layer."""
     if name in Ledgers.__annotations__:
         raise AttributeError(f"{type(layer).__name__}.__init__ must call super().__init__()")
-    # For a property with a typo inside, this names the attribute that is really missing.
-    return object.__getattribute__(layer, name)
+    spellings.refuse_attribute(layer, name, spellings.MODULE)
 
 
 def refuse_hiding_a_method(module: object, name: str, value: object) -> None:

@@ -6,8 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
 from reference.autodiff.errors import InvalidArgumentError
+from reference.autodiff.guards import warn
+from reference.autodiff.guards.dropped import owner_of
 from reference.autodiff.parameter import Parameter
+from reference.autodiff.tensors import Array
 from reference.modules.dispatch import DEFAULT, role_of
 from reference.modules.kinds import Ledgers, Node, innermost
 from reference.modules.walking import walk
@@ -19,14 +24,14 @@ _SCALARS = {bool, int, float, str, type(None)}
 _GLANCE = 64
 
 
-def _held(value: object, limit: int | None = None) -> Iterator[Any]:
-    """Give the modules and Parameters in a value, through any nesting of plain containers."""
+def _held(value: object, limit: int | None = None, kinds: Any = (Parameter, Node)) -> Iterator[Any]:
+    """Give the modules and Parameters, or other `kinds`, in any nesting of plain containers."""
     seen = set()
     pending: list[Iterable[object]] = [[value]]
     for item in islice(chain.from_iterable(pending), limit):
         if type(item) in _SCALARS:
             continue
-        if isinstance(item, Parameter | Node):
+        if isinstance(item, kinds):
             yield item
         elif isinstance(item, _CONTAINERS) and id(item) not in seen:
             seen.add(id(item))
@@ -63,6 +68,21 @@ def refuse_strays_in_state(layer: Ledgers, prefix: str) -> None:
     """Search each watched container in full."""
     for name in layer._nn_watched:
         _refuse_held(layer, prefix + name, layer.__dict__.get(name))
+
+
+def warn_of_plain_arrays(root: Node, tracked: list[Array]) -> None:
+    """Warn if a Layer keeps, as a plain attribute, an array that the tape found a gradient for."""
+    memory = {id(owner_of(array)) for array in tracked}
+    for prefix, module in walk(root) if memory else ():
+        if not isinstance(layer := innermost(module), Ledgers):
+            continue
+        for name, value in vars(layer).items():
+            arrays = () if name in Ledgers.__annotations__ else _held(value, _GLANCE, np.ndarray)
+            if any(id(owner_of(array)) in memory for array in arrays):
+                warn(
+                    f"'{prefix}{name}' was given to tape.var, but is a plain array, so it is never "
+                    "trained or saved. Assign Parameter(array); for a constant, use var_no_grad"
+                )
 
 
 def refuse_unlisted_state(module: Node, prefix: str) -> None:

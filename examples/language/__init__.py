@@ -1,0 +1,1 @@
+"""Two published language models, on the reference library."""

@@ -1,0 +1,85 @@
+"""Scaled dot-product attention."""
+
+import math
+
+import numpy as np
+
+from reference.autodiff.errors import InvalidArgumentError, ShapeError
+from reference.autodiff.parameter import Parameter
+from reference.autodiff.tensors import BLOCK, Shape, real_array
+from reference.autodiff.var import Operand, Var, lift
+from reference.functional.activations import dropout, record_softmax
+
+
+def scaled_dot_product_attention(
+    query: Var,
+    key: Operand,
+    value: Operand,
+    attn_mask: Operand | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+) -> Var:
+    """query (..., L, E), key (..., S, E) and value (..., S, V) to (..., L, V).
+
+    A boolean `attn_mask` is true where a query may attend; any other is added to the scores.
+    It must broadcast to (..., L, S). A query that may attend to nothing gives zeros.
+    `dropout_p` has no effect under `predict`.
+    """
+    query, key, value = lift(query, key, value)
+    if min(query.ndim, key.ndim, value.ndim) < 2:
+        raise ShapeError("attention: query, key and value each need a position and a feature axis")
+    if is_causal and attn_mask is not None:
+        raise InvalidArgumentError("attention: pass attn_mask or is_causal, not both")
+    factor = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
+    scores = (query * factor) @ key.swapaxes(-1, -2)
+    if is_causal:
+        attn_mask = np.tri(*scores.shape[-2:], dtype=bool)
+    if attn_mask is not None:
+        scores = _masked(scores, attn_mask)
+    return dropout(_softmax_in_place(scores), dropout_p) @ value
+
+
+def _masked(scores: Var, mask: Operand) -> Var:
+    """Apply a mask. Nothing else holds the scores' array, so a boolean one is written into it."""
+    if isinstance(mask, Var | Parameter):
+        _check_fit(mask.shape, scores.shape)
+        if not mask.requires_grad and mask.value.any() and np.isin(mask.value, (0, 1)).all():
+            raise InvalidArgumentError(
+                "attention: a Var mask is added to the scores, but this one holds only 0 and 1; "
+                "pass `mask != 0` to keep and drop positions"
+            )
+        return scores + mask
+    array = real_array(mask, "attention: the mask")
+    _check_fit(array.shape, scores.shape)
+    if array.dtype.kind in "iu":
+        raise InvalidArgumentError("attention: pass an integer mask as `mask != 0`")
+    if array.dtype != bool:
+        return scores + array
+    if not array.all():
+        # The softmax gives these weights of 0, and so no gradient either.
+        np.copyto(scores._value, -np.inf, where=~array)
+    return scores
+
+
+def _check_fit(mask: Shape, scores: Shape) -> None:
+    pairs = zip(reversed(mask), reversed(scores), strict=False)
+    if len(mask) > len(scores) or any(size not in (1, wanted) for size, wanted in pairs):
+        raise ShapeError(
+            f"attention: a mask of shape {mask} doesn't broadcast to the scores' shape, {scores}; "
+            "give it one axis for each of theirs, of the same size or of 1"
+        )
+
+
+def _softmax_in_place(scores: Var) -> Var:
+    """Take the softmax of each row, or give zeros for one that is all masked."""
+    weights = np.ascontiguousarray(scores._value)
+    width = max(weights.shape[-1], 1)
+    rows, count = weights.reshape(-1, width), 4 * BLOCK // width + 1
+    for start in range(0, len(rows), count):
+        block = rows[start : start + count]
+        block -= block.max(1, keepdims=True, initial=np.finfo(block.dtype).min)
+        np.exp(block, out=block)
+        # The largest term is 1, so only a row that is all masked sums to less.
+        block *= 1 / np.maximum(block.sum(1, keepdims=True), 1)
+    return record_softmax(scores, weights, -1)
