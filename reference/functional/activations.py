@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from reference import arguments
+from reference.autodiff.guards.defaults import off_under_predict
 from reference.autodiff.ops import compute
 from reference.autodiff.sums import total
 from reference.autodiff.tensors import FLOAT32, Array, blocks
@@ -156,15 +157,14 @@ def log_softmax(input: Var, dim: int) -> Var:
     )
 
 
-def dropout(input: Var, p: float = 0.5, training: bool | None = None) -> Var:
+@off_under_predict
+def dropout(input: Var, p: float = 0.5, training: bool = True) -> Var:
     """In training, zero each element with probability `p` and scale the rest by 1 / (1 - p).
 
-    Unless it is given, `training` is true everywhere but under `predict`.
+    Under `predict` it does nothing, unless the call itself says `training=True`.
     """
     p = arguments.number(p, "p", most=1)
     (input,) = lift(input)
-    if training is None:
-        training = not input._tape._predicting
     if not training or p == 0:
         return input
     kept = generator.random(input.shape, FLOAT32) >= p

@@ -365,6 +365,6 @@ class RestoreThatRaisesCountsAsFailed(RollbackStopsAtItsFirstFailure):
             return False
 
 
-@breaks("freeze.calls-setters", "Layer._set_flag_of")
+@breaks("freeze.calls-setters", "modules.freezing.set_flag")
 def a_layers_override_is_bypassed(original, self, module, flag):
     return original(module if isinstance(module, Layer) else self, module, flag)

@@ -151,12 +151,11 @@ class SortsByUtf16(Load):
         return sorted(keys, key=lambda key: key.encode("utf-16-be"))
 
 
-@breaks("load.apply-order", "modules.loading.write")
-def the_roots_own_setter_is_bypassed(original, module, slots, key, value):
+@breaks("load.apply-order", "modules.loading.setter_of")
+def the_roots_own_setter_is_bypassed(original, module, buffers, key):
     if isinstance(module, Layer) and key in module._parameters:
-        Layer.set_parameter(module, key, value)
-    else:
-        original(module, slots, key, value)
+        return lambda value: Layer.set_parameter(module, key, value), True
+    return original(module, buffers, key)
 
 
 @breaks("load.rollback")

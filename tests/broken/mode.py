@@ -2,7 +2,7 @@ from tests.broken.registry import breaks
 
 
 def set_own_mode(layer, training):
-    vars(layer)["_training"] = training
+    vars(layer)["_nn_training"] = training
 
 
 @breaks("mode.propagates", "Layer.set_training")

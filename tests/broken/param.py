@@ -161,7 +161,7 @@ class LoadUnties(Load):
 
 @breaks("param.tied", "Gradients.by_name")
 def only_the_last_use_gives_a_gradient(original, self, module):
-    self._tape._leaves = list({id(leaf[1]): leaf for leaf in self._tape._leaves}.values())
+    self._sources.leaves = list({id(leaf[1]): leaf for leaf in self._sources.leaves}.values())
     return original(self, module)
 
 

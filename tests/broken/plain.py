@@ -17,6 +17,7 @@ from reference import (
     ShapeError,
     Tape,
 )
+from reference.modules.freezing import set_own_flag
 from reference.modules.state import buffer_slots
 
 
@@ -125,9 +126,9 @@ class Freeze:
 
     def set_flag(self, module, flag):
         inherits = type(module).set_requires_grad is Layer.set_requires_grad
-        if inherits or module is self.root:
-            vars(module)["_requires_grad"] = flag
-        else:
+        if inherits or (module is self.root and isinstance(module, Layer)):
+            set_own_flag(module, flag)
+        elif module is not self.root:
             module.set_requires_grad(flag)
 
     def restore(self, record):

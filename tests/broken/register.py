@@ -185,7 +185,7 @@ def tuple_is_not_searched(original, self, name, value):
 @breaks("register.plain-container", "Layer.__setattr__")
 def only_searched_at_the_assignment(original, self, name, value):
     original(self, name, value)
-    vars(self).pop("_watched", None)
+    vars(self)["_nn_watched"] = {}
 
 
 @breaks("register.plain-container", "Layer.__setattr__")

@@ -124,7 +124,7 @@ def failure_loses_the_earlier_gradients(original, self, loss, gradients):
 
 @breaks("tape.reset", "Gradients.get")
 def old_gradients_answer_for_new_values(original, self, var):
-    return original(Gradients(self._tape, self._found), var)
+    return original(Gradients(var.tape, self._found), var)
 
 
 @breaks("tape.reset", "Tape.backward_accumulate")

@@ -120,7 +120,7 @@ class FieldlessModulesShareAnAddress(Walk):
 
 @breaks("walk.cycle-everywhere", "Layer.set_training")
 def mode_recurses(original, self, training):
-    vars(self)["_training"] = training
+    vars(self)["_nn_training"] = training
     for _, child in self.children():
         child.set_training(training)
 
