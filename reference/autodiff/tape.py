@@ -4,6 +4,7 @@ References point one way, from a Var to its tape and from the tape to arrays, so
 is freed without the cycle collector. A gradient rule must therefore hold arrays, never a Var.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -12,19 +13,23 @@ from numpy.typing import ArrayLike
 
 from reference.autodiff.custom import CustomFunction, gradient_rules, run_forward
 from reference.autodiff.errors import BackwardError, InvalidArgumentError, TapeMismatchError
-from reference.autodiff.gradients import Gradients, Leaf
+from reference.autodiff.gradients import Gradients, Sources
+from reference.autodiff.guards import offsets, warn
+from reference.autodiff.ops import Patch
 from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import FLOAT32, Array, to_tensor
-from reference.autodiff.var import Var
+from reference.autodiff.var import Var, check_var
 
 # From an output's gradient to one input's.
-Rule: TypeAlias = Callable[[Array], Array]
+Rule: TypeAlias = Callable[[Array], Array | Patch]
 # A node's tracked inputs: the position of each on the tape, and its rule. A leaf has none.
 Node: TypeAlias = Sequence[tuple[int, Rule]]
 
 
 class Tape:
     """Records one step's computation. Use a new tape, or `reset`, for each step."""
+
+    _predicting = False
 
     def __init__(self) -> None:
         # True while a user's custom function may be running.
@@ -41,7 +46,7 @@ class Tape:
             array = self._leaf_value(value)
         position = len(self._nodes)
         self._nodes.append(())
-        self._leaves.append((position, value, array))
+        self._sources.leaves.append((position, value, array))
         return Var(self, array, position)
 
     def var_no_grad(self, value: ArrayLike | Parameter) -> Var:
@@ -80,13 +85,17 @@ class Tape:
     def reset(self) -> None:
         """Forget the graph. Earlier Vars and Gradients are refused from now on."""
         self._check_idle()
+        self._sources.expire()
         self._clear()
 
     def _clear(self) -> None:
         self._generation = object()
         self._nodes: list[Node] = []
-        self._leaves: list[Leaf] = []
-        self._constants: list[Array] = []
+        self._sources = Sources()
+        # The Var of each node but a leaf. Once it is gone, nobody can ask for its gradient.
+        self._results: dict[int, weakref.ref[Var]] = {}
+        # Scalar nodes with a term that NumPy worked out: see `guards.offsets`.
+        self._offset: set[int] = set()
 
     def _leaf_value(self, value: ArrayLike | Parameter) -> Array:
         self._check_idle()
@@ -105,8 +114,7 @@ class Tape:
         return self.var_no_grad(operand)
 
     def _note_constant(self, array: Array) -> None:
-        # by_name looks here for a parameter that was used without being registered.
-        self._constants.append(array)
+        self._sources.constants.append(array)
 
     def _record(self, value: Array, *edges: tuple[Var, Rule]) -> Var:
         """Add a built-in operation: its value, and each input with its gradient rule."""
@@ -118,41 +126,40 @@ class Tape:
                 node.append((var._index, rule))
         if not node:
             return Var(self, np.asarray(value), None)
+        position = len(self._nodes)
         self._nodes.append(node)
-        return Var(self, np.asarray(value), len(self._nodes) - 1)
+        result = Var(self, np.asarray(value), position)
+        self._results[position] = weakref.ref(result)
+        return result
 
     def _sweep(self, loss: Var) -> dict[int, Array]:
-        """Give the gradient of every node that `loss` depends on, by position."""
+        """Give the gradient of each leaf and each living Var that `loss` depends on."""
         self._check(loss)
         if loss._index is None:
             raise BackwardError(
                 "the loss is untracked: it depends on no tape.var(...) leaf, "
                 "or every layer that it depends on is frozen"
             )
+        if loss._index in self._offset:
+            warn(offsets.WARNING)
+        # Totals that nothing else holds, and that may therefore be added to in place.
+        private: set[int] = set()
         found: dict[int, Array] = {loss._index: np.ones(loss.shape, FLOAT32)}
         self._locked = True
         try:
             # An input stands before its uses, so each gradient is complete when it is reached.
             for index in range(loss._index, -1, -1):
-                if index in found:
-                    for parent, rule in self._nodes[index]:
-                        gradient = rule(found[index])
-                        found[parent] = found[parent] + gradient if parent in found else gradient
+                if index in found and (node := self._nodes[index]):
+                    for parent, rule in node:
+                        _accumulate(found, private, parent, rule(found[index]))
+                    if self._results[index]() is None:
+                        del found[index]
         finally:
             self._locked = False
         return found
 
     def _check(self, var: Var) -> None:
-        self._check_idle()
-        if not isinstance(var, Var):
-            raise InvalidArgumentError(
-                f"expected a Var, not {type(var).__name__}; register it with tape.var(...)"
-            )
-        if var._generation is not self._generation:
-            raise TapeMismatchError(
-                "this Var belongs to another tape, or to this one before its reset; "
-                "register its .value on the tape in use"
-            )
+        check_var(var, self._generation)
 
     def _check_idle(self) -> None:
         if self._locked:
@@ -160,3 +167,18 @@ class Tape:
                 "a custom function cannot use the tape that is running it; "
                 "compute with the arrays that it is given"
             )
+
+
+def _accumulate(found: dict[int, Array], private: set[int], node: int, part: Array | Patch) -> None:
+    if isinstance(part, Patch):
+        if node not in private:
+            found[node] = np.array(found[node]) if node in found else np.zeros(part.shape, FLOAT32)
+            private.add(node)
+        found[node][part.key] += part.values
+    elif node in private:
+        found[node] += part
+    elif node in found:
+        found[node] = np.asarray(found[node] + part)
+        private.add(node)
+    else:
+        found[node] = part
