@@ -118,6 +118,8 @@ class Connection:
 
 def value_of(operation: str, outcome: Outcome, result: Any) -> Any:
     match outcome.status:
+        case "ok" if result is object:
+            return None
         case "ok":
             try:
                 return codec.convert(outcome.value, result)
