@@ -1,4 +1,4 @@
-"""Every clause has one test and a broken implementation, and every test has a clause."""
+"""Every clause has a test and a broken implementation, and every test has a clause."""
 
 from collections import Counter
 
@@ -9,9 +9,13 @@ from tests.broken.suite import contract_tests
 CLAUSES = spec.suite_clauses()
 
 
-def test_every_clause_has_exactly_one_test():
-    tests = Counter(check.clause_id for check in contract_tests().values() if check)
-    assert {id: tests[id] for id in CLAUSES if tests[id] != 1} == {}
+def test_the_tests_of_each_clause_stand_in_one_file():
+    """Otherwise the order of imports would say which of them is the main one."""
+    files = {
+        (check.clause_id, check.body.__module__) for check in contract_tests().values() if check
+    }
+    counts = Counter(clause_id for clause_id, _ in files)
+    assert {id: counts[id] for id in CLAUSES if counts[id] != 1} == {}
 
 
 def test_every_contract_test_cites_a_clause_of_the_specification():

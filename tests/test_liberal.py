@@ -3,8 +3,7 @@
 import pytest
 
 from conformance import spec
-from conformance.runner.checks import Check
-from tests.broken.suite import PinnedCheck, check_of, verdict_on
+from tests.broken.suite import judge
 
 LIBERAL, CONTRARY = "tests.liberal.adapters:Liberal", "tests.liberal.adapters:Contrary"
 MUST, SHOULD = (
@@ -18,18 +17,17 @@ KEPT = {"hook.transparent", "freeze.rollback-failure"}
 @pytest.mark.parametrize("clause_id", MUST)
 def test_the_liberal_library_passes_every_must(clause_id):
     # Where calls take turns, each case waits in vain for them to overlap.
-    kind = PinnedCheck if clause_id == "custom.threads" else Check
-    verdict = verdict_on(check_of(clause_id, kind), LIBERAL)
+    verdict = judge(LIBERAL, None if clause_id == "custom.threads" else 0).verdict(clause_id)
     assert verdict.verdict == "pass", verdict
 
 
 @pytest.mark.parametrize("clause_id", MUST)
 def test_so_does_the_one_that_chooses_the_other_way(clause_id):
-    verdict = verdict_on(check_of(clause_id, PinnedCheck), CONTRARY)
+    verdict = judge(CONTRARY).verdict(clause_id)
     assert verdict.verdict == "pass", verdict
 
 
 @pytest.mark.parametrize("clause_id", SHOULD)
 def test_the_liberal_library_really_differs(clause_id):
-    verdict = verdict_on(check_of(clause_id, PinnedCheck), LIBERAL)
+    verdict = judge(LIBERAL).verdict(clause_id)
     assert verdict.verdict == ("pass" if clause_id in KEPT else "fail"), verdict

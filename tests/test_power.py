@@ -5,13 +5,14 @@ import builtins
 import pytest
 
 from conformance import spec
+from conformance.runner.checks import Check
 from conformance.subject.endings import Refused
 from tests.broken import BREAKS
 from tests.broken.plain import Freeze, Load, Relay, Walk
-from tests.broken.suite import PinnedCheck, check_of, verdict_on
+from tests.broken.suite import judge
 
 
-class WaryCheck(PinnedCheck):
+class WaryCheck(Check):
     """A patch that trips over itself raises one of Python's own errors, and proves nothing."""
 
     def run(self, subject, case):
@@ -26,7 +27,7 @@ class WaryCheck(PinnedCheck):
 @pytest.mark.parametrize("bug", BREAKS, ids=str)
 def test_the_pinned_cases_catch_the_bug(bug):
     with bug.installed():
-        verdict = verdict_on(check_of(bug.clause_id, WaryCheck))
+        verdict = judge(kind=WaryCheck).verdict(bug.clause_id)
     assert verdict.verdict == "fail", verdict
     assert verdict.silent == bug.silent, verdict
 
@@ -41,5 +42,5 @@ NEEDS_A_LOOP = "walk.deep"
 )
 def test_the_plain_algorithms_pass_until_a_bug_is_put_in(clause_id, monkeypatch):
     PLAIN[spec.area_of(clause_id)](monkeypatch)
-    verdict = verdict_on(check_of(clause_id, PinnedCheck))
+    verdict = judge().verdict(clause_id)
     assert verdict.verdict == "pass", verdict

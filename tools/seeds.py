@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterator
 
 from conformance import spec
-from conformance.runner.judging import judge
+from conformance.runner.judging import Judge
 from conformance.runner.settings import Settings
 from conformance.subject.endings import CannotStart
 from tests.broken import BREAKS
-from tests.broken.suite import check_of, verdict_on
+from tests.broken.suite import judge
 
 Outcome = tuple[str, bool]
 
@@ -20,9 +20,10 @@ def outcomes(impl: str, seeds: range) -> Iterator[tuple[str, dict[int, Outcome]]
     subject = Settings(impl=impl, in_process=in_process).open_subject()
     try:
         for clause_id in spec.suite_clauses():
-            check, found = check_of(clause_id), {}
+            found = {}
             for seed in seeds:
-                verdict = judge(check, subject, Settings(impl=impl, seed=seed, shrink=False))
+                settings = Settings(impl=impl, seed=seed, shrink=False)
+                verdict = Judge(subject, settings).verdict(clause_id)
                 found[seed] = verdict.verdict, verdict.silent
             yield clause_id, found
     finally:
@@ -40,7 +41,7 @@ def escapes(seeds: range) -> Iterator[str]:
         missed = []
         for seed in seeds:
             with bug.installed():
-                verdict = verdict_on(check_of(bug.clause_id), seed=seed)
+                verdict = judge(seed=seed).verdict(bug.clause_id)
             if verdict.verdict != "fail" or (bug.silent and not verdict.silent):
                 missed.append(seed)
         if missed:

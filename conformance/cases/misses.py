@@ -53,12 +53,17 @@ def respellings(key: str) -> list[str]:
     found = [renaming(key) for renaming in RENAMINGS.values()]
     found += [f"{key}.w", f"{key}.", f".{key}", f" {key}", f"{key}\n", last, "", "nope"]
     found += [unicodedata.normalize("NFD", key), key.replace(".", ".junk.", 1)]
-    found += [".".join([*path, new]) for new in (f"_{last}", "*", *_SYNONYMS.get(last, ()))]
+    found += [".".join([*path, new]) for new in (f"_{last}", "*")] + synonyms(key)
     for at, part in few(list(enumerate(parts)), 6):
         spellings = [[], [part, ""], [part[:-1]], [part.lstrip("_")]]
         spellings += [["-1"], ["999"], [f"0{part}"], [f"+{part}"]] if part.isdigit() else []
         found += [".".join([*parts[:at], *new, *parts[at + 1 :]]) for new in spellings]
     return [each for each in dict.fromkeys(found) if each != key]
+
+
+def synonyms(key: str) -> list[str]:
+    path, dot, last = key.rpartition(".")
+    return [path + dot + name for name in _SYNONYMS.get(last, ())]
 
 
 def stowaways(key: str) -> list[str]:

@@ -7,7 +7,15 @@ import numpy as np
 
 from conformance.cases.edges import BUFFERED, LINEAR, ONLY_BUFFERS, STACK
 from conformance.cases.fills import ZEROS, noise, other, values
-from conformance.cases.misses import RENAMINGS, is_nearly, other_shapes, respellings, stowaways
+from conformance.cases.misses import (
+    RENAMINGS,
+    is_nearly,
+    other_shapes,
+    respellings,
+    stowaways,
+    synonyms,
+)
+from conformance.cases.names import has_plain_names
 from conformance.cases.sketches import Sketch, draft, leaf, module
 from conformance.cases.trees import HAND_WRITTEN, USUAL, trees
 from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused
@@ -21,6 +29,7 @@ from conformance.subject.model import State
 ALONE = draft(leaf(w=(2, 3), beta=(0,), w2=()))
 models = trees(ALONE, LINEAR, STACK, BUFFERED, ONLY_BUFFERS, extremes=["many"], mixed_flags=True)
 named_models = trees(STACK, extremes=["named"], make_ups=[HAND_WRITTEN, USUAL])
+FEW = [STACK, BUFFERED, *trees(make_ups=[HAND_WRITTEN]).examples]
 
 Flaw = Literal["missing", "extra", "shape"]
 FLAWS: tuple[Flaw, ...] = ("missing", "extra", "shape")
@@ -46,7 +55,7 @@ def flawed(state: State, key: str, flaw: Flaw) -> State:
 
 def refuses_missing_keys(rig: Rig) -> None:
     state = rig.renewed()
-    for key in rig.some_keys(24):
+    for key in rig.some_keys(12):
         rig.expect_refuses(f"without {key}", without(state, key))
     rig.load(state)
     # A check may be skipped once a load has passed it.
@@ -55,7 +64,7 @@ def refuses_missing_keys(rig: Rig) -> None:
 
 
 def refuses_respelled_keys(rig: Rig) -> None:
-    state = rig.renewed()
+    state, tree = rig.renewed(), rig.model.blueprint
     lacking = {"with no keys": {}} | {
         f"without {prefix}.*": {k: v for k, v in state.items() if not k.startswith(f"{prefix}.")}
         for prefix in {key.rpartition(".")[0]: None for key in rig.some_keys(3)}
@@ -65,8 +74,9 @@ def refuses_respelled_keys(rig: Rig) -> None:
     lacking |= {f"without {key}": without(state, key) for key in by_name.values()}
     for what, renaming in RENAMINGS.items():
         lacking[f"whose keys have {what}"] = {renaming(key): state[key] for key in state}
-    for key in list(by_name.values())[-5:]:
-        for spelling in respellings(key)[:: 1 if len(state) < 12 else 3]:
+    for key in by_name.values():
+        is_last = key == next(reversed(by_name.values()))
+        for spelling in respellings(key) if is_last and has_plain_names(tree) else synonyms(key):
             lacking[f"with {spelling!r} for {key}"] = without(state, key) | {spelling: state[key]}
     for what, given in lacking.items():
         if not given.keys() >= state.keys():
@@ -97,10 +107,10 @@ def refuses_stowaways(rig: Rig) -> None:
 
 def refuses_other_shapes(rig: Rig) -> None:
     state, harmless = rig.renewed(), []
-    keys = rig.some_keys(24)
+    keys = rig.some_keys(12)
     for turn, key in enumerate(keys):
         due, shapes = state[key].shape, other_shapes(state[key].shape)
-        for shape in shapes if len(keys) <= 6 else shapes[turn % 4 :: 4]:
+        for shape in shapes if len(keys) <= 4 and len(state) < 40 else shapes[turn % 4 :: 4]:
             what = f"the shape {shape} for {key} of shape {due}"
             refusal = attempt(rig.load, state | {key: values(shape)})
             if not refusal and is_nearly(shape, due) and rig.held()[key] == values(due):

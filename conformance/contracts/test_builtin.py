@@ -3,15 +3,16 @@ import numpy as np
 from conformance.cases.fills import noise
 from conformance.cases.networks import Network, networks, unusual_batches
 from conformance.contracts.expecting import attempt, expect, rely_on
-from conformance.protocol.tensor import Array, Tensor
+from conformance.protocol.tensor import Array, Shape, Tensor
 from conformance.runner.checks import clause
-from conformance.subject.endings import Moot
+from conformance.subject.endings import Moot, Violation
 from conformance.subject.subject import Subject
 
-# The forward runs in float32, so a step is large, and the five-point rule makes up for that.
-_STEP = 1 / 32
-_RULE = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
-_TOLERANCE = 0.003
+# The forward runs in float32, so the step is large, and a five-point rule makes up for that.
+_STEP = 1 / 128
+_TOLERANCE = 0.002
+_ROUNDING = 2e-4
+"""Of a slope, relative to the loss's terms: their rounding, divided by the step."""
 
 
 @clause("builtin.gradients", network=networks.also(*unusual_batches), training=[True, False])
@@ -19,51 +20,49 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     model, input, weights = subject.build(network.tree), network.input(), network.weights()
     if len(network.batch) != 1 and attempt(model.forward, input):
         raise Moot("a linear layer takes only a matrix")
-    fresh = model.state_dict()
-    # Nothing is left at 0 or 1, where a missing factor would not show.
-    state = fresh | {
-        key: Tensor.of(_start(value.shape, at))
-        for at, (key, value) in enumerate(fresh.items())
-        if value.dtype == "float32"
+    state = {
+        key: _unlike_a_new_one(value.shape, at) if value.dtype == "float32" else value
+        for at, (key, value) in enumerate(model.state_dict().items())
     }
     model.load_state_dict(state)
-    rely_on(model.state_dict() == state, "a load is not exact", "state.round-trip")
     if not training:
         model.set_training(False)
-    key_of = {value: key for key, value in state.items()}
-    names = {name: key_of[value] for name, value in model.named_parameters() if value in key_of}
-    rely_on(names, "no parameter is in the state", "state.keys")
+    listing = dict(model.named_parameters())
+    is_loaded = listing and all(value in state.values() for value in listing.values())
+    rely_on(is_loaded, "a load doesn't reach the parameters", "state.round-trip", "state.keys")
     found = model.weighted_gradients(input, weights)
 
-    def terms(key: str | None, shift: Array) -> Array:
-        moved = {
-            k: Tensor.of(v.array() + shift) for k, v in state.items() if v == state.get(key or "")
-        }
-        model.load_state_dict(state | moved)
-        output = model.forward(input if key else Tensor.of(input.array() + shift))
+    def terms(old: Tensor, shift: Array) -> Array:
+        """Of the loss, with the input or one parameter shifted."""
+        new = Tensor.of(old.array() + shift)
+        model.load_state_dict({key: new if each == old else each for key, each in state.items()})
+        output = model.forward(new if old is input else input)
         return np.asarray(output.array().astype(np.float64) * weights.array())
 
-    gradients = {None: found.input_gradient} | {k: found.gradients.get(n) for n, k in names.items()}
-    noise_floor = 2e-5 * np.abs(found.output.array() * weights.array()).sum()
-    for serial, (key, gradient) in enumerate(gradients.items()):
-        what, shape = key or "the input", (state[key] if key else input).shape
-        expect(gradient and gradient.shape == shape, f"a gradient for {what}", repr(gradient))
-        assert gradient is not None
-        direction = noise(shape, 90 + serial) / 2
-        slopes = sum(
-            part / _STEP * terms(key, at * _STEP * direction) for at, part in _RULE.items()
+    gradients = {"the input": found.input_gradient} | {n: found.gradients.get(n) for n in listing}
+    floor = _ROUNDING * np.linalg.norm(1 + np.abs(found.output.array() * weights.array()))
+    for serial, (name, gradient) in enumerate(gradients.items()):
+        old = listing.get(name, input)
+        if gradient is None or gradient.shape != old.shape:
+            raise Violation(f"a gradient for {name}", repr(gradient), silent=True)
+        direction = noise(old.shape, 90 + serial) / 2
+        near, far = (
+            (terms(old, step * direction) - terms(old, -step * direction)) / (2 * step)
+            for step in (_STEP, 2 * _STEP)
         )
-        products = gradient.array().astype(np.float64) * direction
-        due, size = np.sum(slopes), np.sqrt(np.sum(np.square(slopes)) + np.sum(products**2))
+        slopes, products = near + (near - far) / 3, gradient.array().astype(np.float64) * direction
+        # What the two steps disagree by bounds the rule's own error.
+        allowed = _TOLERANCE * np.linalg.norm(slopes) + abs(np.sum(near - far)) + floor
         expect(
-            abs(products.sum() - due) <= _TOLERANCE * size + noise_floor,
-            f"a slope of {due:.4g} along a direction of {what}, by finite differences",
+            abs(products.sum() - slopes.sum()) <= allowed,
+            f"a slope of {slopes.sum():.4g} along a direction of {name}, by finite differences",
             f"{products.sum():.4g}, by its gradient",
         )
 
 
-def _start(shape: tuple[int, ...], serial: int) -> Array:
+def _unlike_a_new_one(shape: Shape, serial: int) -> Tensor:
+    """Nothing is 0 or 1, where a missing factor would not show."""
     drawn = noise(shape, 30 + serial)
-    if len(shape) > 1:  # Far from singular, so that a batch norm behind it is smooth.
-        return np.asarray(drawn / np.sqrt(shape[-1]) + 2 * np.eye(*shape))
-    return np.abs(drawn)  # It may be a variance.
+    if len(shape) == 2:  # Far from singular, so that a batch norm behind it is smooth.
+        return Tensor.of(drawn / np.sqrt(shape[1]) + 2 * np.eye(shape[0], shape[1]))
+    return Tensor.of(np.abs(drawn))  # It may be a variance.

@@ -78,7 +78,7 @@ def test_missing(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_missing_keys(Rig(subject, tree, "file"))
 
 
-@clause("checkpoint.missing", tree=named_models)
+@clause("checkpoint.missing", tree=named_models.examples)
 def test_missing_among_near_misses(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_respelled_keys(Rig(subject, tree, "file"))
 
@@ -121,7 +121,7 @@ def test_waivers(subject: Subject, tree: Blueprint) -> None:
     rig.expect_refuses(f"of which two keys are renamed to {last}", twice, rename={"@": ""})
 
 
-@clause("checkpoint.unused", tree=trees(STACK))
+@clause("checkpoint.unused", tree=loading.FEW)
 def test_unused_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_stowaways(Rig(subject, tree, "file"))
 

@@ -2,7 +2,7 @@ import math
 import re
 from typing import get_args
 
-from conformance.cases.edges import ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, STACK, WIDE, specimens
+from conformance.cases.edges import ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, WIDE, specimens
 from conformance.cases.faults import (
     ERROR_CLASSES,
     Plan,
@@ -75,7 +75,7 @@ def test_missing_key(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_missing_keys(Rig(subject, tree))
 
 
-@clause("load.missing-key", tree=named_models)
+@clause("load.missing-key", tree=named_models.examples)
 def test_missing_key_among_near_misses(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_respelled_keys(Rig(subject, tree))
 
@@ -85,7 +85,7 @@ def test_extra_key(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_extra_keys(Rig(subject, tree))
 
 
-@clause("load.extra-key", tree=trees(STACK))
+@clause("load.extra-key", tree=loading.FEW)
 def test_extra_key_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_stowaways(Rig(subject, tree))
 

@@ -109,7 +109,7 @@ def test_unknown_name(subject: Subject, tree: Blueprint) -> None:
     # Whether a buffer's path is accepted is left open.
     known = {*before, *model.state_dict()} if subject.supports("state_dict") else set(before)
     understood = []  # Reported last, so that a harmless spelling hides no harmful one.
-    for right in dict.fromkeys([max(before, key=len), max(before)]):
+    for right in dict.fromkeys([max(before, key=len), min(before)]):
         value = other(before[right])
         for name in (each for each in respellings(right) if each not in known):
             refusal = attempt(model.set_parameter, name, value)

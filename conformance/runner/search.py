@@ -118,7 +118,7 @@ class Search:
 
     def _generate(self, check: Check, is_main: bool, harmless_counts: bool) -> None:
         strategy = check.strategy()
-        examples = self._settings.examples // (1 if is_main else 3)
+        examples = self._settings.examples // (1 if is_main else 2)
         if strategy is None or not examples:
             return
         shrinking = False

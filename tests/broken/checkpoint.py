@@ -1,10 +1,13 @@
 import re
+from types import MappingProxyType
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from reference import InvalidArgumentError, LoadReport
 from tests.broken.registry import breaks, replace
+
+NONE = MappingProxyType({})
 
 
 @breaks("checkpoint.round-trip", "save")
@@ -44,12 +47,12 @@ def square_weight_is_transposed(original, module, path, **options):
 
 
 @breaks("checkpoint.missing", "load")
-def missing_bias_is_waived(original, module, path, rename, ignore):
+def missing_bias_is_waived(original, module, path, rename=NONE, ignore=()):
     return original(module, path, rename, [*ignore, "bias$"])
 
 
 @breaks("checkpoint.missing", "load")
-def missing_buffer_is_waived(original, module, path, rename, ignore):
+def missing_buffer_is_waived(original, module, path, rename=NONE, ignore=()):
     buffers = module.state_dict().keys() - dict(module.named_parameters()).keys()
     return original(module, path, rename, [*ignore, *(f"^{re.escape(key)}$" for key in buffers)])
 
@@ -95,23 +98,23 @@ def only_the_first_wrong_shape_is_reported(patch):
 
 
 @breaks("checkpoint.rename", "load")
-def replacements_are_taken_literally(original, module, path, rename, ignore):
+def replacements_are_taken_literally(original, module, path, rename=NONE, ignore=()):
     literal = {old: new.replace("\\", "\\\\") for old, new in rename.items()}
     return original(module, path, literal, ignore)
 
 
 @breaks("checkpoint.rename", "load")
-def only_the_first_rule_is_used(original, module, path, rename, ignore):
+def only_the_first_rule_is_used(original, module, path, rename=NONE, ignore=()):
     return original(module, path, dict(list(rename.items())[:1]), ignore)
 
 
 @breaks("checkpoint.rename", "load")
-def patterns_match_only_at_the_start(original, module, path, rename, ignore):
+def patterns_match_only_at_the_start(original, module, path, rename=NONE, ignore=()):
     return original(module, path, {f"^(?:{old})": new for old, new in rename.items()}, ignore)
 
 
 @breaks("checkpoint.unused", "load")
-def unused_tensors_are_waived(original, module, path, rename, ignore):
+def unused_tensors_are_waived(original, module, path, rename=NONE, ignore=()):
     unused = load_file(path).keys() - module.state_dict().keys()
     return original(module, path, rename, [*ignore, *(f"^{re.escape(key)}$" for key in unused)])
 
@@ -127,7 +130,7 @@ def everything_may_be_waived(original, module, path, **options):
 
 
 @breaks("checkpoint.unused", "load")
-def one_waiver_waives_all(original, module, path, rename, ignore):
+def one_waiver_waives_all(original, module, path, rename=NONE, ignore=()):
     return original(module, path, rename, [""] if ignore else [])
 
 

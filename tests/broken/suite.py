@@ -6,21 +6,14 @@ from functools import cache
 
 from conformance import contracts
 from conformance.adapters import PackageAdapter
-from conformance.runner.checks import Check
-from conformance.runner.judging import judge
+from conformance.runner.checks import Check, checks_of
+from conformance.runner.judging import Judge
 from conformance.runner.settings import Settings
 
 
 class Patched(PackageAdapter):
     package = "reference"
     version = "patched"  # Looking the real one up takes longer than judging a clause.
-
-
-class PinnedCheck(Check):
-    """Draws no case, so that its verdict holds on every seed."""
-
-    def strategy(self):
-        return None
 
 
 @cache
@@ -34,12 +27,15 @@ def contract_tests():
     return found
 
 
-def check_of(clause_id, kind=Check):
-    (check,) = (each for each in contract_tests().values() if each and each.clause_id == clause_id)
-    return kind(**vars(check))
+def judge(impl=f"{__name__}:Patched", seed=None, kind=Check):
+    """In this process, with a new adapter, so that it sees whatever is patched now.
 
+    With no seed it draws no case, so that its verdicts hold on every seed.
+    """
+    drawing = {"examples": 0} if seed is None else {"seed": seed}
+    settings = Settings(impl=impl, in_process=True, shrink=False, **drawing)
 
-def verdict_on(check, impl=f"{__name__}:Patched", seed=0):
-    """Judge in this process, with a new adapter, so that it sees whatever is patched now."""
-    settings = Settings(impl=impl, in_process=True, shrink=False, seed=seed)
-    return judge(check, settings.open_subject(), settings)
+    def checks(clause_id):
+        return [kind(**vars(check)) for check in checks_of(clause_id)]
+
+    return Judge(settings.open_subject(), settings, checks)
