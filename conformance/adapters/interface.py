@@ -31,6 +31,8 @@ class Adapter:
     exception that surfaces in the adapter's own file is a refusal only if it is listed here."""
     notes: Mapping[str, str] = {}
     """By clause id, where the implementation documents a difference as intended."""
+    code_of: Mapping[str, str] = {}
+    """By clause id or by area, the library whose code is judged, where that is another one."""
 
     declares_output_shape: bool = False
     """Whether a custom function can declare its output's shape."""

@@ -35,6 +35,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """By clause id, where the implementation documents a difference as intended."""
     features: list[str] = []
     """What it does beyond the least that the protocol asks: see Feature."""
+    code_of: dict[str, str] = {}
+    """By clause id or by area, the library whose code is judged, where that is another one."""
 
 
 class LoadReport(msgspec.Struct, frozen=True):

@@ -30,6 +30,8 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     cases_unjudged: int = 0
     native_calls: list[str] = []
     note: str = ""
+    code_of: str = ""
+    """The library whose code the verdict is about, where that is not the implementation."""
 
 
 class Implementation(msgspec.Struct):

@@ -64,6 +64,9 @@ class Judge:
             verdict = Verdict("error", _tidy(str(error)), case_text=_describe(search.current))
         greeting = connection.greeting
         verdict.native_calls = sorted({greeting.operations[name] for name in used} - {""})
+        if verdict.verdict in ("pass", "fail"):
+            of_area = greeting.code_of.get(spec.area_of(clause_id), "")
+            verdict.code_of = greeting.code_of.get(clause_id, of_area)
         if verdict.verdict != "pass":
             verdict.note = greeting.notes.get(clause_id, "")
         if verdict.verdict in ("fail", "error"):

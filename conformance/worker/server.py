@@ -41,9 +41,9 @@ class Server:
         features = list(get_args(Feature))
         if not isinstance(adapter, PackageAdapter):
             features.remove("claims_interface")
-        version, notes = str(adapter.version), dict(adapter.notes)
+        version, notes, code_of = str(adapter.version), dict(adapter.notes), dict(adapter.code_of)
         return codec.encode(
-            Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
+            Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features, code_of)
         )
 
     def answer(self, line: bytes) -> bytes:
