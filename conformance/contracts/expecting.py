@@ -4,7 +4,8 @@
 risk is silent.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -133,6 +134,16 @@ def rely_on_refusal(what: str, refusal: Refused | None, *clause_ids: str) -> Ref
 
 def rely_on_fault(model: Model, position: int, *clause_ids: str) -> None:
     rely_on(model.fired(position), "the call that was to fail was never made", *clause_ids)
+
+
+@contextmanager
+def suspecting(*clause_ids: str) -> Iterator[None]:
+    """Of the clauses that this one builds on, only these can explain a failure in the block."""
+    try:
+        yield
+    except Violation as violation:
+        violation.suspects = clause_ids
+        raise
 
 
 def _entries(mapping: Mapping[Any, Any], other: Mapping[Any, Any], keys: list[Any]) -> str:

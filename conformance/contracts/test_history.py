@@ -4,7 +4,13 @@ from conformance.cases.fills import other, values
 from conformance.cases.histories import Event, PlainModel, histories
 from conformance.cases.sketches import attach
 from conformance.cases.trees import every_container, trees
-from conformance.contracts.expecting import attempt, expect_equal, expect_pass, expect_refused
+from conformance.contracts.expecting import (
+    attempt,
+    expect_equal,
+    expect_pass,
+    expect_refused,
+    suspecting,
+)
 from conformance.contracts.rig import Rig, without
 from conformance.protocol.blueprint import CONTAINERS, Blueprint, Fault, Node, Parameter
 from conformance.runner.checks import clause
@@ -13,6 +19,18 @@ from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
 models = trees(roots=CONTAINERS, runnable=True, mixed_flags=True, watched=True)
+_LOADING = ("state.round-trip", "freeze.survives-load")
+CLAUSES_OF = {
+    "train": ("container.trains", "freeze.stops-gradient"),
+    "set": ("param.set", "freeze.survives-load"),
+    "load": _LOADING,
+    "file": ("checkpoint.round-trip", *_LOADING),
+    "failing load": ("load.rollback", *_LOADING),
+    "refused load": ("load.missing-key", "load.checks-first"),
+    "freeze": ("freeze.propagates",),
+    "failing freeze": ("freeze.rollback", "freeze.rollback-order", "freeze.propagates"),
+    "mode": ("mode.propagates",),
+}
 
 
 @clause("state.history", tree=models, history=histories)
@@ -20,22 +38,26 @@ def test_history(subject: Subject, tree: Blueprint, history: list[Event]) -> Non
     rig, plain = Rig(subject, tree), PlainModel(tree)
     model, names = rig.model, rig.model.listed_names()
     for turn, event in enumerate(history, start=1):
-        if event.action == "train":
-            frozen = [number for number, flag in plain.flags.items() if not flag]
-            expect_pass(subject, model.gradients(INPUT), compute(tree, plain.values), names, frozen)
-        else:
-            rig.route = "file" if event.action == "file" and subject.supports("load") else "dict"
-            perform(event, rig, plain, turn)
-        after = f"after step {turn}, {event.action}"
-        expect_equal(f"the values {after}", model.values(), plain.values)
-        flags = model.flags()
-        expect_equal(f"the flags {after}", flags, {n: plain.flags.get(n) for n in flags})
-    state = model.state_dict()
-    expect_equal(
-        "the state", {slot: state.get(key) for slot, key in rig.keys.items()}, plain.values
-    )
+        with suspecting(*CLAUSES_OF[event.action]):
+            if event.action == "train":
+                frozen = [number for number, flag in plain.flags.items() if not flag]
+                due = compute(tree, plain.values)
+                expect_pass(subject, model.gradients(INPUT), due, names, frozen)
+            else:
+                by_file = event.action == "file" and subject.supports("load")
+                rig.route = "file" if by_file else "dict"
+                perform(event, rig, plain, turn)
+            after = f"after step {turn}, {event.action}"
+            expect_equal(f"the values {after}", model.values(), plain.values)
+            flags = model.flags()
+            expect_equal(f"the flags {after}", flags, {n: plain.flags.get(n) for n in flags})
+    with suspecting("state.keys"):
+        state = model.state_dict()
+        held = {slot: state.get(key) for slot, key in rig.keys.items()}
+        expect_equal("the state", held, plain.values)
     if any(event.action == "mode" for event in history):
-        expect_equal("the modes", {n: model.training(n) for n in plain.modes}, plain.modes)
+        with suspecting("mode.propagates"):
+            expect_equal("the modes", {n: model.training(n) for n in plain.modes}, plain.modes)
 
 
 def perform(event: Event, rig: Rig, plain: PlainModel, turn: int) -> None:
@@ -88,7 +110,8 @@ def test_growth(subject: Subject, tree: Blueprint, host: int) -> None:
     model = subject.build(Blueprint((*tree.nodes, newcomer)))
     observe(subject, model)
     model.insert(grown.nodes[host].children[-1][0], number, host)
-    expect_equal(f"after #{host} got a child", observe(subject, model), expected)
+    with suspecting():
+        expect_equal(f"after #{host} got a child", observe(subject, model), expected)
 
 
 _NEW = other(values((2,)))
