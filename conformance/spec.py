@@ -8,7 +8,8 @@ from pathlib import Path
 FIRST_VERSION = "1.0"
 _CLAUSE = re.compile(
     r"^#### `(?P<id>[a-z]+\.[a-z-]+)`\n(?P<level>MUST|SHOULD) · (?P<risk>silent|convention)"
-    r"(?: · since (?P<since>[\d.]+))?\n\n(?P<text>.+?)(?:\n\n|\Z)",
+    r"(?: · since (?P<since>[\d.]+))?\n\n(?P<text>.+?)(?:\n\n|\Z)"
+    r"(?:\*Builds on\*(?P<bases>.+?)(?:\n\n|\Z))?",
     re.MULTILINE | re.DOTALL,
 )
 
@@ -20,6 +21,12 @@ class Clause:
     risk: str
     text: str
     since: str
+    builds_on: tuple[str, ...] = ()
+
+    @property
+    def gist(self) -> str:
+        """The first sentence, which can be read alone."""
+        return re.split(r"(?<=\.) (?=[A-Z`])", self.text, maxsplit=1)[0]
 
     @property
     def area(self) -> str:
@@ -53,7 +60,12 @@ def clauses() -> dict[str, Clause]:
     """Every clause, in the document's order, the author's duties included."""
     return {
         m["id"]: Clause(
-            m["id"], m["level"], m["risk"], _plain(m["text"]), m["since"] or FIRST_VERSION
+            m["id"],
+            m["level"],
+            m["risk"],
+            _plain(m["text"]),
+            m["since"] or FIRST_VERSION,
+            tuple(re.findall(r"`(.+?)`", m["bases"] or "")),
         )
         for m in _CLAUSE.finditer(_document())
     }

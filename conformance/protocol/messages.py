@@ -56,6 +56,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str = ""
     partial: bool = False
     report: LoadReport | None = None
+    warnings: tuple[str, ...] = ()
+    """What the implementation warned of. A failure that comes with a warning is not silent."""
 
 
 class Reply(Outcome, frozen=True, omit_defaults=True, kw_only=True):

@@ -7,7 +7,7 @@ from conformance.reporting.report import Verdict
 from conformance.reporting.scoreboard import MAX_NAME, Column, Scoreboard
 
 _KINDS = ("worse", "no longer judged", "better", "newly judged", "changed")
-_BADNESS = {"pass": 0, "differs": 1, "silent": 2}
+_BADNESS = {"pass": 0, "differs": 1, "crash": 2, "silent": 2}
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,8 @@ def _kind_of_change(old: Verdict, new: Verdict) -> str | None:
         covers_otherwise = wording.is_partial_pass(old) != wording.is_partial_pass(new)
         return "changed" if fails_otherwise or covers_otherwise else None
     if was in _BADNESS and now in _BADNESS:
+        if _BADNESS[was] == _BADNESS[now]:
+            return "changed"
         return "worse" if _BADNESS[now] > _BADNESS[was] else "better"
     if was in _BADNESS:
         return "no longer judged"

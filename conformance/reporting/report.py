@@ -15,7 +15,7 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     verdict: Literal["pass", "fail", "unsupported", "error"]
     detail: str
     silent: bool = False
-    """A failure in which the test saw harm. Any other failure only differs."""
+    """A failure in which the test saw harm, with no crash and no warning."""
     known: bool = False
     expected: str = ""
     observed: str = ""
@@ -32,6 +32,16 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     note: str = ""
     code_of: str = ""
     """The library whose code the verdict is about, where that is not the implementation."""
+    crash: bool = False
+    """A failure by a crash, a hang, or running out of stack or memory."""
+    warnings: list[str] = []
+    """Those of the failing case, apart from what sound use brings too."""
+    injected: bool = False
+    """The failure showed only where the test made a setter, a function or the disk fail."""
+    suspects: tuple[str, ...] | None = None
+    """Of the clauses that this one builds on, those that can explain this case. None for all."""
+    follows_from: str = ""
+    """The failure's cause. It is written for other tools, and worked out anew when it is shown."""
 
 
 class Implementation(msgspec.Struct):
@@ -49,7 +59,11 @@ class Report(msgspec.Struct):
 
 
 def write_report(path: Path, report: Report) -> None:
-    write_text(path, msgspec.json.format(msgspec.json.encode(report), indent=1).decode() + "\n")
+    fields = msgspec.to_builtins(report)
+    for verdict in fields["clauses"].values():
+        if verdict.get("crash") or verdict.get("warnings"):
+            verdict["silent"] = False  # Spelt out, though it is the default.
+    write_text(path, msgspec.json.format(msgspec.json.encode(fields), indent=1).decode() + "\n")
 
 
 def read_report(path: Path) -> Report:

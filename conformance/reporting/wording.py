@@ -8,14 +8,15 @@ from collections.abc import Iterable, Mapping
 from conformance import spec
 from conformance.reporting.report import Verdict
 
-STANDINGS = ("pass", "silent", "differs", "unsupported", "error")
+STANDINGS = ("pass", "silent", "crash", "differs", "unsupported", "error")
 NAMES = {name: name for name in STANDINGS} | {"silent": "silent risk"}
 NOT_RUN = "not run"
 LEGEND = {
     "pass": "The clause held on every case.",
     "pass 9/12": "It held on 9 cases. The other 3 could not be judged.",
-    "silent risk": "It fails, with a wrong value, a lost update, a crash or a hang.",
-    "differs": "It departs from a convention, or fails with no harm seen.",
+    "silent risk": "It fails with a wrong value or a lost update, and no warning.",
+    "crash": "It crashes, hangs, or runs out of stack or memory.",
+    "differs": "A convention differs, or it fails with a warning or no harm seen.",
     "unsupported": "No case could be judged. This is not a pass.",
     "error": "The adapter went wrong, which leaves no verdict.",
     NOT_RUN: "The report doesn't have the clause.",
@@ -26,9 +27,9 @@ _CONTROL = re.compile(
 
 
 def standing(verdict: Verdict) -> str:
-    """The verdict, with failures told apart by whether the test saw harm."""
+    """The verdict, with failures told apart by what the test saw."""
     if verdict.verdict == "fail":
-        return "silent" if verdict.silent else "differs"
+        return "crash" if verdict.crash else "silent" if verdict.silent else "differs"
     return verdict.verdict
 
 
@@ -102,6 +103,7 @@ def failures(verdicts: Mapping[str, Verdict]) -> dict[str, dict[str, str]]:
     """Under a heading for each kind of failure, the worst first: what was seen, by clause."""
     headings = {
         "silent": "Silent risks: the test saw a wrong value, a lost update, a crash or a hang",
+        "crash": "Crashes and hangs",
         "differs": "Differs from the contract: a convention, or no harm was seen",
         "error": "Errors in the adapter, which leave no verdict",
     }

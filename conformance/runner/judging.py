@@ -18,6 +18,7 @@ from conformance.subject.subject import Subject
 
 _MAX_TEXT = 2000
 _MAX_CASE_LINES = 40
+_MAX_WARNINGS = 5
 _PACKED_FROM = 100
 _VARYING = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}|\S*conformance-case-[^/\\\s]+")
 
@@ -101,7 +102,11 @@ def _verdict(search: Search, failure: Failure | None, checks: list[Check]) -> Ve
         return Verdict(
             "fail",
             f"expected {expected}; observed {observed}",
-            silent=violation.silent,
+            silent=failure.is_silent,
+            crash=failure.is_crash,
+            warnings=list(map(_tidy, failure.trace.warnings[:_MAX_WARNINGS])),
+            injected=failure.trace.injected,
+            suspects=violation.suspects,
             expected=expected,
             observed=observed,
             test=failure.check.name,

@@ -112,7 +112,8 @@ def _parse(row: str, place: str) -> _Line:
 def _row(clause_id: str, verdict: Verdict) -> str:
     if verdict.verdict == "unsupported":
         return f"{clause_id + ' unsupported':<38}# {one_line(verdict.detail, 120)}"
-    return f"{clause_id:<38}# {standing(verdict)}: {one_line(verdict.observed, 120)}"
+    reason = f"follows from {verdict.follows_from}" if verdict.follows_from else verdict.observed
+    return f"{clause_id:<38}# {standing(verdict)}: {one_line(reason, 120)}"
 
 
 def surprise(verdict: Verdict, listed: str | None) -> str | None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
@@ -11,6 +11,7 @@ from hypothesis.internal.conjecture import providers
 
 from conformance.protocol import codec
 from conformance.runner.checks import Case, Check
+from conformance.runner.routine import Routine
 from conformance.runner.settings import Settings
 from conformance.subject.endings import (
     AdapterError,
@@ -22,6 +23,7 @@ from conformance.subject.endings import (
     Violation,
 )
 from conformance.subject.subject import Subject
+from conformance.subject.trace import Trace
 
 # Counts, not times, so that verdicts repeat.
 _SHRINK_TRIES = 150
@@ -42,16 +44,26 @@ class Failure:
     case: Case
     size: int
     violation: Violation
+    trace: Trace = field(default_factory=Trace)
+
+    @property
+    def is_silent(self) -> bool:
+        return self.violation.silent and not self.trace.warnings
+
+    @property
+    def is_crash(self) -> bool:
+        return isinstance(self.violation, Crash)
 
 
 class Search:
-    """The worst failure is one that shows harm before one that doesn't, and then the smallest."""
+    """The worst failure is a silent one, then a crash, then any other, and the smallest such."""
 
     def __init__(self, subject: Subject, settings: Settings, harm_matters: bool) -> None:
         self._subject = subject
         self._settings = settings
         self._harm_matters = harm_matters
-        self._seen: dict[tuple[str, bytes], Violation | None] = {}
+        self._routine = Routine(subject)
+        self._seen: dict[tuple[str, bytes], Failure | None] = {}
         self._fatal = 0
         self._tries_left = _SHRINK_TRIES
         self.current: Case = {}
@@ -68,7 +80,11 @@ class Search:
     def run(self, checks: list[Check]) -> None:
         with suppress(_Enough):
             for check in checks:
-                any(self._is_decisive(self.attempt(check, case)) for case in check.pinned())
+                for case in check.pinned():
+                    failure = self.attempt(check, case)
+                    # A later case may show the same with no injected fault.
+                    if failure and self._is_decisive(failure) and not failure.trace.injected:
+                        break
                 self._generate(check, is_main=check is checks[0], harmless_counts=False)
                 if self._is_decided():
                     return
@@ -77,14 +93,15 @@ class Search:
                 check = self.worst.check
                 self._generate(check, is_main=check is checks[0], harmless_counts=True)
 
-    def attempt(self, check: Check, case: Case) -> Violation | None:
+    def attempt(self, check: Check, case: Case) -> Failure | None:
         key = check.name, codec.encode(case, 0)
         if key in self._seen:
             return self._seen[key]
         if (self._is_decided() and not self._settings.shrink) or self._fatal > _FATAL_TRIES:
             raise _Enough
         self.current = case
-        violation = None
+        failure = None
+        trace = self._subject.connection.trace = Trace()
         try:
             check.run(self._subject, case)
             self.judged[check.name] += 1
@@ -98,23 +115,26 @@ class Search:
             unmet = Violation(expected, reason.observed, silent=False)
             self.set_aside.setdefault(reason.clause_ids, Failure(check, case, len(key[1]), unmet))
         except Violation as found:
-            violation = found.with_traceback(None)
             self.judged[check.name] += 1
             self._fatal += isinstance(found, Fatal)
             self.crashed |= isinstance(found, Crash)
-            failure = Failure(check, case, len(key[1]), violation)
+            trace.warnings = self._routine.others(trace.warnings)
+            failure = Failure(check, case, len(key[1]), found.with_traceback(None), trace)
             self.worst = min(self.worst or failure, failure, key=self._rank)
-        self._seen[key] = violation
-        return violation
+        self._seen[key] = failure
+        return failure
 
-    def _is_decisive(self, violation: Violation | None) -> bool:
-        return violation is not None and (violation.silent or not self._harm_matters)
+    def _is_decisive(self, failure: Failure | None) -> bool:
+        return failure is not None and (failure.is_silent or not self._harm_matters)
 
     def _is_decided(self) -> bool:
-        return self.worst is not None and self._is_decisive(self.worst.violation)
+        return self._is_decisive(self.worst)
 
-    def _rank(self, failure: Failure) -> tuple[bool, int]:
-        return not self._is_decisive(failure.violation), failure.size
+    def _rank(self, failure: Failure) -> tuple[int, ...]:
+        # Where a convention is plainly not kept, a crash on an odd case is for another clause.
+        harms = (failure.is_silent, failure.is_crash, failure.violation.silent)
+        merits = harms if self._harm_matters else (not failure.is_crash,)
+        return *(not merit for merit in merits), failure.trace.injected, failure.size
 
     def _generate(self, check: Check, is_main: bool, harmless_counts: bool) -> None:
         strategy = check.strategy()
@@ -141,10 +161,10 @@ class Search:
             if self._tries_left < 0:
                 raise _Enough
             try:
-                violation = self.attempt(check, case)
+                failure = self.attempt(check, case)
             except AdapterError as error:
                 raise _Enough from error
-            if self._is_decisive(violation) or (violation is not None and harmless_counts):
+            if self._is_decisive(failure) or (failure is not None and harmless_counts):
                 shrinking = True
                 raise _Found
 

@@ -11,6 +11,7 @@ import pytest
 
 from conformance import __version__, spec
 from conformance.files import UserFileError
+from conformance.reporting.causes import cause_of_each
 from conformance.reporting.report import FORMAT, Implementation, Report, Verdict, write_report
 from conformance.reporting.wording import failed_clauses, is_partial_pass, one_line, table_by_area
 from conformance.runner.known_failures import KnownFailures, surprise
@@ -64,9 +65,13 @@ class Tally:
         elif not any(verdict.verdict in ("pass", "fail") for verdict in found.values()):
             session.exitstatus = status.NO_TESTS_COLLECTED
             self._closing_lines.append("Nothing was judged: no clause was chosen and supported.")
+        report = self._report()
+        causes = cause_of_each(report)
+        for clause_id, verdict in report.clauses.items():
+            verdict.follows_from = causes.get(clause_id, "")
         try:
             if self._files.report:
-                write_report(self._files.report, self._report())
+                write_report(self._files.report, report)
             if path := self._files.write_known_failures:
                 known = KnownFailures.read_for_update(path)
                 known.write(path, self._verdicts, self._settings.spec_version)

@@ -19,6 +19,7 @@ from conformance.subject.endings import (
     Unjudged,
     Violation,
 )
+from conformance.subject.trace import Trace
 from conformance.subject.transport import Transport
 
 _decode_reply = codec.decoder(Reply).decode
@@ -33,6 +34,7 @@ class Connection:
         """The calls that the probes got during the last request."""
         self.used: set[str] = set()
         """The operations asked for since this was last cleared."""
+        self.trace = Trace()
         self.greeting = self._start()
 
     def ask(self, request: Operation[Value]) -> Value:
@@ -61,6 +63,7 @@ class Connection:
         if reply.id != self._requests:
             self._give_up(AdapterError, f"the reply to {operation} has another request's id", line)
         self.log = reply.log
+        self.trace.add(request, reply)
         return cast(Value, value_of(operation, reply, request.value_type))
 
     def has(self, feature: Feature) -> bool:

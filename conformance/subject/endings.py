@@ -6,8 +6,11 @@ from conformance.protocol.messages import Outcome
 class Violation(Exception):
     """The implementation departs from the clause.
 
-    `silent` says that the test saw harm: a wrong value, a lost update, a crash or a hang.
+    `silent` says that the test saw harm: a wrong value or a lost update.
     """
+
+    suspects: tuple[str, ...] | None = None
+    """Of the clauses that this one builds on, those that can explain it. None for all."""
 
     def __init__(self, expected: str, observed: str, *, silent: bool) -> None:
         super().__init__(f"expected {expected}; observed {observed}")
@@ -32,7 +35,7 @@ class Crash(Violation):
     """A call ended with neither a result nor a refusal."""
 
     def __init__(self, operation: str, observed: str) -> None:
-        super().__init__(f"{operation} ends, with a result or a refusal", observed, silent=True)
+        super().__init__(f"{operation} ends, with a result or a refusal", observed, silent=False)
 
 
 class Fatal(Crash):

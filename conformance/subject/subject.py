@@ -58,4 +58,6 @@ class Subject:
         run = self.ask(ops.Run(programs[0].functions, steps))
         if list(map(len, run.outcomes)) != list(map(len, steps)):
             raise AdapterError("run must give one outcome for each step of each program")
+        for outcomes in run.outcomes:
+            self.connection.trace.warnings += (text for each in outcomes for text in each.warnings)
         return [Results(*each, run.log) for each in zip(steps, run.outcomes, strict=True)]

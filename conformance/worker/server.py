@@ -17,6 +17,7 @@ from conformance.worker.building import Workbench
 from conformance.worker.outcomes import outcome_of
 from conformance.worker.serving import SERVICES, native_call
 from conformance.worker.tapes import METHODS_BY_STEP
+from conformance.worker.warning import Warned
 
 for _group in ("modules", "objects", "training", "files"):
     importlib.import_module(f"{__package__}.{_group}")
@@ -29,6 +30,7 @@ class Server:
     def __init__(self, adapter: Adapter) -> None:
         self._adapter = adapter
         self._bench = Workbench(adapter)
+        self._warned = Warned()
 
     def greeting(self) -> bytes:
         adapter = self._adapter
@@ -54,6 +56,9 @@ class Server:
             return codec.encode(Reply("error", message=f"a bad request: {error}", id=number))
         bench = self._bench
         bench.plan.arm(getattr(request, "faults", ()))
-        outcome = outcome_of(self._adapter, lambda: SERVICES[request.op].handler(bench, request))
-        reply = Reply(**msgspec.structs.asdict(outcome), id=request.id, log=tuple(bench.plan.log))
+        handler = SERVICES[request.op].handler
+        with self._warned.listening() as warnings:
+            outcome = outcome_of(self._adapter, lambda: handler(bench, request))
+        fields = msgspec.structs.asdict(outcome) | {"warnings": tuple(warnings)}
+        reply = Reply(**fields, id=request.id, log=tuple(bench.plan.log))
         return codec.encode(reply, 0 if request.packed is True else math.inf)

@@ -11,9 +11,7 @@ from conformance.remedies import remedies
 
 OFFERED = [(name, remedy) for name, each in remedies().items() for remedy in each]
 SCRIPTS = [
-    pytest.param(
-        script, id=f"{name}-{remedy.clauses[0]}-{kind}", marks=pytest.mark.framework(name)
-    )
+    pytest.param(script, id=f"{name}-{remedy.clauses[0]}-{kind}", marks=pytest.mark.framework(name))
     for name, remedy in OFFERED
     for kind, script in remedy.scripts().items()
 ]

@@ -1,0 +1,59 @@
+"""Which failures follow from others. This groups verdicts, and never changes one."""
+
+from dataclasses import dataclass
+
+from conformance import spec
+from conformance.remedies import Remedy, remedy_for
+from conformance.reporting.report import Report, Verdict
+from conformance.reporting.wording import standing
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A failure that follows from no other."""
+
+    clause_id: str
+    verdict: Verdict
+    consequences: dict[str, Verdict]
+    remedy: Remedy | None
+
+
+def causes(report: Report, kind: str) -> list[Cause]:
+    """Those of one standing. The ones that only an injected fault shows come last."""
+    failed = {id: verdict for id, verdict in report.clauses.items() if standing(verdict) == kind}
+    name = report.implementation.name
+    remedies = {id: remedy_for(name, id) if kind == "silent" else None for id in failed}
+
+    def root(clause_id: str) -> str:
+        verdict = failed[clause_id]
+        if remedy := remedies[clause_id]:
+            return next(id for id in remedy.clauses if id in failed)
+        bases = [failed_id for failed_id in _bases(clause_id, verdict) if failed_id in failed]
+        # What needs an injected fault explains no failure that needs none.
+        bases = [id for id in bases if verdict.injected or not failed[id].injected]
+        bases.sort(key=lambda id: failed[id].injected != verdict.injected)
+        return root(bases[0]) if bases else clause_id
+
+    roots = {id: root(id) if kind != "error" else id for id in failed}
+    found = [
+        Cause(id, failed[id], {c: failed[c] for c in failed if c != id == roots[c]}, remedies[id])
+        for id in failed
+        if roots[id] == id
+    ]
+    return sorted(found, key=lambda cause: cause.verdict.injected)
+
+
+def _bases(clause_id: str, verdict: Verdict) -> list[str]:
+    clause = spec.clauses().get(clause_id)
+    bases = clause.builds_on if clause else ()
+    return [id for id in bases if verdict.suspects is None or id in verdict.suspects]
+
+
+def cause_of_each(report: Report) -> dict[str, str]:
+    """For each failure that follows from another, that other's id."""
+    return {
+        consequence: cause.clause_id
+        for kind in ("silent", "crash", "differs")
+        for cause in causes(report, kind)
+        for consequence in cause.consequences
+    }
