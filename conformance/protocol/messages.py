@@ -35,6 +35,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """By clause id, where the implementation documents a difference as intended."""
     features: list[str] = []
     """What it does beyond the least that the protocol asks: see Feature."""
+    code_of: dict[str, str] = {}
+    """By clause id or by area, the library whose code is judged, where that is another one."""
 
 
 class LoadReport(msgspec.Struct, frozen=True):
@@ -54,6 +56,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str = ""
     partial: bool = False
     report: LoadReport | None = None
+    warnings: tuple[str, ...] = ()
+    """What the implementation warned of. A failure that comes with a warning is not silent."""
 
 
 class Reply(Outcome, frozen=True, omit_defaults=True, kw_only=True):

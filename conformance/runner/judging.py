@@ -18,6 +18,7 @@ from conformance.subject.subject import Subject
 
 _MAX_TEXT = 2000
 _MAX_CASE_LINES = 40
+_MAX_WARNINGS = 5
 _PACKED_FROM = 100
 _VARYING = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}|\S*conformance-case-[^/\\\s]+")
 
@@ -64,6 +65,9 @@ class Judge:
             verdict = Verdict("error", _tidy(str(error)), case_text=_describe(search.current))
         greeting = connection.greeting
         verdict.native_calls = sorted({greeting.operations[name] for name in used} - {""})
+        if verdict.verdict in ("pass", "fail"):
+            of_area = greeting.code_of.get(spec.area_of(clause_id), "")
+            verdict.code_of = greeting.code_of.get(clause_id, of_area)
         if verdict.verdict != "pass":
             verdict.note = greeting.notes.get(clause_id, "")
         if verdict.verdict in ("fail", "error"):
@@ -98,7 +102,11 @@ def _verdict(search: Search, failure: Failure | None, checks: list[Check]) -> Ve
         return Verdict(
             "fail",
             f"expected {expected}; observed {observed}",
-            silent=violation.silent,
+            silent=failure.is_silent,
+            crash=failure.is_crash,
+            warnings=list(map(_tidy, failure.trace.warnings[:_MAX_WARNINGS])),
+            injected=failure.trace.injected,
+            suspects=violation.suspects,
             expected=expected,
             observed=observed,
             test=failure.check.name,
