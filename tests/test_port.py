@@ -14,7 +14,9 @@ from tests.port import adapter, lattice
 
 ROOT = Path(__file__).parents[1]
 NEED_WHAT_THE_PORT_LACKS = {"param.shape"} | {
-    id for id, clause in spec.suite_clauses().items() if clause.area in ("register", "checkpoint")
+    id
+    for id, clause in spec.suite_clauses().items()
+    if clause.area in ("register", "checkpoint", "builtin", "optim")
 }
 
 

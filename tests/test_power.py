@@ -29,7 +29,12 @@ def test_the_pinned_cases_catch_the_bug(bug):
     with bug.installed():
         verdict = judge(kind=WaryCheck).verdict(bug.clause_id)
     assert verdict.verdict == "fail", verdict
-    assert verdict.silent == bug.silent, verdict
+    # A crash or a warning is harm too, though it is not silent.
+    is_risk = spec.suite_clauses()[bug.clause_id].risk == "silent"
+    if bug.silent:
+        assert verdict.silent or verdict.crash or verdict.warnings, verdict
+    else:
+        assert not verdict.silent and not (is_risk and verdict.crash), verdict
 
 
 PLAIN = {"load": Load, "freeze": Freeze, "walk": Walk, "custom": Relay}

@@ -42,7 +42,9 @@ def escapes(seeds: range) -> Iterator[str]:
         for seed in seeds:
             with bug.installed():
                 verdict = judge(seed=seed).verdict(bug.clause_id)
-            if verdict.verdict != "fail" or (bug.silent and not verdict.silent):
+            if verdict.verdict != "fail" or (
+                bug.silent and not (verdict.silent or verdict.crash or verdict.warnings)
+            ):
                 missed.append(seed)
         if missed:
             yield f"{bug} on seeds {missed}"

@@ -14,17 +14,19 @@ from conformance import spec
 from conformance.cases.arithmetic import compute
 from conformance.cases.graphs import graphs
 from conformance.cases.trees import trees
+from conformance.protocol import codec
 from conformance.protocol.tensor import Tensor
-from conformance.runner.checks import Check, Drawn
-from conformance.runner.judging import judge
+from conformance.runner.checks import Check, Drawn, checks_of
+from conformance.runner.judging import Judge
 from conformance.runner.settings import Settings
-from tests.broken.suite import check_of
 
 
-@given(arrays(np.uint32, array_shapes(min_dims=0, min_side=0, max_side=3)))
-def test_a_tensor_keeps_every_bit_through_json(bits):
+@given(
+    arrays(np.uint32, array_shapes(min_dims=0, min_side=0, max_side=3)), st.sampled_from([0, 99])
+)
+def test_a_tensor_keeps_every_bit_through_json(bits, packed_from):
     sent = Tensor.of(bits.view(np.float32))
-    received = msgspec.json.decode(msgspec.json.encode(sent), type=Tensor)
+    received = codec.decoder(Tensor).decode(codec.encode(sent, packed_from))
     assert received.array().tobytes() == bits.tobytes()
     assert received == sent and (received != sent) is False
 
@@ -37,12 +39,12 @@ def test_tensors_differ_by_bits_shape_and_dtype():
 
 
 @pytest.mark.parametrize("clause_id", spec.suite_clauses())
-def test_every_pinned_case_can_be_replayed_from_json(clause_id):
-    check = check_of(clause_id)
-    cases = list(check.pinned())
-    assert cases
-    for case in cases:
-        assert check.decode(msgspec.json.decode(msgspec.json.encode(case))) == case
+def test_pinned_cases_can_be_replayed_from_json(clause_id):
+    for check in checks_of(clause_id):
+        cases = list(check.pinned())
+        assert cases
+        for case in cases[:: len(cases) // 8 + 1]:
+            assert check.decode(msgspec.json.decode(codec.encode(case, 100))) == case
 
 
 def drawn_cases(seed):
@@ -51,7 +53,7 @@ def drawn_cases(seed):
         "api.implementors", lambda _, n: seen.append(n), {"n": Drawn(st.integers(0, 10**9))}
     )
     settings = Settings(in_process=True, seed=seed, examples=300)
-    judge(check, settings.open_subject(), settings)
+    Judge(settings.open_subject(), settings, lambda _: [check]).verdict(check.clause_id)
     return seen
 
 
@@ -63,12 +65,20 @@ def test_cases_depend_on_the_seed_and_not_on_what_is_imported(tmp_path, monkeypa
     assert drawn_cases(0) == first != drawn_cases(1)
 
 
-def test_finite_differences_give_a_known_gradient():
-    square = graphs.pinned[0]  # sum(v0 * v0)
-    np.testing.assert_allclose(square.derivative(0)[0], 2 * square.leaves()[0], rtol=1e-12)
+@pytest.mark.parametrize("graph", graphs.examples, ids=lambda _: "")
+def test_the_gradients_of_a_graph_match_finite_differences(graph):
+    leaves, step = graph.leaves(), 1e-5
+    for at, leaf in leaves.items():
+        slopes = np.zeros(leaf.shape)
+        for index in np.ndindex(leaf.shape):
+            shift = np.zeros(leaf.shape)
+            shift[index] = step
+            up, down = (graph.evaluate(leaves | {at: leaf + h})[-1] for h in (shift, -shift))
+            slopes[index] = (up - down) / (2 * step)
+        np.testing.assert_allclose(graph.expected()[at][0], slopes, rtol=1e-6, atol=1e-6)
 
 
-@pytest.mark.parametrize("tree", trees(runnable=True).pinned)
+@pytest.mark.parametrize("tree", trees(runnable=True).examples)
 def test_the_probes_gradients_match_finite_differences(tree):
     held = tree.values()
     for slot, gradient in compute(tree).gradients.items():

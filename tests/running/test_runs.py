@@ -29,8 +29,8 @@ def test_a_failing_case_is_replayed_alone(run, lists_root):
     assert again.status == 1
     assert again.verdict("walk.no-root")["cases_judged"] == 1
     assert again.verdict("walk.no-root")["case"] == case
-    assert run("--replay=out.json").status == 0
-    other = run("--replay=out.json", "--clause=load")
+    assert run("--impl=reference", "--replay=out.json").status == 0
+    other = run(lists_root, "--replay=out.json", "--clause=load")
     assert other.status == 4 and "walk.no-root" in other.output
 
 
@@ -38,7 +38,7 @@ def test_a_stale_case_is_refused_in_one_line(run, tmp_path):
     stale = Verdict("fail", "", case={"gone": 1})
     report = Report(1, "1.0", Implementation("mine", "1"), {"default.mode": stale})
     write_report(tmp_path / "old.json", report)
-    done = run("--replay=old.json")
+    done = run("--impl=reference", "--replay=old.json")
     assert done.status == 4 and "default.mode in old.json doesn't fit" in done.output
 
 

@@ -39,6 +39,26 @@ def test_a_disaster_fails_its_clause_and_the_run_goes_on(run, package, disaster,
     assert done.verdict("default.freeze-stateless")["verdict"] == "pass"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="forks")
+@pytest.mark.parametrize("ending", ["time.sleep(300)", "os._exit(0)"])
+def test_a_child_that_holds_stdout_defeats_no_timeout(run, package, tmp_path, ending):
+    fork = "os.fork() or (os.setsid(), open(f'{os.getpid()}.pid', 'w'), time.sleep(900))"
+    done = run(
+        package(MISBEHAVING.format(f"{fork}; {ending}")),
+        "--clause=default.mode",
+        "--call-timeout=1.5",
+    )
+    children = [int(file.stem) for file in tmp_path.glob("*.pid")]
+    assert done.status == 1 and children
+    assert wait_until(lambda: not any(map(is_running, children)))
+
+
+def is_running(pid):
+    with suppress(psutil.NoSuchProcess):
+        return is_alive(psutil.Process(pid))
+    return False
+
+
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

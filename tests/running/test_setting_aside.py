@@ -1,0 +1,51 @@
+"""A case that is set aside for another clause's sake is reported by one of the two."""
+
+import pytest
+
+from conformance.contracts.expecting import expect, rely_on
+from conformance.runner.checks import Check
+from conformance.runner.judging import Judge
+from conformance.runner.settings import Settings
+from tests.broken.suite import judge
+
+RELYING, OWNER = "load.keys-listed", "load.missing-key"
+
+
+def verdict_if_the_owner(holds):
+    bodies = {
+        RELYING: lambda _, sound: rely_on(sound, "the load is not refused", OWNER),
+        OWNER: lambda _, sound: expect(holds, "a refusal", "none"),
+    }
+    settings = Settings(in_process=True)
+
+    def checks(clause_id):
+        return [Check(clause_id, bodies[clause_id], {"sound": [True, False]})]
+
+    return Judge(settings.open_subject(), settings, checks).verdict(RELYING)
+
+
+def test_it_stays_unjudged_where_its_owner_fails():
+    verdict = verdict_if_the_owner(holds=False)
+    assert (verdict.verdict, verdict.cases_unjudged) == ("pass", 1) and OWNER in verdict.detail
+
+
+def test_it_fails_where_its_owner_passes():
+    verdict = verdict_if_the_owner(holds=True)
+    assert (verdict.verdict, verdict.case) == ("fail", {"sound": False}) and OWNER in verdict.detail
+
+
+@pytest.mark.parametrize(
+    ("target", "clause_id"),
+    [
+        ("Module.load_state_dict", "load.missing-key"),
+        ("Module.state_dict", "state.keys"),
+        ("Layer.set_parameter", "param.unknown-name"),
+        ("Tape.custom", "custom.forward"),
+        ("Linear.__init__", "param.shape"),
+        ("load", "checkpoint.missing"),
+    ],
+)
+def test_a_method_with_another_signature_fails(monkeypatch, target, clause_id):
+    monkeypatch.setattr(f"reference.{target}", lambda a, b, c, d, e: None)
+    verdict = judge().verdict(clause_id)
+    assert verdict.verdict == "fail" and "signature" in verdict.detail
