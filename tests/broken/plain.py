@@ -30,6 +30,8 @@ class Load:
         self.check_keys(sorted(old.keys() - state.keys()), sorted(state.keys() - old.keys()))
         keys = self.order([key for key in state if key in old])
         self.check_shapes(keys, old, state)
+        if any(np.asarray(state[key]).dtype != old[key].dtype for key in keys):
+            raise InvalidArgumentError("a value has another dtype")
         touched = []
         try:
             for key in keys:
