@@ -22,6 +22,7 @@ class Remedy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What to do, in one plain sentence."""
     only: tuple[str, ...] = ()
     """The implementations that it is for, if it is not for all of its file's."""
+    language: str = "python"
 
     def scripts(self) -> dict[str, str]:
         """Whole programs, by the name of the field."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from conformance import spec
 from conformance.remedies import Remedy, remedy_for
 from conformance.reporting.report import Report, Verdict
-from conformance.reporting.wording import standing
+from conformance.reporting.wording import HEADINGS, counted, standing
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,16 @@ def _bases(clause_id: str, verdict: Verdict) -> list[str]:
     clause = spec.clauses().get(clause_id)
     bases = clause.builds_on if clause else ()
     return [id for id in bases if verdict.suspects is None or id in verdict.suspects]
+
+
+def size(found: list[Cause]) -> str:
+    """As "2 causes, in 5 clauses"."""
+    clauses = sum(1 + len(cause.consequences) for cause in found)
+    return f"{counted(len(found), 'cause')}, in {counted(clauses, 'clause')}"
+
+
+def heading(kind: str, found: list[Cause]) -> str:
+    return f"{HEADINGS[kind]}: {size(found)}"
 
 
 def cause_of_each(report: Report) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from conformance.files import UserFileError, check_writable, is_same_file, user_path, write_text
 from conformance.reporting import markdown, page, terminal
 from conformance.reporting.console import say
+from conformance.reporting.findings import Detail
 from conformance.reporting.report import read_report
 from conformance.reporting.scoreboard import scoreboard
 from conformance.reporting.wording import one_line
@@ -32,7 +33,8 @@ def main(arguments: list[str]) -> int:
         say(f"error: {one_line(str(error), 1000)}\n", sys.stderr)
         return 2
     width = shutil.get_terminal_size((_WIDTH_IN_A_PIPE, 0)).columns
-    say(terminal.render(board, width), sys.stdout)
+    detail = Detail.ALL if given.verbose else Detail.LINES
+    say(terminal.render(board, width, detail), sys.stdout)
     return 0
 
 
@@ -66,4 +68,5 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("reports", metavar="REPORT", nargs="+", help="a file that --report wrote")
     parser.add_argument("--html", metavar="FILE", help="also write one HTML page")
     parser.add_argument("--markdown", metavar="FILE", help="also write Markdown")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print each failure in full")
     return parser

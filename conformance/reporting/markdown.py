@@ -1,11 +1,16 @@
 """A scoreboard as GitHub-flavoured Markdown."""
 
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 
+from conformance import spec
+from conformance.remedies import Remedy
 from conformance.reporting import wording
+from conformance.reporting.causes import Cause, causes, heading
 from conformance.reporting.changes import comparisons
-from conformance.reporting.scoreboard import COUNTED, Scoreboard
+from conformance.reporting.report import Verdict
+from conformance.reporting.scoreboard import COUNTED, Column, Scoreboard
 
 _MAX_LINE = 1000
 _MAX_OBSERVATION = 300
@@ -32,27 +37,65 @@ def render(board: Scoreboard) -> str:
             blocks.append(_table(["change", "clause", "before", "after"], rows))
         blocks += map(_text, comparison.remarks)
 
+    for column in board.columns:
+        blocks += _failures(column)
+
     blocks.append("## Clauses")
     headings = [_text(column.heading) for column in board.columns]
     for area, members in board.areas.items():
-        rows = [[_code(id), *_verdicts(board, id)] for id in members]
-        blocks.append(_table([_text(area), *headings], rows))
-
-    for column in board.columns:
-        groups = wording.failures(column.report.clauses)
-        blocks += [f"## Failures of {_text(column.title)}"] if groups else []
-        for heading, seen in groups.items():
-            items = (
-                f"- {_code(id)}: {_code(wording.one_line(text, _MAX_OBSERVATION))}"
-                for id, text in seen.items()
-            )
-            blocks += [f"{heading}:", "\n".join(items)]
+        rows = [[_code(id), *_verdicts(board, id), _gist(id)] for id in members]
+        blocks.append(_table([_text(area), *headings, "the clause asks"], rows))
     return "\n\n".join(blocks) + "\n"
 
 
+def _failures(column: Column) -> list[str]:
+    blocks = []
+    for kind in wording.HEADINGS:
+        if found := causes(column.report, kind):
+            blocks += [f"### {heading(kind, found)}", "\n".join(map(_item, found))]
+    return [f"## Failures of {_text(column.title)}", *blocks] if blocks else []
+
+
+def _item(cause: Cause) -> str:
+    seen = _seen(cause.clause_id, cause.verdict)
+    follows = [f"- Leads to {_seen(*each)}" for each in cause.consequences.items()]
+    lines = [seen, *follows]
+    if remedy := cause.remedy:
+        sentences = f"**{_prose(remedy.problem)}** {_prose(remedy.advice)}"
+        lines = [sentences, f"- {seen}", *follows, "", *_scripts(remedy)]
+    return "- " + textwrap.indent("\n".join(lines), "  ").lstrip()
+
+
+def _seen(clause_id: str, verdict: Verdict) -> str:
+    def quoted(text: str) -> str:
+        return _code(wording.one_line(text, _MAX_OBSERVATION))
+
+    remarks = f" {_text(wording.remarks(verdict))}".rstrip()
+    warned = "".join(f", warning {quoted(text)}" for text in verdict.warnings)
+    return f"{_code(clause_id)}{remarks}: {quoted(verdict.observed or verdict.detail)}{warned}"
+
+
+def _scripts(remedy: Remedy) -> list[str]:
+    lines = []
+    for name, script in remedy.scripts().items():
+        lines += [f"<details><summary>{wording.SCRIPTS[name]}</summary>", ""]
+        lines += [f"```{remedy.language}", *script.splitlines(), "```", "", "</details>"]
+    return [*lines, ""]
+
+
 def _verdicts(board: Scoreboard, clause_id: str) -> list[str]:
-    labels = (wording.label(column.verdict(clause_id)) for column in board.columns)
-    return [f"**{label}**" if label == wording.NAMES["silent"] else label for label in labels]
+    labels = (_text(wording.label(column.verdict(clause_id))) for column in board.columns)
+    return [f"**{text}**" if text.startswith(wording.NAMES["silent"]) else text for text in labels]
+
+
+def _gist(clause_id: str) -> str:
+    clause = spec.clauses().get(clause_id)
+    return _prose(clause.gist) if clause else ""
+
+
+def _prose(text: str) -> str:
+    """The project's own text, in which backticks are the only markup."""
+    return re.sub(r"(`[^`]*`)|[*_<\[|]", lambda match: match[1] or "\\" + match[0], text)
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -7,12 +7,21 @@ from collections.abc import Iterable
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
+from msgspec.structs import replace
+
 from conformance import __version__, spec
 from conformance.reporting import wording
+from conformance.reporting.causes import Cause, cause_of_each, causes, size
 from conformance.reporting.changes import Comparison, comparisons
+from conformance.reporting.report import Verdict
 from conformance.reporting.scoreboard import COUNTED, Column, Scoreboard
 
 _TITLE = "Conformance scoreboard"
+_LEAD = (
+    "What can go wrong in silence, and what to do about it. Each cause gave a wrong value or lost "
+    "an update with no warning, or left things changed after an error. A library may never have "
+    "promised otherwise."
+)
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _FILTERS = {"all": "all clauses", "failing": "failures and errors", "silent": "silent risks"}
 _HEADINGS = {"calls": "native calls", "again": "run it again"}
@@ -46,16 +55,85 @@ class _Page:
         main = _tag(
             "main",
             _tag("h1", _TITLE),
-            _tag("p", f"The contracts of Module and CustomFunction, version {spec.version()}."),
-            self._counts(),
+            _tag("p", _LEAD),
+            self._contents(),
             *(_tag("p", caveat, class_="caveat") for caveat in self._board.caveats()),
-            _legend(),
             *map(self._changes, comparisons(self._board)),
+            *(self._risks(column, at) for at, column in enumerate(self._board.columns)),
+            _tag("h2", "Every clause", id="matrix"),
+            self._counts(),
+            _legend(),
             self._grid(),
             self._runs(),
         )
-        panels = (_panel(*cell, panel_id) for cell, panel_id in self._panel_ids.items())
+        cause_of = {column: cause_of_each(column.report) for column in self._board.columns}
+        panels = (
+            _panel(column, clause_id, cause_of[column].get(clause_id), panel_id)
+            for (column, clause_id), panel_id in self._panel_ids.items()
+        )
         return _tag("html", head, _tag("body", main, *panels), lang="en")
+
+    def _contents(self) -> Element:
+        links = []
+        for at, column in enumerate(self._board.columns):
+            number = len(causes(column.report, "silent"))
+            count = _tag(
+                "span", wording.counted(number, "silent cause"), class_="some" * (number > 0)
+            )
+            links.append(_tag("a", _tag("b", column.heading), " ", count, href=f"#risks-{at}"))
+        clauses = _tag("span", f"{len(self._board.clause_ids())}, side by side")
+        return _tag(
+            "nav", *links, _tag("a", _tag("b", "Every clause"), " ", clauses, href="#matrix")
+        )
+
+    def _risks(self, column: Column, at: int) -> Element:
+        silent, crashes = (causes(column.report, kind) for kind in ("silent", "crash"))
+        counts = wording.tally(column.report.clauses.values())
+        judged = counts.total() - counts["unsupported"] - counts["error"]
+        found = f"Silent: {size(silent)}" if silent else "No silent failure"
+        crashed = [
+            part
+            for cause in crashes
+            for id in (cause.clause_id, *cause.consequences)
+            for part in (" ", self._opener(column, id))
+        ]
+        return _tag(
+            "section",
+            _tag("h2", column.title, " ", _tag("small", f"{found}, of {judged} judged")),
+            _tag("ol", *(self._cause(column, cause) for cause in silent)) if silent else "",
+            _tag("p", "Crashes or hangs:", *crashed, class_="evidence") if crashed else "",
+            id=f"risks-{at}",
+            class_="risks",
+        )
+
+    def _cause(self, column: Column, cause: Cause) -> Element:
+        follows = [part for id in cause.consequences for part in (" ", self._opener(column, id))]
+        evidence = _tag(
+            "p",
+            self._opener(column, cause.clause_id),
+            _tag("em", wording.remarks(replace(cause.verdict, known=False))),
+            " leads to" if follows else "",
+            *follows,
+            class_="evidence",
+        )
+        if (remedy := cause.remedy) is None:
+            seen = wording.one_line(cause.verdict.observed or cause.verdict.detail, 300)
+            problem = _tag("p", "Not kept: ", *_gist(cause.clause_id), class_="problem")
+            return _tag("li", _tag("div", problem, evidence), _tag("p", f"Observed: {seen}"))
+        scripts = {
+            name: _tag("details", _tag("summary", wording.SCRIPTS[name]), _tag("pre", script))
+            for name, script in remedy.scripts().items()
+        }
+        problem = _tag("p", *_prose(remedy.problem), class_="problem")
+        advice = _tag("p", *_prose(remedy.advice), class_="advice")
+        return _tag(
+            "li",
+            _tag("div", problem, evidence, scripts["shows"]),
+            _tag("div", advice, scripts.get("avoids", "")),
+        )
+
+    def _opener(self, column: Column, clause_id: str) -> Element:
+        return _tag("button", clause_id, popovertarget=self._panel_ids[column, clause_id])
 
     def _counts(self) -> Element:
         rows = [_headings(["implementation", *COUNTED])]
@@ -107,7 +185,6 @@ class _Page:
         ]
         return _tag(
             "section",
-            _tag("h2", "Clauses"),
             _tag("p", "Choose a verdict to see the clause and the evidence."),
             _tag("fieldset", _tag("legend", "Show"), *choices),
             _table(*areas, id="clauses"),
@@ -115,44 +192,60 @@ class _Page:
 
     def _cell(self, column: Column, clause_id: str) -> Element:
         verdict = column.verdict(clause_id)
-        label = wording.label(verdict)
-        if verdict is None:
-            return _tag("td", label, class_=_style(label))
-        button = _tag("button", label, popovertarget=self._panel_ids[column, clause_id])
-        return _tag("td", button, class_=_style(label))
+        # On a narrow screen the columns wrap, and each cell says whose it is.
+        contents: list[Content] = [
+            _tag("span", column.heading, class_="whose"),
+            wording.label(verdict),
+        ]
+        if verdict is not None:
+            contents = [_tag("button", *contents, popovertarget=self._panel_ids[column, clause_id])]
+        return _tag("td", *contents, class_=_style_of(verdict))
 
     def _runs(self) -> Element:
         runs = {
             column.title: ", ".join(f"{name} {value}" for name, value in column.settings().items())
             for column in self._board.columns
         }
-        made_by = _tag("p", f"Page made by nn-conformance {__version__}.")
+        made_by = _tag("p", f"Made by nn-conformance {__version__}, with SPEC.md {spec.version()}.")
         return _tag("footer", _tag("h2", "Settings"), _definitions(runs.items()), made_by)
 
 
 def _legend() -> Element:
-    entries = [(_badge(label), meaning) for label, meaning in wording.LEGEND.items()]
+    entries = [(_badge(label, _style(label)), meaning) for label, meaning in wording.LEGEND.items()]
     return _definitions(entries, class_="legend")
 
 
 def _row_heading(clause_id: str) -> Element:
     clause = spec.clauses().get(clause_id)
     level = _tag("small", clause.level) if clause and clause.level != "MUST" else ""
-    return _tag("th", _tag("code", clause_id), " ", level, scope="row")
+    return _tag(
+        "th", _tag("code", clause_id), " ", level, _tag("p", *_gist(clause_id)), scope="row"
+    )
 
 
-def _panel(column: Column, clause_id: str, panel_id: str) -> Element:
+def _gist(clause_id: str) -> list[Content]:
+    clause = spec.clauses().get(clause_id)
+    return _prose(clause.gist) if clause else []
+
+
+def _prose(text: str) -> list[Content]:
+    """The project's own text, in which backticks are the only markup."""
+    return [_tag("samp", piece) if at % 2 else piece for at, piece in enumerate(text.split("`"))]
+
+
+def _panel(column: Column, clause_id: str, cause: str | None, panel_id: str) -> Element:
     verdict = column.report.clauses[clause_id]
     evidence = [
         (_HEADINGS.get(heading, heading), _tag("pre", text, class_=heading))
         for heading, text in wording.particulars(verdict).items()
     ]
-    known = ", listed in its known-failures file" if verdict.known else ""
+    badge = _badge(wording.NAMES[wording.standing(verdict)], _style_of(verdict))
+    follows = f". It follows from {cause}." if cause else ""
     return _tag(
         "div",
         _tag("button", "Close", popovertarget=panel_id, popovertargetaction="hide"),
         _tag("h2", _tag("code", clause_id), id=f"{panel_id}-title"),
-        _tag("p", _badge(wording.label(verdict)), f" {column.title}{known}"),
+        _tag("p", badge, f" {column.title}{wording.remarks(verdict)}{follows}"),
         _clause_text(spec.clauses().get(clause_id)),
         _definitions(evidence),
         id=panel_id,
@@ -165,17 +258,20 @@ def _panel(column: Column, clause_id: str, panel_id: str) -> Element:
 def _clause_text(clause: spec.Clause | None) -> Element:
     if clause is None:
         return _tag("p", f"Version {spec.version()} of SPEC.md doesn't have this clause.")
-    pieces = enumerate(clause.text.split("`"))
-    text = (_tag("code", piece) if at % 2 else piece for at, piece in pieces)
-    return _tag("blockquote", _tag("small", f"{clause.level} · {clause.risk}"), _tag("p", *text))
+    text = _tag("p", *_prose(clause.text))
+    return _tag("blockquote", _tag("small", f"{clause.level} · {clause.risk}"), text)
 
 
-def _badge(label: str) -> Element:
-    return _tag("span", label, class_=f"badge {_style(label)}")
+def _badge(label: str, style: str) -> Element:
+    return _tag("span", label, class_=f"badge {style}")
 
 
 def _style(label: str) -> str:
     return "in-part" if label.startswith("pass ") else label.replace(" ", "-")
+
+
+def _style_of(verdict: Verdict | None) -> str:
+    return _style(wording.label(verdict and replace(verdict, code_of="")))
 
 
 def _headings(texts: Iterable[str]) -> Element:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from conformance import spec
 from conformance.reporting import wording
+from conformance.reporting.causes import causes
 from conformance.reporting.report import Report, Verdict
 
-COUNTED = (*wording.NAMES.values(), wording.NOT_RUN)
+COUNTED = ("silent causes", *wording.NAMES.values(), wording.NOT_RUN)
 MAX_NAME = 200
 
 
@@ -50,7 +51,7 @@ class Scoreboard:
             passes += f" ({in_part} in part)"
         # Against the whole of SPEC.md, so that a run of three clauses doesn't look clean.
         not_run = {*spec.suite_clauses(), *self.clause_ids()} - verdicts.keys()
-        return [passes, *others, str(len(not_run))]
+        return [str(len(causes(column.report, "silent"))), passes, *others, str(len(not_run))]
 
     def caveats(self) -> list[str]:
         lines = [
@@ -65,7 +66,22 @@ class Scoreboard:
             for column in self.columns
             if column.report.run.get("examples") == 0
         ]
-        return lines
+        return lines + [
+            f"{column.title}: {line}" for column in self.columns for line in borrowed(column.report)
+        ]
+
+
+def borrowed(report: Report) -> list[str]:
+    """A sentence for each other library whose code some verdicts are about."""
+    by_library: dict[str, Counter[str]] = {}
+    for verdict in report.clauses.values():
+        if verdict.code_of:
+            by_library.setdefault(verdict.code_of, Counter())[verdict.verdict] += 1
+    return [
+        f"{count['pass']} of the passes and {count['fail']} of the failures are about "
+        f"{wording.one_line(library, MAX_NAME)}'s code."
+        for library, count in by_library.items()
+    ]
 
 
 def scoreboard(reports: Sequence[tuple[Path, Report]]) -> Scoreboard:

@@ -1,27 +1,30 @@
 """A scoreboard as plain text. The counts and the changes come last, where the eye lands."""
 
+import textwrap
 from collections.abc import Sequence
 
 from conformance.reporting import wording
 from conformance.reporting.changes import comparisons
+from conformance.reporting.findings import Detail, findings
 from conformance.reporting.scoreboard import COUNTED, MAX_NAME, Scoreboard
 
 _GAP = "  "
 Table = Sequence[Sequence[str]]
 
 
-def render(board: Scoreboard, width: int) -> str:
+def render(board: Scoreboard, width: int, detail: Detail) -> str:
     grid = []
     for members in board.areas.values():
         grid += [[""] * (len(board.columns) + 1), ["", *(c.heading for c in board.columns)]]
         grid += [[id, *(wording.label(c.verdict(id)) for c in board.columns)] for id in members]
     blocks = [_aligned(grid[1:], width)]
     for column in board.columns:
-        if failed := wording.failed_clauses(column.report.clauses, width):
+        if failed := findings(column.report, width, detail):
             blocks.append([f"== {column.title} ==", *failed])
     blocks.append([f"{name:<13}{meaning}" for name, meaning in wording.LEGEND.items()])
     counts = [[column.title, *board.counts(column)] for column in board.columns]
-    blocks += [_aligned([["", *COUNTED], *counts], width), board.caveats()]
+    caveats = [line for text in board.caveats() for line in textwrap.wrap(text, width)]
+    blocks += [_aligned([["", *COUNTED], *counts], width), caveats]
     for comparison in comparisons(board):
         rows = [["", kind, id, f"{was} -> {now}"] for kind, id, was, now in comparison.rows()]
         blocks.append([comparison.title, *_aligned(rows, None), *comparison.remarks])

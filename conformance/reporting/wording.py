@@ -1,7 +1,6 @@
 """The one place that words a verdict."""
 
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -21,6 +20,13 @@ LEGEND = {
     "error": "The adapter went wrong, which leaves no verdict.",
     NOT_RUN: "The report doesn't have the clause.",
 }
+HEADINGS = {
+    "silent": "Silent risks",
+    "crash": "Crashes and hangs",
+    "differs": "Differences",
+    "error": "Errors in the adapter",
+}
+SCRIPTS = {"shows": "See it happen", "avoids": "Avoid it"}
 _CONTROL = re.compile(
     r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
@@ -55,9 +61,25 @@ def label(verdict: Verdict | None) -> str:
     """A verdict in a word or two. None stands for a clause that a report lacks."""
     if verdict is None:
         return NOT_RUN
+    text = NAMES[standing(verdict)]
     if is_partial_pass(verdict):
-        return f"pass {verdict.cases_judged}/{verdict.cases_judged + verdict.cases_unjudged}"
-    return NAMES[standing(verdict)]
+        text += f" {verdict.cases_judged}/{verdict.cases_judged + verdict.cases_unjudged}"
+    return f"{text} ({one_line(verdict.code_of, 40)})" if verdict.code_of else text
+
+
+def remarks(verdict: Verdict) -> str:
+    """What a reader must know beside a failure, in brackets after a space, or nothing."""
+    holds = {
+        "known": verdict.known,
+        "only with an injected fault": verdict.injected,
+        "it warns": bool(verdict.warnings),
+        f"in {one_line(verdict.code_of, 40)}'s code": bool(verdict.code_of),
+    }
+    return f" ({', '.join(filter(holds.get, holds))})" if any(holds.values()) else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def particulars(verdict: Verdict) -> dict[str, str]:
@@ -69,19 +91,12 @@ def particulars(verdict: Verdict) -> dict[str, str]:
         "expected": verdict.expected,
         "observed": verdict.observed,
         "error" if verdict.verdict == "error" else "detail": detail,
+        "warned": "\n".join(verdict.warnings),
         "calls": "\n".join(verdict.native_calls),
         "note": verdict.note,
         "again": verdict.rerun,
     }
     return {heading: inert(text) for heading, text in fields.items() if text}
-
-
-def explain(clause: spec.Clause, verdict: Verdict) -> str:
-    """A failure or an error in full."""
-    lines = [f"{clause.id} ({clause.level}): {label(verdict)}", textwrap.fill(clause.text, 96), ""]
-    for heading, text in particulars(verdict).items():
-        lines.append(f"{heading + ':':<10}" + text.replace("\n", "\n" + " " * 10))
-    return "\n".join(lines)
 
 
 def table_by_area(verdicts: Mapping[str, Verdict]) -> list[str]:
@@ -97,28 +112,3 @@ def table_by_area(verdicts: Mapping[str, Verdict]) -> list[str]:
     counts = {area: tally(members) for area, members in areas.items()}
     rows = [row(area, (count[name] or "." for name in STANDINGS)) for area, count in counts.items()]
     return [row("area", STANDINGS), *rows]
-
-
-def failures(verdicts: Mapping[str, Verdict]) -> dict[str, dict[str, str]]:
-    """Under a heading for each kind of failure, the worst first: what was seen, by clause."""
-    headings = {
-        "silent": "Silent risks: the test saw a wrong value, a lost update, a crash or a hang",
-        "crash": "Crashes and hangs",
-        "differs": "Differs from the contract: a convention, or no harm was seen",
-        "error": "Errors in the adapter, which leave no verdict",
-    }
-    groups: dict[str, dict[str, str]] = {heading: {} for heading in headings.values()}
-    for clause_id, verdict in verdicts.items():
-        if heading := headings.get(standing(verdict)):
-            seen = verdict.observed or verdict.detail
-            groups[heading][clause_id] = "(known) " * verdict.known + seen
-    return {heading: members for heading, members in groups.items() if members}
-
-
-def failed_clauses(verdicts: Mapping[str, Verdict], width: int) -> list[str]:
-    lines = []
-    for heading, members in failures(verdicts).items():
-        lines += ["", heading]
-        for clause_id, seen in members.items():
-            lines.append(f"  {one_line(clause_id, 200):<25} {one_line(seen, max(width - 28, 40))}")
-    return lines

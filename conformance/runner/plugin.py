@@ -3,9 +3,9 @@
 import msgspec
 import pytest
 
-from conformance import spec
+from conformance.reporting.findings import explain
 from conformance.reporting.report import Verdict
-from conformance.reporting.wording import explain, one_line
+from conformance.reporting.wording import one_line
 from conformance.runner.checks import JUDGING, clause_of
 from conformance.runner.judging import Judge, stored_check
 from conformance.runner.known_failures import surprise
@@ -106,5 +106,5 @@ class Judging:
         if self._settings.replay_file and verdict.verdict == "unsupported" and not verdict.known:
             lines.append(f"{clause_id} was not judged again: {one_line(verdict.detail, 200)}")
         if verdict.verdict in ("fail", "error") and not verdict.known:
-            lines.append(explain(spec.clauses()[clause_id], verdict))
+            lines += explain(clause_id, verdict)
         return lines

@@ -11,9 +11,18 @@ import pytest
 
 from conformance import __version__, spec
 from conformance.files import UserFileError
-from conformance.reporting.causes import cause_of_each
+from conformance.reporting.causes import cause_of_each, causes
+from conformance.reporting.findings import Detail, findings
 from conformance.reporting.report import FORMAT, Implementation, Report, Verdict, write_report
-from conformance.reporting.wording import failed_clauses, is_partial_pass, one_line, table_by_area
+from conformance.reporting.scoreboard import borrowed
+from conformance.reporting.wording import (
+    STANDINGS,
+    counted,
+    is_partial_pass,
+    one_line,
+    table_by_area,
+    tally,
+)
 from conformance.runner.known_failures import KnownFailures, surprise
 from conformance.runner.options import Files
 from conformance.runner.settings import Settings
@@ -66,9 +75,9 @@ class Tally:
             session.exitstatus = status.NO_TESTS_COLLECTED
             self._closing_lines.append("Nothing was judged: no clause was chosen and supported.")
         report = self._report()
-        causes = cause_of_each(report)
+        cause_of = cause_of_each(report)
         for clause_id, verdict in report.clauses.items():
-            verdict.follows_from = causes.get(clause_id, "")
+            verdict.follows_from = cause_of.get(clause_id, "")
         try:
             if self._files.report:
                 write_report(self._files.report, report)
@@ -83,20 +92,41 @@ class Tally:
     def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
         if self._option.reportchars == "fE":  # pytest's own list would repeat the one below
             terminalreporter.reportchars = ""
+        failed = terminalreporter.getreports("failed")
+        is_repeat = all("verdict" in dict(each.user_properties) for each in failed)
+        if (
+            self._option.tbstyle == "auto"
+            and is_repeat
+            and not terminalreporter.getreports("error")
+        ):
+            self._option.tbstyle = "no"
         yield
-        verdicts, greeting = self._verdicts, self._connection.greeting
-        width = terminalreporter._screen_width
+        greeting, width = self._connection.greeting, terminalreporter._screen_width
         lines = []
-        if verdicts:
+        if self._verdicts:
             title = (
                 f"{greeting.name} {greeting.version} against SPEC.md {self._settings.spec_version}"
             )
             terminalreporter.section(one_line(title, 100))
-            lines = table_by_area(verdicts) + self._unjudged(width)
-            lines += failed_clauses(verdicts, width)
+            lines = self._summary(width)
         lines += self._departures() + self._adoption_hint(width) + self._replay_hint()
         for line in lines + self._closing_lines:
             terminalreporter.write_line(line)
+
+    def _summary(self, width: int) -> list[str]:
+        report = msgspec.structs.replace(self._report(), clauses=self._verdicts)
+        if self._option.verbose > 0:
+            lines = findings(report, width, Detail.ALL) + self._unjudged(width)
+            lines += ["", *table_by_area(report.clauses)]
+        else:
+            lines = findings(report, width, Detail.SILENT)
+        lines += ["", *textwrap.wrap(" ".join([_headline(report), *borrowed(report)]), width)]
+        verdicts = report.clauses.values()
+        if self._option.verbose <= 0 and any(
+            v.verdict != "pass" or v.cases_unjudged for v in verdicts
+        ):
+            lines.append("-v shows each failure in full, and what could not be judged.")
+        return lines
 
     def _unjudged(self, width: int) -> list[str]:
         verdicts = self._verdicts.items()
@@ -156,3 +186,13 @@ class Tally:
         if replay and self._files.updates_replayed_report:
             verdicts = replay.report.clauses | verdicts
         return Report(FORMAT, settings.spec_version, implementation, verdicts, run)
+
+
+def _headline(report: Report) -> str:
+    counts = tally(report.clauses.values())
+    in_part = sum(map(is_partial_pass, report.clauses.values()))
+    parts = [f"{number} {name}" for name in STANDINGS if (number := counts[name])]
+    if in_part:
+        parts[0] += f" ({in_part} in part)"
+    silent = counted(len(causes(report, "silent")), "silent cause")
+    return f"{silent}. Of {counted(len(report.clauses), 'clause')}: {', '.join(parts)}."

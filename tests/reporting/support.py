@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 STORED = Path(__file__).with_name("format-1.json")
+RELEASE = Path(__file__).with_name("release")
+"""What release 0.1.0 wrote of six clauses of PyTorch. Never regenerate these."""
 HOSTILE = [
     "<script>document.title = 'owned'</script><img src=x onerror=alert(1)>",
     '"></td></tr></table></pre></code><h1>out</h1><!--',
@@ -21,6 +23,7 @@ PARTIAL = PASS | {"detail": "3 not judged: no cycles", "cases_judged": 9, "cases
 UNSUPPORTED = {"verdict": "unsupported", "detail": "it has no such call"}
 ERROR = {"verdict": "error", "detail": "NameError in the adapter"}
 DIFFERS = {"verdict": "fail", "detail": "both", "expected": "no root", "observed": "the root"}
+CRASH = {"verdict": "fail", "detail": "both", "crash": True, "observed": "a hang"}
 SILENT = {
     "verdict": "fail",
     "detail": "both",
@@ -52,10 +55,15 @@ def hostile_reports(text):
     """Two runs, with `text` in every place where a report has any."""
     fields = ("detail", "expected", "observed", "case_text", "note", "rerun")
     verdict = SILENT | dict.fromkeys(fields, text) | {"native_calls": [text]}
+    warned = verdict | {"silent": False, "warnings": [text], "code_of": text}
     return [
         report({text: PASS, "load.shape": PASS}, text, text, run={text: 1}),
         report(
-            {text: verdict, f"{text}.x": verdict}, text, "2", run={text: text}, spec_version=text
+            {text: verdict, f"{text}.x": verdict, f"{text}.y": warned},
+            text,
+            "2",
+            run={text: text},
+            spec_version=text,
         ),
     ]
 

@@ -7,7 +7,16 @@ import shutil
 import pytest
 
 from conformance import spec
-from tests.reporting.support import HOSTILE, MIXED, PASS, SILENT, hostile_reports, report
+from conformance.remedies import remedy_for
+from tests.reporting.support import (
+    HOSTILE,
+    MIXED,
+    PASS,
+    SILENT,
+    UNSUPPORTED,
+    hostile_reports,
+    report,
+)
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 
@@ -82,7 +91,7 @@ def test_the_keyboard_opens_and_closes_a_cell(visit):
 
 def test_the_counts_and_the_filters_agree(visit):
     page = visit(report(MIXED))
-    assert page.locator("#counts td").all_inner_texts()[:5] == ["2 (1 in part)", "1", "1", "1", "1"]
+    assert page.locator("#counts td").all_inner_texts()[:5] == ["1", "2 (1 in part)", "1", "0", "1"]
     for choice, clause_ids in {
         "silent risks": {"load.rollback"},
         "failures and errors": {"load.rollback", "walk.no-root", "walk.cycle"},
@@ -100,9 +109,12 @@ def test_a_change_opens_to_both_runs(visit):
         page.keyboard.press("Escape")
 
 
-def test_a_phone_scrolls_the_tables_and_not_the_page(visit):
+def test_a_phone_shows_every_verdict_without_scrolling_sideways(visit):
     clauses = MIXED | {"load.rollback": SILENT | {"observed": "x" * 900, "case_text": "y" * 200}}
-    page = visit(*(report(clauses, f"library{n}") for n in range(6)), width=360)
+    page = visit(*(report(clauses, f"library{n}") for n in range(12)), width=360)
+    last = cell(page, "load.rollback", 11)
+    assert last.inner_text().split("\n") == ["library11", "silent risk"]
+    assert last.bounding_box()["x"] + last.bounding_box()["width"] <= 360
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     cell(page, "load.rollback", 5).click()
     assert page.locator("#clauses code", has_text="load.rollback").bounding_box()["x"] >= 0
@@ -111,11 +123,33 @@ def test_a_phone_scrolls_the_tables_and_not_the_page(visit):
     assert open_panel(page).evaluate("panel => panel.scrollWidth <= panel.clientWidth")
 
 
+def test_a_dozen_columns_fit_a_laptop_and_each_row_says_what_it_asks(visit):
+    clauses = dict.fromkeys(spec.suite_clauses(), UNSUPPORTED)
+    page = visit(*(report(clauses, f"library{n}") for n in range(12)), width=1280)
+    assert page.locator("#clauses").bounding_box()["width"] <= 1280 - 32
+    row = page.locator("#clauses tr", has_text="checkpoint.missing")
+    assert "If the file lacks a tensor that the model has, the load fails." in row.inner_text()
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_the_page_opens_with_what_goes_wrong_and_what_to_do(visit, width):
+    remedy = remedy_for("torch", "state.copies")
+    page = visit(report({"state.copies": SILENT}, "torch"), report(MIXED), width=width)
+    for sentence in (remedy.problem, remedy.advice):
+        assert page.get_by_text(sentence.replace("`", "")).bounding_box()["y"] < 700
+    page.get_by_text("Avoid it", exact=True).click()
+    assert page.locator("pre:visible").inner_text() == remedy.scripts()["avoids"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.get_by_role("link", name="one 1 silent cause").click()
+    page.locator(":target").get_by_role("button", name="load.rollback").click()
+    assert SILENT["observed"] in open_panel(page).inner_text()
+
+
 def test_markup_from_an_implementation_is_shown_and_not_run(visit):
     text = "\n".join(HOSTILE)
     page = visit(*hostile_reports(text), scripts=True)
     page.locator("#clauses .silent-risk").first.click()
     assert open_panel(page).locator("pre").all_text_contents() == [text] * 6
     assert page.title() == "Conformance scoreboard"
-    assert page.locator("script, img, a").count() == 0
+    assert page.locator("script, img, a:not([href^='#'])").count() == 0
     assert page.locator("h1").count() == 1

@@ -1,12 +1,15 @@
 """What the formats show: verdicts, counts and changes."""
 
+import html
 import json
 import re
 
 import pytest
 
 from conformance import spec
+from conformance.remedies import remedy_for
 from tests.reporting.support import (
+    CRASH,
     DIFFERS,
     ERROR,
     MIXED,
@@ -36,14 +39,17 @@ def test_clauses_are_rows_and_implementations_are_columns(show):
 def test_rows_are_in_the_order_of_the_specification(show):
     shown = show(report(dict.fromkeys(sorted(spec.suite_clauses()), PASS)))
     assert re.findall(r"^(\S+) +pass$", shown.terminal, re.M) == list(spec.suite_clauses())
-    assert shown.row("one 1.0") == [str(CLAUSES), "0", "0", "0", "0", "0"]
+    assert shown.row("one 1.0") == ["0", str(CLAUSES), "0", "0", "0", "0", "0", "0"]
 
 
 def test_each_standing_has_its_own_count(show):
     verdicts = [PASS] * 5 + [PARTIAL] + [SILENT] * 2 + [DIFFERS] * 3 + [UNSUPPORTED] * 4 + [ERROR]
+    verdicts += [CRASH] * 5
     shown = show(report(dict(zip(spec.suite_clauses(), verdicts, strict=False))))
-    counts = ["6 (1 in part)", "2", "3", "4", "1", str(CLAUSES - 16)]
-    assert re.search("pass +silent risk +differs +unsupported +error +not run", shown.terminal)
+    counts = ["1", "6 (1 in part)", "2", "5", "3", "4", "1", str(CLAUSES - 21)]
+    assert re.search(
+        "silent causes +pass +silent risk +crash +differs +unsupported", shown.terminal
+    )
     assert shown.row("one 1.0") == counts
     assert f"| one 1.0 | {' | '.join(counts)} |" in shown.markdown
 
@@ -54,9 +60,19 @@ def test_a_pass_with_unjudged_cases_says_so(show):
     assert "3 not judged: no cycles" in shown.html
 
 
+def test_a_remedy_is_shown_with_its_own_framework_and_only_for_a_silent_failure(show):
+    remedy = remedy_for("torch", "state.copies")
+    texts = [remedy.advice.split("`")[0][:20], remedy.avoids.splitlines()[0]]
+    shown = show(report({"state.copies": SILENT}, "torch"), options=["-v"])
+    for document in map(html.unescape, shown.everywhere()):
+        assert all(text in document for text in texts)
+    shown = show(report({"state.copies": DIFFERS}, "torch"), report({"state.copies": SILENT}))
+    assert not any(text in document for text in texts for document in shown.everywhere())
+
+
 def test_a_known_failure_is_still_a_failure(show):
     shown = show(report({"load.rollback": SILENT | {"known": True}}))
-    assert shown.row("one 1.0")[:3] == ["0", "1", "0"]
+    assert shown.row("one 1.0")[:3] == ["1", "0", "1"]
     assert "(known) w is" in shown.terminal
 
 
@@ -67,14 +83,14 @@ def test_a_minimal_report_opens_whole(show):
 
 
 def test_a_report_of_no_clauses_opens(show):
-    assert show(report({})).row("one 1.0") == ["0", "0", "0", "0", "0", str(CLAUSES)]
+    assert show(report({})).row("one 1.0") == ["0"] * 7 + [str(CLAUSES)]
 
 
 def test_clauses_and_fields_of_a_later_release_are_kept_or_passed_over(show):
     clauses = {"zoo.new": SILENT | {"later": [1]}, "load.new": PASS, "load.shape": PASS}
     shown = show(report(clauses, spec_version="1.7", later={}))
     assert re.findall(r"^(\w+\.\w+)  ", shown.terminal, re.M) == [*reversed(clauses)]
-    assert shown.row("one 1.0")[:2] == ["2", "1"]
+    assert shown.row("one 1.0")[:3] == ["1", "2", "1"]
     assert all("zoo.new" in text and "version 1.7" in text for text in shown.everywhere())
 
 
@@ -107,6 +123,8 @@ def test_columns_that_do_not_fit_the_terminal_continue_below(show, monkeypatch):
     [
         (PASS, SILENT, "worse", "pass -> silent risk"),
         (DIFFERS, SILENT, "worse", "differs -> silent risk"),
+        (DIFFERS, CRASH, "worse", "differs -> crash"),
+        (SILENT, CRASH, "changed", "silent risk -> crash"),
         (DIFFERS, PASS, "better", "differs -> pass"),
         (PASS, UNSUPPORTED, "no longer judged", "pass -> unsupported"),
         (SILENT, UNSUPPORTED, "no longer judged", "silent risk -> unsupported"),

@@ -31,7 +31,7 @@ def test_control_characters_are_spelt_out(show):
 
 
 def test_a_line_break_cannot_forge_a_row(show):
-    shown = show(*hostile_reports("x\nforged  pass\r\n| forged | pass |"))
+    shown = show(*hostile_reports("x\nforged  pass\r\n| forged | pass |"), options=["-v"])
     assert not re.search(r"^(\| )?forged", shown.terminal + shown.markdown, re.M)
 
 

@@ -130,8 +130,9 @@ def test_a_run_that_judges_nothing_is_not_green(run, package):
 
 
 def test_a_pass_with_cases_left_unjudged_says_so(run, package):
-    done = run(package("del BatchNorm1d"), "--clause=param.shape", "--clause=default.mode")
+    done = run(package("del BatchNorm1d"), "--clause=param.shape", "--clause=default.mode", "-vv")
     assert done.status == 0 and "(--report says why): param.shape\n" in done.output
+    assert "2 pass (1 in part)" in done.output
 
 
 def test_a_bug_in_an_adapter_is_an_error_and_never_a_refusal(run, tmp_path):

@@ -1,0 +1,82 @@
+"""Which failures count as one."""
+
+import graphlib
+
+import msgspec
+import pytest
+
+from conformance import spec
+from conformance.remedies import Remedy
+from conformance.reporting import causes as module
+from conformance.reporting.causes import causes
+from conformance.reporting.report import Report
+from tests.reporting.support import CRASH, DIFFERS, PASS, SILENT, report
+
+NOT_ATOMIC = ["state.history", "load.checks-first", "load.rollback", "load.full-restore"]
+INJECTED = SILENT | {"injected": True}
+
+
+def grouped(clauses, kind="silent"):
+    found = causes(msgspec.convert(report(clauses), Report), kind)
+    return {cause.clause_id: list(cause.consequences) for cause in found}
+
+
+def test_clauses_build_on_clauses_and_never_in_a_circle():
+    bases = {id: clause.builds_on for id, clause in spec.suite_clauses().items()}
+    assert set(graphlib.TopologicalSorter(bases).static_order()) == bases.keys()
+    assert bases["checkpoint.load-atomic"] == ("load.checks-first", "load.rollback")
+
+
+def test_a_load_that_is_not_atomic_is_one_cause_and_its_neighbours_are_others():
+    others = ["state.copies", "load.no-alias", "load.dtype"]
+    assert grouped(dict.fromkeys([*NOT_ATOMIC, *others, "checkpoint.load-atomic"], SILENT)) == {
+        "load.checks-first": [
+            "state.history",
+            "load.rollback",
+            "load.full-restore",
+            "checkpoint.load-atomic",
+        ],
+        **{id: [] for id in others},
+    }
+
+
+def test_a_load_that_checks_nothing_is_one_cause():
+    unchecked = ["load.missing-key", "load.extra-key", "load.shape"]
+    assert list(grouped(dict.fromkeys(NOT_ATOMIC + unchecked, SILENT))) == ["load.missing-key"]
+
+
+def test_no_failure_follows_through_a_clause_that_holds():
+    clauses = {"load.missing-key": SILENT, "load.checks-first": PASS, "load.rollback": SILENT}
+    assert grouped(clauses) == {"load.missing-key": [], "load.rollback": []}
+
+
+@pytest.mark.parametrize("base", [DIFFERS, CRASH, INJECTED])
+def test_a_silent_failure_is_never_hidden_under_one_of_another_kind(base):
+    assert "load.full-restore" in grouped({"load.rollback": base, "load.full-restore": SILENT})
+
+
+def test_a_case_follows_only_from_what_can_explain_it():
+    clauses = {"load.checks-first": SILENT, "mode.propagates": SILENT}
+    for suspects, cause in ((["mode.propagates"], "mode.propagates"), ([], "state.history")):
+        found = grouped(clauses | {"state.history": SILENT | {"suspects": suspects}})
+        assert found["load.checks-first"] == []
+        assert "state.history" in (cause, *found[cause])
+
+
+def test_what_needs_an_injected_fault_comes_last():
+    assert list(grouped({"load.rollback": INJECTED, "walk.identity": SILENT})) == [
+        "walk.identity",
+        "load.rollback",
+    ]
+
+
+def test_a_remedy_knows_its_framework_better_than_the_specification_does(monkeypatch):
+    joined = Remedy(("load.no-alias", "state.copies"), "", "")
+    apart = Remedy(("load.shape",), "", "")
+    offered = {id: remedy for remedy in (joined, apart) for id in remedy.clauses}
+    monkeypatch.setattr(module, "remedy_for", lambda _, clause_id: offered.get(clause_id))
+    assert grouped(dict.fromkeys([*offered, "load.missing-key"], SILENT)) == {
+        "load.no-alias": ["state.copies"],
+        "load.shape": [],
+        "load.missing-key": [],
+    }
