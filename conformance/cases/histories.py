@@ -54,6 +54,7 @@ histories = Drawn(
     st.lists(_events, min_size=2, max_size=8),
     [
         _history("train", "load", "train", "freeze", "train", "load", "train"),
+        _history("load", "refused load"),
         _history("failing load", "load", "failing load", "refused load", "train"),
         _history("failing freeze", "freeze", "freeze", "failing freeze", "failing freeze", "train"),
         _history("mode", "train", "set", "mode", "load", "freeze", "set", "train"),
