@@ -30,7 +30,7 @@ def render(board: Scoreboard) -> str:
     counts = [[_text(column.title), *board.counts(column)] for column in board.columns]
     legend = "\n".join(f"- **{name}**: {meaning}" for name, meaning in wording.LEGEND.items())
     blocks = ["# Conformance scoreboard", _table(["implementation", *COUNTED], counts), legend]
-    blocks += map(_text, board.caveats())
+    blocks += map(_text, board.caveats() + board.credits())
     for comparison in comparisons(board):
         blocks.append(f"## {_text(comparison.title)}")
         if rows := [[kind, _code(id), was, now] for kind, id, was, now in comparison.rows()]:

@@ -14,7 +14,7 @@ from conformance.reporting import wording
 from conformance.reporting.causes import Cause, cause_of_each, causes, size
 from conformance.reporting.changes import Comparison, comparisons
 from conformance.reporting.report import Verdict
-from conformance.reporting.scoreboard import COUNTED, Column, Scoreboard
+from conformance.reporting.scoreboard import COUNTED, Column, Scoreboard, borrowed
 
 _TITLE = "Conformance scoreboard"
 _LEAD = (
@@ -35,6 +35,7 @@ def render(board: Scoreboard) -> str:
 class _Page:
     def __init__(self, board: Scoreboard) -> None:
         self._board = board
+        self._cause_of = {column: cause_of_each(column.report) for column in board.columns}
         # Ids are positions, since a report's clause ids may be any text.
         self._panel_ids = {
             (column, clause_id): f"cell-{across}-{down}"
@@ -66,9 +67,8 @@ class _Page:
             self._grid(),
             self._runs(),
         )
-        cause_of = {column: cause_of_each(column.report) for column in self._board.columns}
         panels = (
-            _panel(column, clause_id, cause_of[column].get(clause_id), panel_id)
+            _panel(column, clause_id, self._cause_of[column].get(clause_id), panel_id)
             for (column, clause_id), panel_id in self._panel_ids.items()
         )
         return _tag("html", head, _tag("body", main, *panels), lang="en")
@@ -80,7 +80,8 @@ class _Page:
             count = _tag(
                 "span", wording.counted(number, "silent cause"), class_="some" * (number > 0)
             )
-            links.append(_tag("a", _tag("b", column.heading), " ", count, href=f"#risks-{at}"))
+            judged = _tag("span", f"{wording.counted(_judged(column), 'clause')} judged")
+            links.append(_tag("a", _tag("b", column.heading), count, judged, href=f"#risks-{at}"))
         clauses = _tag("span", f"{len(self._board.clause_ids())}, side by side")
         return _tag(
             "nav", *links, _tag("a", _tag("b", "Every clause"), " ", clauses, href="#matrix")
@@ -88,8 +89,6 @@ class _Page:
 
     def _risks(self, column: Column, at: int) -> Element:
         silent, crashes = (causes(column.report, kind) for kind in ("silent", "crash"))
-        counts = wording.tally(column.report.clauses.values())
-        judged = counts.total() - counts["unsupported"] - counts["error"]
         found = f"Silent: {size(silent)}" if silent else "No silent failure"
         crashed = [
             part
@@ -99,7 +98,8 @@ class _Page:
         ]
         return _tag(
             "section",
-            _tag("h2", column.title, " ", _tag("small", f"{found}, of {judged} judged")),
+            _tag("h2", column.title, " ", _tag("small", f"{found}, of {_judged(column)} judged")),
+            *(_tag("p", line, class_="evidence") for line in borrowed(column.report)),
             _tag("ol", *(self._cause(column, cause) for cause in silent)) if silent else "",
             _tag("p", "Crashes or hangs:", *crashed, class_="evidence") if crashed else "",
             id=f"risks-{at}",
@@ -199,7 +199,8 @@ class _Page:
         ]
         if verdict is not None:
             contents = [_tag("button", *contents, popovertarget=self._panel_ids[column, clause_id])]
-        return _tag("td", *contents, class_=_style_of(verdict))
+        follows = " follows" * (clause_id in self._cause_of[column])
+        return _tag("td", *contents, class_=_style_of(verdict) + follows)
 
     def _runs(self) -> Element:
         runs = {
@@ -210,9 +211,14 @@ class _Page:
         return _tag("footer", _tag("h2", "Settings"), _definitions(runs.items()), made_by)
 
 
+def _judged(column: Column) -> int:
+    return sum(each.verdict in ("pass", "fail") for each in column.report.clauses.values())
+
+
 def _legend() -> Element:
     entries = [(_badge(label, _style(label)), meaning) for label, meaning in wording.LEGEND.items()]
-    return _definitions(entries, class_="legend")
+    follows = _badge(wording.NAMES["silent"], "silent-risk follows"), "It follows from another."
+    return _definitions([*entries[:3], follows, *entries[3:]], class_="legend")
 
 
 def _row_heading(clause_id: str) -> Element:

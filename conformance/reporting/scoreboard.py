@@ -66,9 +66,10 @@ class Scoreboard:
             for column in self.columns
             if column.report.run.get("examples") == 0
         ]
-        return lines + [
-            f"{column.title}: {line}" for column in self.columns for line in borrowed(column.report)
-        ]
+        return lines
+
+    def credits(self) -> list[str]:
+        return [f"{each.title}: {line}" for each in self.columns for line in borrowed(each.report)]
 
 
 def borrowed(report: Report) -> list[str]:

@@ -23,7 +23,9 @@ def render(board: Scoreboard, width: int, detail: Detail) -> str:
             blocks.append([f"== {column.title} ==", *failed])
     blocks.append([f"{name:<13}{meaning}" for name, meaning in wording.LEGEND.items()])
     counts = [[column.title, *board.counts(column)] for column in board.columns]
-    caveats = [line for text in board.caveats() for line in textwrap.wrap(text, width)]
+    caveats = [
+        line for text in board.caveats() + board.credits() for line in textwrap.wrap(text, width)
+    ]
     blocks += [_aligned([["", *COUNTED], *counts], width), caveats]
     for comparison in comparisons(board):
         rows = [["", kind, id, f"{was} -> {now}"] for kind, id, was, now in comparison.rows()]
