@@ -3,6 +3,7 @@
 import tomllib
 from functools import cache
 from importlib.resources import files
+from typing import Literal
 
 import msgspec
 
@@ -22,7 +23,8 @@ class Remedy(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What to do, in one plain sentence."""
     only: tuple[str, ...] = ()
     """The implementations that it is for, if it is not for all of its file's."""
-    language: str = "python"
+    language: Literal["python", "rust", "js"] = "python"
+    """Rust is the body of a `main`."""
 
     def scripts(self) -> dict[str, str]:
         """Whole programs, by the name of the field."""

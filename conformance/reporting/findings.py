@@ -59,7 +59,7 @@ def _for_a_user(cause: Cause, width: int) -> list[str]:
     fields = wording.particulars(cause.verdict)
     if cause.remedy:
         remedy = _remedy(cause, width)
-        seen = {name: fields[name] for name in ("expected", "observed", "note") if name in fields}
+        seen = {name: fields[name] for name in fields if name in ("expected", "observed", "note")}
         fields = {"problem": remedy["problem"]} | _shortened(seen, width) | remedy
         fields["again"] = wording.inert(cause.verdict.rerun)
     else:

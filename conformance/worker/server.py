@@ -59,6 +59,6 @@ class Server:
         handler = SERVICES[request.op].handler
         with self._warned.listening() as warnings:
             outcome = outcome_of(self._adapter, lambda: handler(bench, request))
-        fields = msgspec.structs.asdict(outcome) | {"warnings": tuple(warnings)}
+        fields = msgspec.structs.asdict(msgspec.structs.replace(outcome, warnings=tuple(warnings)))
         reply = Reply(**fields, id=request.id, log=tuple(bench.plan.log))
         return codec.encode(reply, 0 if request.packed is True else math.inf)

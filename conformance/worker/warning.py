@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from conformance.worker.observing import printable
 
@@ -38,7 +39,7 @@ class Warned(logging.Handler):
         except Exception:  # As in any handler, a bad format must not fail the call that logs.
             self.handleError(record)
 
-    def _show(self, message: Warning | str, category: type[Warning], *_: object) -> None:
+    def _show(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         if not issubclass(category, _HIDDEN):
             self._add(f"{category.__name__}: {printable(message)}")
 

@@ -1,39 +1,78 @@
 """Every script that a report shows is run, as a user would paste it."""
 
-import ast
+import re
 import runpy
-import warnings
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from conformance import spec
 from conformance.remedies import remedies
+from conformance.worker.warning import Warned
 
 OFFERED = [(name, remedy) for name, each in remedies().items() for remedy in each]
-SCRIPTS = [
-    pytest.param(script, id=f"{name}-{remedy.clauses[0]}-{kind}", marks=pytest.mark.framework(name))
-    for name, remedy in OFFERED
-    for kind, script in remedy.scripts().items()
-]
+BRIDGES = Path(__file__).parents[2] / "bridges"
 
 
-@pytest.mark.parametrize("script", SCRIPTS)
-def test_the_script_runs_with_no_error_and_no_warning(script, tmp_path, monkeypatch):
+def scripts(language):
+    return [
+        pytest.param(
+            name,
+            script,
+            id=f"{name}-{remedy.clauses[0]}-{kind}",
+            marks=pytest.mark.framework(name if language == "python" else "bridges"),
+        )
+        for name, remedy in OFFERED
+        for kind, script in remedy.scripts().items()
+        if remedy.language == language
+    ]
+
+
+@pytest.mark.parametrize(("name", "script"), scripts("python"))
+def test_the_script_runs_with_no_error_and_no_warning(name, script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "script.py").write_text(script, encoding="utf-8")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        # These are about the framework's own upkeep, and Python hides them from its users.
-        for category in (DeprecationWarning, PendingDeprecationWarning, ResourceWarning):
-            warnings.simplefilter("ignore", category)
+    with Warned().listening() as warnings:
         runpy.run_path("script.py", run_name="__main__")
-    assert [str(each.message) for each in caught] == []
+    assert warnings == []
 
 
-@pytest.mark.parametrize(("name", "remedy"), OFFERED, ids=lambda x: getattr(x, "clauses", [x])[0])
-def test_the_remedy_is_whole(name, remedy):
-    assert set(remedy.clauses) <= spec.suite_clauses().keys()
-    assert remedy.problem.endswith(".") and remedy.advice.endswith(".")
-    for script in remedy.scripts().values():
-        assert isinstance(ast.parse(script).body[-1], ast.Assert)
-        assert "conformance" not in script
+@pytest.fixture
+def bridge(request, name):
+    """The folder whose dependencies a script in another language runs with."""
+    if not request.config.option.only_framework:
+        pytest.skip("it needs the bridges built, so it runs only under --only-framework bridges")
+    return BRIDGES / name.removesuffix("-ai")
+
+
+def expect_quiet(command, folder):
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("name", "script"), scripts("rust"))
+def test_the_rust_script_runs_with_no_error_and_no_warning(script, bridge):
+    example = bridge / "examples" / "remedy.rs"
+    example.parent.mkdir(exist_ok=True)
+    example.write_text(f"fn main() {{\n{script}}}\n", encoding="utf-8")
+    try:
+        expect_quiet(["cargo", "run", "-q", "--example", "remedy"], BRIDGES)
+    finally:
+        example.unlink()
+
+
+@pytest.mark.parametrize(("name", "script"), scripts("js"))
+def test_the_js_script_runs_with_no_error_and_no_warning(script, bridge):
+    expect_quiet(["node", "--input-type=module", "--eval", script], bridge)
+
+
+@pytest.mark.parametrize("name", remedies())
+def test_each_remedy_is_whole_and_answers_clauses_of_its_own(name):
+    answered = [id for remedy in remedies()[name] for id in remedy.clauses]
+    assert sorted(answered) == sorted(spec.suite_clauses().keys() & answered)
+    for remedy in remedies()[name]:
+        assert remedy.problem.endswith(".") and remedy.advice.endswith(".")
+        for body in filter(None, (remedy.shows, remedy.avoids)):
+            assert re.search(r"^assert", body, re.MULTILINE), body
+            assert "conformance" not in remedy.setup + body

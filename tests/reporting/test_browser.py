@@ -140,7 +140,7 @@ def test_the_page_opens_with_what_goes_wrong_and_what_to_do(visit, width):
     page.get_by_text("Avoid it", exact=True).click()
     assert page.locator("pre:visible").inner_text() == remedy.scripts()["avoids"]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    page.get_by_role("link", name="one 1 silent cause").click()
+    page.get_by_role("link", name="one").click()
     page.locator(":target").get_by_role("button", name="load.rollback").click()
     assert SILENT["observed"] in open_panel(page).inner_text()
 
