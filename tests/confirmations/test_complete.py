@@ -1,16 +1,29 @@
 """No framework is accused of a silent failure that its own API has not been shown to have."""
 
-import importlib
+import re
 
 import pytest
 
-from tests.listed import listed_verdicts
+from conformance import spec
+from conformance.remedies import remedies, remedy_for
+from tests.listed import SCOREBOARD, listed_verdicts
+
+NAMES = sorted(path.stem for path in SCOREBOARD.glob("*.txt"))
 
 
-@pytest.mark.parametrize("framework", ["torch", "mlx", "paddle", "flax", "keras"])
-def test_every_silent_failure_is_confirmed(framework):
-    silent = {id for id, verdict in listed_verdicts(framework).items() if verdict == "silent"}
-    tests = vars(importlib.import_module(f"{__package__}.test_{framework}")).values()
-    marks = [mark for test in tests for mark in getattr(test, "pytestmark", ())]
-    confirmed = {clause for mark in marks if mark.name == "confirms" for clause in mark.args}
-    assert silent and silent - confirmed == set()
+def silent_clauses(name):
+    return {id for id, verdict in listed_verdicts(name).items() if verdict == "silent"}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_silent_cause_has_a_remedy(name):
+    silent, text = silent_clauses(name), (SCOREBOARD / f"{name}.txt").read_text(encoding="utf-8")
+    marked = set(re.findall(r"^([\w.-]+) +# silent: follows from", text, re.MULTILINE))
+    following = {id for id in marked if silent & set(spec.clauses()[id].builds_on)}
+    assert {id for id in silent - following if remedy_for(name, id) is None} == set()
+
+
+@pytest.mark.parametrize("name", remedies())
+def test_every_remedy_answers_a_silent_failure(name):
+    silent = silent_clauses(name)
+    assert [each.clauses for each in remedies()[name] if silent.isdisjoint(each.clauses)] == []
