@@ -6,6 +6,7 @@ from typing import Any
 import flax
 import jax
 from flax import nnx
+from orbax.checkpoint import StandardCheckpointer
 
 from conformance.adapters.errors import Unsupported
 from conformance.adapters.interface import ErrorKind, ErrorPattern, Listing
@@ -68,6 +69,7 @@ def _path(module: Any, key: str) -> tuple[str | int, ...]:
 class FlaxAdapter(JaxAdapter):
     name = "flax"
     version = f"{flax.__version__} (jax {jax.__version__})"
+    file_suffix = ".orbax"
     errors: Mapping[ErrorPattern, ErrorKind] = {
         **JaxAdapter.errors,
         (TypeError, "'(List|Dict)' object is not callable"): "Other",
@@ -161,3 +163,15 @@ class FlaxAdapter(JaxAdapter):
     def parameter(self, tensor: Any) -> Any:
         """layer.name = item"""
         return nnx.Param(tensor)
+
+    def save(self, module: Any, path: str) -> None:
+        """orbax.checkpoint.StandardCheckpointer().save(path, nnx.state(module))"""
+        with StandardCheckpointer() as checkpointer:
+            checkpointer.save(path, nnx.state(module))
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> None:
+        """nnx.update(module, StandardCheckpointer().restore(path, nnx.state(module)))"""
+        if rename or ignore:
+            raise Unsupported("Orbax's restore cannot rename keys, or waive them by pattern")
+        with StandardCheckpointer() as checkpointer:
+            nnx.update(module, checkpointer.restore(path, nnx.state(module)))

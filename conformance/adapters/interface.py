@@ -34,6 +34,8 @@ class Adapter:
 
     declares_output_shape: bool = False
     """Whether a custom function can declare its output's shape."""
+    file_suffix: str = ".safetensors"
+    """Any other says that `save` and `load` have a format of their own, which may be a folder."""
 
     # Tensors
 
@@ -259,7 +261,7 @@ class Adapter:
         raise self._no_call("save")
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
-        """Load a safetensors file, and give what the loader gives."""
+        """Load a file, and give what the loader gives."""
         raise self._no_call("load")
 
     def _no_call(self, operation: str) -> Unsupported:

@@ -3,10 +3,10 @@
 import msgspec
 from hypothesis import strategies as st
 
-from conformance.cases.fills import MEDIUM
+from conformance.cases.fills import MEDIUM, Fill
 from conformance.cases.sketches import Sketch, draft, leaf, module
 from conformance.cases.trees import LAYERS, SHAPES, USUAL, graphs
-from conformance.protocol.blueprint import Blueprint, Slot
+from conformance.protocol.blueprint import Blueprint, Parameter, Slot
 from conformance.protocol.tensor import Shape
 from conformance.runner.checks import Drawn
 
@@ -49,6 +49,14 @@ _ONE_LAYER = _holder()
 ties = (tied_parameters + graphs(cyclic=False, runnable=True, make_ups=[LAYERS, USUAL])).also(
     draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER))
 )
+
+
+def untied(tree: Blueprint, difference: Fill) -> Blueprint:
+    """Each later holder of a tied parameter has one of its own, with other values."""
+    for number, node in enumerate(tree.nodes):
+        own = [Parameter(p.name, difference(p.value)) if p.tied_to else p for p in node.parameters]
+        tree = tree.replace(number, parameters=tuple(own))
+    return tree
 
 
 def every_key(tree: Blueprint, number: int = 0, prefix: str = "") -> dict[str, Slot]:

@@ -55,6 +55,7 @@ def refuses_missing_keys(rig: Rig) -> None:
 
 
 def refuses_respelled_keys(rig: Rig) -> None:
+    rig.needs_any_key()
     state = rig.renewed()
     lacking = {"with no keys": {}} | {
         f"without {prefix}.*": {k: v for k, v in state.items() if not k.startswith(f"{prefix}.")}
@@ -77,13 +78,14 @@ def refuses_respelled_keys(rig: Rig) -> None:
 def refuses_extra_keys(rig: Rig) -> None:
     state = rig.renewed()
     beside = [key.rpartition(".")[0] + ".zz" for key in rig.some_keys(1) if "." in key]
-    for turn in ("", ", after a sound one"):
+    for turn in ("", ", after a sound one")[: 1 if rig.uses_twins else 2]:
         for key in dict.fromkeys(["zz", "zz.w", *beside]):
             rig.expect_refuses(f"with the extra key {key}{turn}", state | {key: values((2,))})
         rig.load(state)
 
 
 def refuses_stowaways(rig: Rig) -> None:
+    rig.needs_any_key()
     state = rig.renewed()
     extras = dict.fromkeys(stowaways(""), values(()))
     for key in rig.some_keys(1)[-1:]:
@@ -100,7 +102,7 @@ def refuses_other_shapes(rig: Rig) -> None:
     keys = rig.some_keys(24)
     for turn, key in enumerate(keys):
         due, shapes = state[key].shape, other_shapes(state[key].shape)
-        for shape in shapes if len(keys) <= 6 else shapes[turn % 4 :: 4]:
+        for shape in shapes if len(keys) <= 6 and not rig.uses_twins else shapes[turn % 4 :: 4]:
             what = f"the shape {shape} for {key} of shape {due}"
             refusal = attempt(rig.load, state | {key: values(shape)})
             if not refusal and is_nearly(shape, due) and rig.held()[key] == values(due):
@@ -132,6 +134,7 @@ def converts_or_refuses(rig: Rig, conversion: Conversion) -> None:
         raise Moot("a parameter cannot be float16")
     own, state = rig.before, rig.renewed()
     floats = [key for key, value in own.items() if "float" in value.dtype]
+    floats = rig.some_keys() if rig.uses_twins else floats
     for keys in ([floats[-1]], floats):
         given = {key: _converted(own[key], conversion, at) for at, key in enumerate(keys)}
         with np.errstate(over="ignore"):

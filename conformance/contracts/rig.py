@@ -14,12 +14,13 @@ import safetensors.numpy
 from conformance.cases.fills import Fill, other, refilled
 from conformance.cases.misses import few
 from conformance.cases.names import has_plain_names
+from conformance.cases.twins import twin_holding, with_extra
 from conformance.contracts.expecting import attempt, expect_equal, expect_refused
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint, Faults
 from conformance.protocol.messages import LoadReport
 from conformance.protocol.tensor import Array, Tensor
-from conformance.subject.endings import Refused, SetAside, Unjudged, Violation
+from conformance.subject.endings import Moot, Refused, SetAside, Unjudged, Violation
 from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
 
@@ -65,7 +66,20 @@ class Rig:
 
     def some_keys(self, most: int = 16) -> list[str]:
         """Those of tensors, which a built-in layer's integer counter is not."""
-        return few([key for key, value in self.before.items() if value.dtype == "float32"], most)
+        if not self.uses_twins:
+            return few([key for key, each in self.before.items() if each.dtype == "float32"], most)
+        if not self.keys:
+            raise Moot("no twin of a built-in layer differs from it in one tensor")
+        return few([key for key in self.before if key in self.keys.values()], 3)
+
+    @property
+    def uses_twins(self) -> bool:
+        """Whether each load takes a twin that the implementation saves, which is slow."""
+        return self.route == "file" and self._subject.has_own_format
+
+    def needs_any_key(self) -> None:
+        if self.uses_twins:
+            raise Moot("its own saver cannot be made to write any key")
 
     def renewed(self, turn: int = 1) -> State:
         """A sound state in which every value is new."""
@@ -78,9 +92,23 @@ class Rig:
         if self.route == "dict":
             self.model.load_state_dict(state, faults)
             return None
-        with scratch_file() as path:
-            write(path, state)
+        with scratch_file(self._subject) as path:
+            self.write(path, state)
             return self.model.ask(ops.Load(str(path), faults=faults, **options))
+
+    def write(self, path: Path, state: State) -> None:
+        if not self._subject.has_own_format:
+            write(path, state)
+            return
+        tree = twin_holding(self.model.blueprint, self.keys, state)
+        for key in (key for key in state if key not in self.before):
+            tree = with_extra(tree, self.keys, key, state[key])
+        # A blueprint has no values for a built-in layer, so those must be loaded into the twin.
+        built_in = without(self.before, *self.keys.values())
+        if _forms(built_in) != _forms({key: state[key] for key in built_in if key in state}):
+            raise Moot("no twin of a built-in layer differs from it in one tensor")
+        is_loaded = built_in and _forms(state) == _forms(self.before)
+        save_twin(self._subject, tree, path, state if is_loaded else None)
 
     def expect_loads(self, what: str, state: State, **options: Any) -> None:
         self.load(state, **options)
@@ -95,10 +123,27 @@ def without(state: State, *keys: str) -> State:
     return {key: value for key, value in state.items() if key not in keys}
 
 
+def _forms(state: State) -> dict[str, object]:
+    return {key: (value.shape, value.dtype) for key, value in state.items()}
+
+
+def save_twin(subject: Subject, tree: Blueprint, path: Path, state: State | None = None) -> None:
+    if any(each.dtype != "float32" for each in tree.tensors().values()):
+        subject.connection.require_feature("dtypes")
+    # Not a Refused, which a test would take for the refusal of the load.
+    if refusal := attempt(subject.ask, ops.SaveTwin(tree, str(path), state and [*state.items()])):
+        raise Moot(f"its saver writes no such file: {refusal.message}")
+
+
+def contents(path: Path) -> dict[Path, bytes]:
+    """Of a file, or of each file in a folder."""
+    return {file: file.read_bytes() for file in (path, *path.rglob("*")) if file.is_file()}
+
+
 @contextmanager
-def scratch_file() -> Iterator[Path]:
+def scratch_file(subject: Subject) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="conformance-case-") as folder:
-        yield Path(folder, "model.safetensors")
+        yield Path(folder, "model" + subject.connection.greeting.file_suffix)
 
 
 def write(path: Path, state: Mapping[str, Tensor]) -> None:

@@ -1,10 +1,11 @@
+from itertools import pairwise
 from typing import get_args
 
 from conformance.cases.edges import EMPTY_IN_LAYER, EMPTY_TENSOR, STACK, specimens
 from conformance.cases.faults import Plan, failing_restores, failing_stores
 from conformance.cases.fills import Change, Fill, changes, other, values
 from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
-from conformance.cases.ties import every_key, tied_parameters
+from conformance.cases.ties import every_key, tied_parameters, untied
 from conformance.cases.trees import EXTREMES, trees
 from conformance.contracts import loading
 from conformance.contracts.expecting import (
@@ -15,24 +16,58 @@ from conformance.contracts.expecting import (
     expect_partial,
     expect_refused,
     rely_on_refusal,
-    require,
 )
 from conformance.contracts.loading import FLAWS, HOLDERS, Conversion, Flaw, models, named_models
-from conformance.contracts.rig import ROUTES, Rig, Route, read, scratch_file, without, write
+from conformance.contracts.rig import (
+    ROUTES,
+    Rig,
+    Route,
+    contents,
+    read,
+    save_twin,
+    scratch_file,
+    without,
+    write,
+)
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
-from conformance.runner.checks import clause
+from conformance.runner.checks import SUFFICES, clause
+from conformance.subject.endings import Moot
 from conformance.subject.subject import Subject
 
 MATRICES = draft(Sketch("layer", [("enc", leaf(w=(2, 3)))], {"w": (3, 2)}, {"tally": ()}))
 
 
-def expect_round_trip(rig: Rig, fill: Fill) -> None:
-    with scratch_file() as path:
+def chain(*widths: int) -> Blueprint:
+    return draft(module("sequential", *(builtin("linear", *pair) for pair in pairwise(widths))))
+
+
+def expect_round_trip(subject: Subject, rig: Rig, fill: Fill) -> None:
+    with scratch_file(subject) as path:
         rig.model.ask(ops.Save(str(path)))
-        expect_equal("the file", read(path), rig.model.state_dict())
-    expect_equal("the model, after it was saved", rig.held(), rig.before)
-    rig.expect_loads(str(fill), rig.filled(fill))
+        if not subject.has_own_format:
+            expect_equal("the file", read(path), rig.model.state_dict())
+        expect_equal("the model, after it was saved", rig.held(), rig.before)
+        rig.expect_loads(str(fill), rig.filled(fill))
+        if subject.has_own_format:
+            rig.model.ask(ops.Load(str(path)))
+            expect_equal("after loading its own file", rig.held(), rig.before)
+
+
+def expect_refuses_file_of(subject: Subject, saved: Blueprint, tree: Blueprint, what: str) -> None:
+    """By the implementation's own saver, with built-in layers alone."""
+    subject.connection.require("load")
+    with scratch_file(subject) as path, scratch_file(subject) as sound:
+        subject.build(saved).ask(ops.Save(str(path)))
+        model = subject.build(tree)
+        model.ask(ops.Save(str(sound)))
+        expect_refused(f"the file of {what}", attempt(model.ask, ops.Load(str(path))))
+        model.ask(ops.Load(str(sound)))
+
+
+def needs_safetensors(subject: Subject) -> None:
+    if subject.has_own_format:
+        raise Moot("its files are not safetensors")
 
 
 @clause(
@@ -40,18 +75,19 @@ def expect_round_trip(rig: Rig, fill: Fill) -> None:
     tree=trees(MATRICES, STACK, EMPTY_TENSOR, EMPTY_IN_LAYER, extremes=EXTREMES, mixed_flags=True),
 )
 def test_round_trip(subject: Subject, tree: Blueprint) -> None:
-    expect_round_trip(Rig(subject, tree, "file"), Fill("noise"))
+    expect_round_trip(subject, Rig(subject, tree, "file"), Fill("noise"))
 
 
 @clause("checkpoint.round-trip", tree=specimens, change=changes)
 def test_round_trip_of_any_values(subject: Subject, tree: Blueprint, change: Change) -> None:
-    expect_round_trip(Rig(subject, tree, "file", change.before), change.after)
+    expect_round_trip(subject, Rig(subject, tree, "file", change.before), change.after)
 
 
 @clause(
     "checkpoint.round-trip", outputs=[2, 3]
 )  # Only a square weight shows a blind transposition.
 def test_layout_of_pytorch(subject: Subject, outputs: int) -> None:
+    needs_safetensors(subject)
     rig = Rig(subject, draft(builtin("linear", 3, outputs)), "file")
     weight, bias, input = values((outputs, 3)), values((outputs,), 1), values((4, 3), 2)
     rig.load({"weight": weight, "bias": bias})
@@ -61,8 +97,9 @@ def test_layout_of_pytorch(subject: Subject, outputs: int) -> None:
 
 @clause("checkpoint.round-trip", tree=[MATRICES, STACK, specimens.examples[-3]])
 def test_one_path_again(subject: Subject, tree: Blueprint) -> None:
+    needs_safetensors(subject)
     rig = Rig(subject, tree, "file")
-    with scratch_file() as path:
+    with scratch_file(subject) as path:
         write(path, rig.before | {"zz": values((99,))})  # A save must leave none of a longer file.
         for turn in (1, 3):
             rig.model.ask(ops.Save(str(path)))
@@ -78,6 +115,11 @@ def test_missing(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_missing_keys(Rig(subject, tree, "file"))
 
 
+@clause("checkpoint.missing", SUFFICES)
+def test_missing_layer(subject: Subject) -> None:
+    expect_refuses_file_of(subject, chain(3, 2), chain(3, 2, 2), "a model with one layer less")
+
+
 @clause("checkpoint.missing", tree=named_models)
 def test_missing_among_near_misses(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_respelled_keys(Rig(subject, tree, "file"))
@@ -85,6 +127,7 @@ def test_missing_among_near_misses(subject: Subject, tree: Blueprint) -> None:
 
 @clause("checkpoint.missing", tree=trees(STACK, least_leaves=2))
 def test_missing_beside_a_waiver(subject: Subject, tree: Blueprint) -> None:
+    needs_safetensors(subject)
     rig = Rig(subject, tree, "file")
     state, (first, *_, last) = rig.renewed(), rig.some_keys(1)
     waiver = (loading.exactly(first),)
@@ -103,8 +146,14 @@ def test_unused(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_extra_keys(Rig(subject, tree, "file"))
 
 
+@clause("checkpoint.unused", SUFFICES)
+def test_unused_layer(subject: Subject) -> None:
+    expect_refuses_file_of(subject, chain(3, 2, 2), chain(3, 2), "a model with one layer more")
+
+
 @clause("checkpoint.unused", tree=trees(STACK))
 def test_waivers(subject: Subject, tree: Blueprint) -> None:
+    needs_safetensors(subject)
     rig, extra = Rig(subject, tree, "file"), {"aa.zz.w": values((2,))}
     state, last = rig.renewed(), max(rig.before)
     # A pattern is searched for, and only lets a key be unused: one that the model has still loads.
@@ -131,6 +180,11 @@ def test_shape(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_other_shapes(Rig(subject, tree, "file"))
 
 
+@clause("checkpoint.shape", SUFFICES, width=[1, 5])
+def test_other_width(subject: Subject, width: int) -> None:
+    expect_refuses_file_of(subject, chain(3, width, 2), chain(3, 4, 2), "a model of another width")
+
+
 @clause("checkpoint.dtype", tree=HOLDERS, conversion=get_args(Conversion))
 def test_dtype(subject: Subject, tree: Blueprint, conversion: Conversion) -> None:
     loading.converts_or_refuses(Rig(subject, tree, "file"), conversion)
@@ -148,11 +202,20 @@ def test_tied(subject: Subject, tree: Blueprint, route: Route, difference: Fill)
     state, old = rig.renewed(), tree.values()[first]
     keys = [key for key, value in rig.before.items() if value == old]
     rig.load(state)
+    if rig.uses_twins:
+        with scratch_file(subject) as path:
+            save_twin(subject, untied(tree, difference), path)
+            refusal = attempt(rig.model.ask, ops.Load(str(path)))
+        expect_refused("the file of a twin in which the tied parameters differ", refusal)
+        return
     # Where the state has the parameter once, another holder's path is the key that may differ.
     rivals = keys if len(keys) > 1 else [k for k in paths if paths[k] == first and k not in keys]
     for key in rivals:
         given = state | {key: difference(other(old))}
-        rig.expect_refuses(f"in which {key} differs from the keys that it is tied to", given)
+        what = f"a {'state' if route == 'dict' else 'file'} in which {key} differs from the keys"
+        # Where files are the taught route, they alone say whether it is silent.
+        is_taught = not subject.has_own_format
+        expect_refused(f"{what} that it is tied to", attempt(rig.load, given), silent=is_taught)
 
 
 @clause("checkpoint.load-atomic", tree=models, flaw=FLAWS)
@@ -168,9 +231,10 @@ def test_load_atomic(subject: Subject, tree: Blueprint, flaw: Flaw) -> None:
 @clause("checkpoint.load-atomic", tree=[MATRICES, STACK, specimens.examples[-3]], lost=[1, 4, 40])
 def test_file_cut_short(subject: Subject, tree: Blueprint, lost: int) -> None:
     rig = Rig(subject, tree, "file")
-    with scratch_file() as path:
-        write(path, rig.renewed())
-        path.write_bytes(path.read_bytes()[:-lost])
+    with scratch_file(subject) as path:
+        rig.write(path, rig.renewed())
+        for file, data in contents(path).items():
+            file.write_bytes(data[:-lost])
         refusal = attempt(rig.model.ask, ops.Load(str(path)))
     expect_refused(f"a file that lacks its last {lost} bytes", refusal)
     expect_equal("after the refusal", rig.held(), rig.before)
@@ -184,7 +248,8 @@ def test_file_cut_short(subject: Subject, tree: Blueprint, lost: int) -> None:
 def test_failing_setter(subject: Subject, tree: Blueprint, faults: Plan) -> None:
     rig = Rig(subject, tree, "file")
     refusal = attempt(rig.load, rig.renewed(), faults)
-    require(rig.model.fired(0), "a load from a file runs no setter")
+    if not rig.model.fired(0):
+        raise Moot("a load from a file runs no setter")
     error = expect_refused("a load whose setter failed", refusal)
     if not rig.model.fired(1):
         expect_equal("after the failed load", rig.held(), rig.before)
@@ -199,12 +264,15 @@ def test_failing_setter(subject: Subject, tree: Blueprint, faults: Plan) -> None
 )
 def test_save_atomic(subject: Subject, tree: Blueprint, share: float) -> None:
     rig = Rig(subject, tree, "file")
-    with scratch_file() as path:
+    with scratch_file(subject) as path:
         rig.model.ask(ops.Save(str(path)))
-        old = path.read_bytes()
+        if subject.has_own_format and attempt(rig.model.ask, ops.Save(str(path))):
+            raise Moot("it refuses to save over a checkpoint")
+        old = contents(path)
+        size = max(map(len, old.values()))
         rig.load(rig.renewed())
-        refusal = attempt(rig.model.ask, ops.SaveShort(str(path), int(len(old) * share)))
+        refusal = attempt(rig.model.ask, ops.SaveShort(str(path), int(size * share)))
         expect_refused("a save that the disk has no room for", refusal)
-        now = path.read_bytes() if path.exists() else None
-        left = "no file" if now is None else f"{len(now)} other bytes"
-        expect(now == old, f"the earlier file, of {len(old)} bytes", left)
+        now = contents(path)
+        left = f"{sum(map(len, now.values()))} other bytes" if now else "no file"
+        expect(now == old, f"the earlier file, of {size} bytes", left)

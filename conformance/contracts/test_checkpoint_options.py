@@ -28,6 +28,7 @@ from conformance.subject.subject import Subject
 )
 def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
     rig = Rig(subject, tree, "file")
+    rig.needs_any_key()
     state, keys = rig.renewed(), sorted(rig.some_keys(len(rig.before)))
     extra = {f"zz.{key}": state[key] for key in keys[::2]}
     missing = keys[1:] if flaw == "missing" else keys[1:2] * (flaw == "all")
@@ -61,6 +62,7 @@ SCHEMES = ["groups", "every match", "case", "then ignore"]
 @clause("checkpoint.rename", tree=trees(STACK), scheme=SCHEMES)
 def test_rename(subject: Subject, tree: Blueprint, scheme: str = "groups") -> None:
     rig = Rig(subject, tree, "file")
+    rig.needs_any_key()
     state, last = rig.renewed(), max(rig.before)
     options: dict[str, object] = {"rename": {"^old/": ""}}
     stored = {f"old/{key}": value for key, value in state.items()}
@@ -89,6 +91,7 @@ def test_rename(subject: Subject, tree: Blueprint, scheme: str = "groups") -> No
 def test_suggestion(subject: Subject, sizes: list[int], heads: list[str]) -> None:
     layers = [leaf(w=(size, 8), beta=(size,), v=(8, size)) for size in sizes]
     rig = Rig(subject, draft(module("probe", heads=module("sequential", *layers))), "file")
+    rig.needs_any_key()
     own = rig.before
     stored = {re.sub(r"\d", lambda index: heads[int(index[0])], key): own[key] for key in own}
     refusal = rely_on_refusal("the load", attempt(rig.load, stored), "checkpoint.missing")

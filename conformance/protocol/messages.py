@@ -10,6 +10,7 @@ from conformance.protocol.tensor import Tensor
 
 PROTOCOL_VERSION = 1
 MAX_LINE_BYTES = 64 * 2**20
+SAFETENSORS = ".safetensors"
 
 Feature = Literal[
     "packed",  # reads tensors in the packed form
@@ -35,6 +36,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """By clause id, where the implementation documents a difference as intended."""
     features: list[str] = []
     """What it does beyond the least that the protocol asks: see Feature."""
+    file_suffix: str = SAFETENSORS
+    """Any other says that its guide loads from files of its own format, which `save_twin` makes."""
 
 
 class LoadReport(msgspec.Struct, frozen=True):

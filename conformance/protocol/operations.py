@@ -245,6 +245,17 @@ class Save(Operation[object], frozen=True):
     node: int = 0
 
 
+class SaveTwin(Operation[object], frozen=True):
+    """Builds another model, loads `state` into it unless that is null, and saves it.
+
+    The modules of the case stay as they are.
+    """
+
+    blueprint: Blueprint
+    path: str
+    state: Named | None = None
+
+
 class SaveShort(Operation[object], frozen=True):
     """Saves as on a disk that is full: no file can grow beyond `room` bytes."""
 

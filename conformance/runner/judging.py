@@ -20,6 +20,16 @@ _MAX_TEXT = 2000
 _MAX_CASE_LINES = 40
 _PACKED_FROM = 100
 _VARYING = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}|\S*conformance-case-[^/\\\s]+")
+_BY_FILE = {
+    "load.missing-key": "checkpoint.missing",
+    "load.extra-key": "checkpoint.unused",
+    "load.shape": "checkpoint.shape",
+    "load.dtype": "checkpoint.dtype",
+    **dict.fromkeys(
+        ["load.checks-first", "load.rollback", "load.rollback-failure", "load.full-restore"],
+        "checkpoint.load-atomic",
+    ),
+}
 
 
 class Judge:
@@ -59,6 +69,9 @@ class Judge:
                 connection.close()
             verdict = _verdict(search, search.worst or self._unreported(search), checks)
             verdict.silent &= harm_matters
+            if verdict.silent and (safe := self._holds_by_file(clause_id)):
+                verdict.silent = False
+                verdict.detail += f". The route that its guide teaches meets {safe}"
         except AdapterError as error:
             connection.close()  # What went wrong there may have left it in any state.
             verdict = Verdict("error", _tidy(str(error)), case_text=_describe(search.current))
@@ -69,6 +82,11 @@ class Judge:
         if verdict.verdict in ("fail", "error"):
             verdict.rerun = self._settings.command(clause_id)
         return verdict
+
+    def _holds_by_file(self, clause_id: str) -> str | None:
+        """The clause that asks the same of a file, if files are the taught route and it passes."""
+        twin = _BY_FILE.get(clause_id) if self._subject.has_own_format else None
+        return twin if twin and self._in_full(twin).verdict == "pass" else None
 
     def _unreported(self, search: Search) -> Failure | None:
         """A case that was set aside for clauses of which none fails."""

@@ -6,6 +6,7 @@ import msgspec
 
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
+from conformance.protocol.messages import SAFETENSORS
 from conformance.subject.connection import Connection
 from conformance.subject.endings import AdapterError, Refused, Unjudged
 from conformance.subject.model import Model
@@ -24,6 +25,11 @@ class Subject:
         self.connection = connection
         self.tolerance = tolerance
         self.ask = connection.ask
+
+    @property
+    def has_own_format(self) -> bool:
+        """Whether its files are ones that the suite can neither read nor write."""
+        return self.connection.greeting.file_suffix != SAFETENSORS
 
     def supports(self, operation: str) -> bool:
         return operation in self.connection.greeting.operations

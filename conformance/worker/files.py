@@ -8,11 +8,22 @@ from conformance.protocol.messages import LoadReport
 from conformance.worker import observing
 from conformance.worker.building import Workbench
 from conformance.worker.serving import serves
+from conformance.worker.tensors import native
 
 
 @serves("save")
 def save(bench: Workbench, request: ops.Save) -> None:
     bench.adapter.save(bench.modules[request.node], request.path)
+
+
+@serves("save")
+def save_twin(bench: Workbench, request: ops.SaveTwin) -> None:
+    adapter, apart = bench.adapter, Workbench(bench.adapter)
+    apart.build(request.blueprint)
+    if request.state is not None:
+        state = {key: native(adapter, value) for key, value in request.state}
+        adapter.load_state_dict(apart.modules[0], state)
+    adapter.save(apart.modules[0], request.path)
 
 
 @serves("save")

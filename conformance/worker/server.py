@@ -42,9 +42,8 @@ class Server:
         if not isinstance(adapter, PackageAdapter):
             features.remove("claims_interface")
         version, notes = str(adapter.version), dict(adapter.notes)
-        return codec.encode(
-            Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
-        )
+        greeting = Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
+        return codec.encode(msgspec.structs.replace(greeting, file_suffix=adapter.file_suffix))
 
     def answer(self, line: bytes) -> bytes:
         try:
