@@ -41,9 +41,10 @@ class Server:
         features = list(get_args(Feature))
         if not isinstance(adapter, PackageAdapter):
             features.remove("claims_interface")
-        version, notes = str(adapter.version), dict(adapter.notes)
+        version, notes, code_of = str(adapter.version), dict(adapter.notes), dict(adapter.code_of)
         greeting = Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
-        return codec.encode(msgspec.structs.replace(greeting, file_suffix=adapter.file_suffix))
+        own = {"code_of": code_of, "file_suffix": adapter.file_suffix}
+        return codec.encode(msgspec.structs.replace(greeting, **own))
 
     def answer(self, line: bytes) -> bytes:
         try:
