@@ -6,6 +6,10 @@ class Unsupported(BaseException):
     """The implementation has no call for this. The message says why."""
 
 
+class Impossible(Unsupported):
+    """No user of the implementation can meet this kind of case, so no pass is the less for it."""
+
+
 class Malformed(BaseException):
     """The implementation lacks a name, or gave a kind of result, that its interface rules out."""
 

@@ -5,10 +5,13 @@ from typing import Any
 
 import flax
 import jax
+import optax
 from flax import nnx
 from orbax.checkpoint import StandardCheckpointer
 
-from conformance.adapters.errors import Unsupported
+from conformance.adapters.copying import copy_of
+from conformance.adapters.errors import Impossible, Unsupported
+from conformance.adapters.gradients import Gradients
 from conformance.adapters.interface import ErrorKind, ErrorPattern, Listing
 from conformance.adapters.on_jax import JaxAdapter
 from conformance.adapters.probes import ModuleProbe
@@ -43,7 +46,7 @@ class Probe(nnx.Module):  # type: ignore[misc]
 
     def __call__(self, input: Any) -> Any:
         if self._probe.frozen:
-            raise Unsupported("flax modules have no flag: a filter given to nnx.grad freezes")
+            raise Impossible("flax modules have no flag: a filter given to nnx.grad freezes")
         return self._probe.forward(self, None, input)
 
 
@@ -149,7 +152,21 @@ class FlaxAdapter(JaxAdapter):
     ) -> tuple[Any, Mapping[str, Any]]:
         """nnx.grad(loss, argnums=(0, 1))(module, input)"""
         of_module, of_input = nnx.grad(loss, argnums=(0, 1))(module, input)
-        return of_input, dict(_arrays(of_module))
+        return of_input, Gradients(_arrays(of_module), of_module)
+
+    def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
+        """nnx.Optimizer(module, optax.sgd(lr, momentum), wrt=nnx.Param)"""
+        decay = [optax.add_decayed_weights(weight_decay)] if weight_decay else []
+        rule = optax.chain(*decay, optax.sgd(lr, momentum or None))
+        return nnx.Optimizer(module, rule, wrt=nnx.Param)
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """optimizer.update(module, gradients)"""
+        optimizer.update(module, gradients.tree)
+
+    def copy(self, module: Any, how: str) -> Any:
+        """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
+        return copy_of(module, how)
 
     def class_named(self, name: str) -> Any:
         """the classes of flax.nnx"""

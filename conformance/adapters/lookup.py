@@ -15,6 +15,7 @@ SHIPPED = {
     "paddle": "PaddleAdapter",
     "flax": "FlaxAdapter",
     "keras": "KerasAdapter",
+    "keras-torch": "KerasTorchAdapter",
 }
 CHOICES = (
     f"reference, {', '.join(SHIPPED)}, the name of a package with SPEC.md's interface, "
@@ -41,7 +42,7 @@ def find_adapter(impl: str) -> Adapter:
 
 def _instantiate(impl: str) -> Adapter:
     if impl in SHIPPED:
-        impl = f"conformance.adapters.{impl}:{SHIPPED[impl]}"
+        impl = f"conformance.adapters.{impl.replace('-', '_')}:{SHIPPED[impl]}"
     where, colon, class_name = impl.rpartition(":")
     if not colon:
         package = importlib.import_module(impl)

@@ -10,10 +10,12 @@ from contextlib import nullcontext
 from typing import Any
 
 import mlx.core as mx
-from mlx import nn
+from mlx import nn, optimizers
 from mlx.utils import tree_flatten, tree_unflatten
 
-from conformance.adapters.errors import Unsupported
+from conformance.adapters.copying import copy_of
+from conformance.adapters.errors import Impossible, Unsupported
+from conformance.adapters.gradients import Gradients
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 from conformance.adapters.traits import with_trait
@@ -50,7 +52,7 @@ class Probe(nn.Module):  # type: ignore[misc]
 
 def _with_methods(module: Any) -> Any:
     if not isinstance(module, nn.Module):
-        raise Unsupported("mlx's lists and dicts are Python's own, and are no modules")
+        raise Impossible("mlx's lists and dicts are Python's own, and are no modules")
     return module
 
 
@@ -74,7 +76,7 @@ class MlxAdapter(Adapter):
 
     def module(self, probe: ModuleProbe) -> Any:
         if probe.buffers:
-            raise Unsupported("mlx has no buffers: its own layers use frozen parameters instead")
+            raise Impossible("mlx has no buffers: its own layers use frozen parameters instead")
         return with_trait(Probe, probe.trait)(probe)
 
     def container(self, kind: str, children: Listing) -> Any:
@@ -190,7 +192,19 @@ class MlxAdapter(Adapter):
 
         trainable = _with_methods(module).trainable_parameters()
         of_input, of_parameters = mx.grad(of_both, argnums=(0, 1))(input, trainable)
-        return of_input, tree_flatten(of_parameters, destination={})
+        return of_input, Gradients(tree_flatten(of_parameters), of_parameters)
+
+    def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
+        """mlx.optimizers.SGD(lr, momentum, weight_decay)"""
+        return optimizers.SGD(lr, momentum, weight_decay)
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """optimizer.update(module, gradients)"""
+        optimizer.update(module, gradients.tree)
+
+    def copy(self, module: Any, how: str) -> Any:
+        """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
+        return copy_of(module, how)
 
     def class_named(self, name: str) -> Any:
         """the classes of mlx.nn"""

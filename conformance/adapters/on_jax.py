@@ -18,6 +18,7 @@ class JaxAdapter(Adapter):
     errors: Mapping[ErrorPattern, ErrorKind] = {
         (Exception, "is the source of the JAX operation"): "Other"
     }
+    code_of: Mapping[str, str] = {"tape": "JAX", "custom": "JAX"}
 
     def from_numpy(self, array: Array) -> Any:
         return jax.device_put(array, may_alias=False)

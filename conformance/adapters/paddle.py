@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import paddle
-import safetensors.paddle
 from paddle import nn
 
+from conformance.adapters.copying import copy_of
 from conformance.adapters.errors import Unsupported
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
@@ -30,7 +30,8 @@ class Probe(nn.Layer):  # type: ignore[misc]
         for name, item in probe.parameters.items():
             parameter = item if isinstance(item, nn.Parameter) else nn.Parameter(item)
             parameter.stop_gradient = probe.frozen
-            _watch_set_value(parameter, probe, name)
+            if probe.is_watched:
+                _watch_set_value(parameter, probe, name)
             setattr(self, name, parameter)
         for name, tensor in probe.buffers.items():
             self.register_buffer(name, tensor)
@@ -56,12 +57,10 @@ def _watch_set_value(parameter: Any, probe: ModuleProbe, name: str) -> None:
 class PaddleAdapter(Adapter):
     name = "paddle"
     version = str(paddle.__version__)
+    file_suffix = ".pdparams"
     # What the compiled core raises, which has no frame of its own.
     errors: Mapping[ErrorPattern, ErrorKind] = {
         (error, r"^\(\w+\) "): "Other" for error in (OSError, RuntimeError, ValueError)
-    }
-    notes: Mapping[str, str] = {
-        "checkpoint.round-trip": "The docs of Linear give its weight the shape (in, out).",
     }
 
     def from_numpy(self, array: Array) -> Any:
@@ -114,10 +113,6 @@ class PaddleAdapter(Adapter):
         """layer.named_parameters()"""
         return module.named_parameters()
 
-    def set_parameter(self, module: Any, name: str, value: Any) -> None:
-        """layer.get_parameter(name).set_value(value)"""
-        module.get_parameter(name).set_value(value)
-
     def state_dict(self, module: Any) -> Any:
         """layer.state_dict()"""
         return module.state_dict()
@@ -150,9 +145,10 @@ class PaddleAdapter(Adapter):
         return []  # Paddle has no tape object. This holds the leaves, whose .grad it fills.
 
     def leaf(self, tape: Any, tensor: Any, tracked: bool) -> Any:
-        """paddle.to_tensor(tensor, stop_gradient=not tracked)"""
-        tape.append(paddle.to_tensor(tensor, stop_gradient=not tracked))
-        return tape[-1]
+        """tensor.stop_gradient = not tracked"""
+        tensor.stop_gradient = not tracked
+        tape.append(tensor)
+        return tensor
 
     def tracked(self, var: Any) -> bool:
         """not var.stop_gradient"""
@@ -213,12 +209,28 @@ class PaddleAdapter(Adapter):
         """layer.add_module, register_parameter or register_buffer"""
         getattr(layer, "add_module" if kind == "module" else f"register_{kind}")(name, item)
 
+    def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
+        """paddle.optimizer.SGD, or Momentum, with parameters=layer.parameters()"""
+        options = {"parameters": module.parameters(), "weight_decay": weight_decay or None}
+        if momentum:
+            return paddle.optimizer.Momentum(lr, momentum, **options)
+        return paddle.optimizer.SGD(lr, **options)
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """optimizer.step(), and then optimizer.clear_grad()"""
+        optimizer.step()
+        optimizer.clear_grad()
+
+    def copy(self, module: Any, how: str) -> Any:
+        """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
+        return copy_of(module, how)
+
     def save(self, module: Any, path: str) -> None:
-        """safetensors.paddle.save_file(layer.state_dict(), path)"""
-        safetensors.paddle.save_file(module.state_dict(), path)
+        """paddle.save(layer.state_dict(), path)"""
+        paddle.save(module.state_dict(), path)
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
-        """layer.load_state_dict(safetensors.paddle.load_file(path), strict=True)"""
+        """layer.load_state_dict(paddle.load(path), strict=True)"""
         if rename or ignore:
-            raise Unsupported("load_state_dict cannot rename or waive keys")
-        return module.load_state_dict(safetensors.paddle.load_file(path), strict=True)
+            raise Unsupported("load_state_dict cannot rename keys, or waive them by pattern")
+        return module.load_state_dict(paddle.load(path), strict=True)

@@ -15,6 +15,8 @@ class ModuleProbe(Protocol):
     trait: str | None
     frozen: bool
     """Whether the module's own parameters start frozen."""
+    is_watched: bool
+    """Whether a test looks at its setters. If not, it may be copied, so leave them as they are."""
     parameters: dict[str, Any]
     """For a "layer", what `Adapter.parameter` gave. For every other kind, tensors."""
     buffers: dict[str, Any]

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import nn
 
+from conformance.adapters.copying import copy_of
 from conformance.adapters.errors import Unsupported
-from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
+from conformance.adapters.interface import Hook, Listing
+from conformance.adapters.on_torch import AutogradAdapter
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 from conformance.adapters.traits import with_trait
-from conformance.protocol.tensor import Array
 
 _CLASSES = {
     "Module": nn.Module,
@@ -30,7 +30,8 @@ class Probe(nn.Module):  # type: ignore[misc]
         for name, item in probe.parameters.items():
             parameter = item if isinstance(item, nn.Parameter) else nn.Parameter(item)
             parameter.requires_grad = not probe.frozen
-            _watch_copy(parameter, probe, name)
+            if probe.is_watched:
+                _watch_copy(parameter, probe, name)
             setattr(self, name, parameter)
         for name, tensor in probe.buffers.items():
             self.register_buffer(name, tensor)
@@ -53,27 +54,14 @@ def _watch_copy(parameter: Any, probe: ModuleProbe, name: str) -> None:
     parameter.copy_ = copy_
 
 
-class TorchAdapter(Adapter):
+class TorchAdapter(AutogradAdapter):
     name = "torch"
     version = str(torch.__version__)
-    errors: Mapping[ErrorPattern, ErrorKind] = {RuntimeError: "Other"}
+    file_suffix = ".pt"
     notes: Mapping[str, str] = {
         "state.copies": "The docs of state_dict say that it holds references to the parameters.",
         "walk.no-root": "The docs of named_modules show the root listed first, under ''.",
     }
-
-    def from_numpy(self, array: Array) -> Any:
-        return torch.from_numpy(array)
-
-    def to_numpy(self, tensor: Any) -> Any:
-        return tensor.detach().numpy()
-
-    def overwrite(self, tensor: Any, array: Array) -> bool:
-        try:
-            torch.Tensor.copy_(tensor, torch.from_numpy(array))
-        except RuntimeError:
-            return False
-        return True
 
     def module(self, probe: ModuleProbe) -> Any:
         return with_trait(Probe, probe.trait)(probe)
@@ -142,21 +130,6 @@ class TorchAdapter(Adapter):
         """module.named_modules()"""
         return module.named_modules()
 
-    def new_tape(self) -> list[Any]:
-        return []  # PyTorch has no tape object. This holds the leaves, whose .grad it fills.
-
-    def leaf(self, tape: Any, tensor: Any, tracked: bool) -> Any:
-        """torch.asarray(tensor, copy=True, requires_grad=tracked)"""
-        tape.append(torch.asarray(tensor, copy=True, requires_grad=tracked))
-        return tape[-1]
-
-    def tracked(self, var: Any) -> Any:
-        """var.requires_grad"""
-        return var.requires_grad
-
-    def is_tape_value(self, argument: Any) -> Any:
-        return argument.requires_grad
-
     def function(self, probe: FunctionProbe) -> Any:
         def forward(context: Any, *inputs: Any) -> Any:
             output = probe.forward(inputs)
@@ -173,20 +146,6 @@ class TorchAdapter(Adapter):
     def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
         """function.apply(*inputs)"""
         return function.apply(*inputs)
-
-    def backward(self, tape: Any, loss: Any) -> Any:
-        """loss.backward(retain_graph=True), with .grad cleared first"""
-        for leaf in tape:
-            leaf.grad = None
-        loss.backward(retain_graph=True)
-
-    def accumulate(self, tape: Any, loss: Any, gradients: Any) -> None:
-        """loss.backward(retain_graph=True)"""
-        loss.backward(retain_graph=True)
-
-    def gradient(self, gradients: Any, var: Any) -> Any:
-        """var.grad"""
-        return var.grad
 
     def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
         """.grad of each of module.named_parameters()"""
@@ -208,12 +167,25 @@ class TorchAdapter(Adapter):
         """layer.add_module, register_parameter or register_buffer"""
         getattr(layer, "add_module" if kind == "module" else f"register_{kind}")(name, item)
 
+    def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
+        """torch.optim.SGD(module.parameters(), lr, momentum, weight_decay=weight_decay)"""
+        return torch.optim.SGD(module.parameters(), lr, momentum, weight_decay=weight_decay)
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """optimizer.step(), and then optimizer.zero_grad()"""
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def copy(self, module: Any, how: str) -> Any:
+        """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
+        return copy_of(module, how)
+
     def save(self, module: Any, path: str) -> None:
-        """safetensors.torch.save_model(module, path)"""
-        safetensors.torch.save_model(module, path)
+        """torch.save(module.state_dict(), path)"""
+        torch.save(module.state_dict(), path)
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
-        """safetensors.torch.load_model(module, path, strict=True)"""
+        """module.load_state_dict(torch.load(path, weights_only=True), strict=True)"""
         if rename or ignore:
-            raise Unsupported("load_model cannot rename or waive keys")
-        return safetensors.torch.load_model(module, path, strict=True)
+            raise Unsupported("load_state_dict cannot rename keys, or waive them by pattern")
+        return module.load_state_dict(torch.load(path, weights_only=True), strict=True)

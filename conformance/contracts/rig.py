@@ -79,7 +79,7 @@ class Rig:
 
     def needs_any_key(self) -> None:
         if self.uses_twins:
-            raise Moot("its own saver cannot be made to write any key")
+            raise Moot("the suite can give any key it likes only to a safetensors file")
 
     def renewed(self, turn: int = 1) -> State:
         """A sound state in which every value is new."""

@@ -28,7 +28,9 @@ from conformance.subject.subject import Subject
 )
 def test_report(subject: Subject, tree: Blueprint, flaw: str) -> None:
     rig = Rig(subject, tree, "file")
-    rig.needs_any_key()
+    if rig.uses_twins:
+        expect(rig.load(rig.renewed()), "a report with the five lists", "no such report")
+        rig.needs_any_key()
     state, keys = rig.renewed(), sorted(rig.some_keys(len(rig.before)))
     extra = {f"zz.{key}": state[key] for key in keys[::2]}
     missing = keys[1:] if flaw == "missing" else keys[1:2] * (flaw == "all")

@@ -141,7 +141,11 @@ def test_frozen_in_a_network(
 ) -> None:
     model, node = subject.build(network.tree), network.layers()[0]
     batch = network.input(), network.weights()
-    expect_frozen_stay(model, node, batch, when, settings, lambda: model.state_dict(node))
+
+    def read() -> list[Tensor]:  # Not by key, which may say whether a tensor trains.
+        return list(model.state_dict(node).values())
+
+    expect_frozen_stay(model, node, batch, when, settings, read)
 
 
 @clause("optim.after-load", tree=models + ties, route=ROUTES, stepped=InTurn([False, True, True]))

@@ -18,7 +18,14 @@ from conformance.cases.trees import (
     sketches,
     trees,
 )
-from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused, require
+from conformance.contracts.expecting import (
+    attempt,
+    expect,
+    expect_equal,
+    expect_refused,
+    rely_on,
+    require,
+)
 from conformance.contracts.observing import trained
 from conformance.contracts.rig import build
 from conformance.protocol import operations as ops
@@ -156,7 +163,7 @@ def test_plain_attribute(subject: Subject, name: str, item: Item, wrapped: bool)
     model.assign(name, item)
     expect_only(model, name, item, named=True)
     expect_equal(f"where {name} lives", model.attribute(name).homes, ["__dict__"])
-    model.assign("kept", MODULE)
+    rely_on(not attempt(model.assign, "kept", MODULE), "a module is refused", "register.attribute")
     expect_only(model, "kept", MODULE)
 
 

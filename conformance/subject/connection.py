@@ -15,6 +15,7 @@ from conformance.subject.endings import (
     CannotStart,
     Crash,
     Fatal,
+    Moot,
     Refused,
     Unjudged,
     Violation,
@@ -133,7 +134,7 @@ def value_of(operation: str, outcome: Outcome, result: Any) -> Any:
         case "refused":
             raise Refused(operation, outcome)
         case "unsupported":
-            raise Unjudged(outcome.message)
+            raise (Moot if outcome.kind == "moot" else Unjudged)(outcome.message)
         case "crashed":
             raise Crash(operation, f"a crash: {outcome.message}")
         case "malformed":

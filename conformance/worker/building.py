@@ -142,6 +142,7 @@ class Probe(Shared):
         self.kind: str = node.kind
         self.trait: str | None = node.trait
         self.frozen = node.frozen
+        self.is_watched = node.kind != "layer" or node.is_watched
         self.parameters = {parameter.name: make(parameter) for parameter in node.parameters}
         self.buffers = {buffer.name: bench.tensor(buffer) for buffer in node.buffers}
         self.children: list[tuple[str, Any]] = []

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from conformance.adapters.errors import Malformed, ProbeError, Unsupported
+from conformance.adapters.errors import Impossible, Malformed, ProbeError, Unsupported
 from conformance.adapters.interface import Adapter
 from conformance.adapters.package import PackageAdapter
 from conformance.protocol.messages import LoadReport, Outcome
@@ -34,7 +34,8 @@ def _classify(adapter: Adapter, error: BaseException) -> Outcome:
     # The whole chain counts: wrapping an adapter's bug or a stack overflow makes it no refusal.
     for link in _chain(error, contexts=True):
         if isinstance(link, Unsupported):
-            return Outcome("unsupported", message=printable(link))
+            kind = "moot" if isinstance(link, Impossible) else ""
+            return Outcome("unsupported", message=printable(link), kind=kind)
         if isinstance(link, Malformed):
             return Outcome("malformed", message=printable(link))
         if isinstance(link, RecursionError | MemoryError):

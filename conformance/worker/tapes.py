@@ -8,7 +8,7 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
-from conformance.adapters.errors import Malformed, Unsupported
+from conformance.adapters.errors import Impossible, Malformed, Unsupported
 from conformance.adapters.interface import Adapter, overrides
 from conformance.protocol import operations as ops
 from conformance.protocol.messages import Outcome, RunResult
@@ -37,7 +37,7 @@ def run(bench: Workbench, request: ops.Run) -> RunResult:
     interpreters = [kind(adapter, natives, steps) for steps in programs]
     for number, script in enumerate(request.functions):
         if script.declared_shape is not None and not adapter.declares_output_shape:
-            raise Unsupported(f"a custom function of {adapter.name} declares no output shape")
+            raise Impossible(f"a custom function of {adapter.name} declares no output shape")
         reenter = interpreters[0].reenter
         probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
         natives.append(adapter.function(probe))
@@ -114,6 +114,8 @@ class Interpreter:
             case "leaf":
                 source = self._source(step)
                 var = adapter.leaf(tape, source, step.tracked)
+                if var is source and (step.overwrite or step.reuses is not None):
+                    raise Unsupported(f"in {adapter.name} a tensor is its own leaf")
                 if step.overwrite:
                     scribble(adapter, source)
                 return var
@@ -149,7 +151,7 @@ class FunctionalInterpreter(Interpreter):
         if step.op == "gradient":
             gradients, leaf = arguments[0], step.inputs[1]
             if leaf not in gradients:
-                raise Unsupported("only the arguments of a differentiated function have gradients")
+                raise Impossible("only the arguments of a differentiated function have gradients")
             return observing.optional_tensor(self._adapter, gradients[leaf])
         return super()._perform(step, arguments)
 

@@ -86,17 +86,17 @@ def copy(bench: Workbench, request: ops.Copy) -> None:
     adapter = bench.adapter
     numbers = {id(module): number for number, module in bench.modules.items()}
     copies = {0: adapter.copy(bench.modules[0], request.how)}
-    pending = [0]
-    for number in pending:
-        own, copied = (
-            observing.pairs(adapter.children(m[number])) for m in (bench.modules, copies)
-        )
+    # By pairs, since an implementation may put modules of its own between the nodes.
+    pending, seen = [(bench.modules[0], copies[0])], {id(bench.modules[0])}
+    for pair in pending:
+        own, copied = (observing.pairs(adapter.children(each)) for each in pair)
         if len(own) != len(copied):
-            raise Malformed(f"the copy of #{number} has {len(copied)} children, not {len(own)}")
+            raise Malformed(f"the copy of a module has {len(copied)} children, not {len(own)}")
         for (_, child), (_, twin) in zip(own, copied, strict=True):
-            if (found := numbers.get(id(child), 0)) not in copies:
-                copies[found] = twin
-                pending.append(found)
+            if id(child) not in seen:
+                seen.add(id(child))
+                pending.append((child, twin))
+                copies.setdefault(numbers.get(id(child), 0), twin)
     if len(copies) < len(bench.modules):
         raise Unsupported(f"the children that {adapter.name} lists don't lead to every node")
     bench.kept, bench.modules = bench.modules, copies

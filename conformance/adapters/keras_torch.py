@@ -1,0 +1,56 @@
+"""Keras on its PyTorch backend."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from conformance.adapters.on_torch import AutogradAdapter
+from conformance.adapters.probes import FunctionProbe
+
+os.environ["KERAS_BACKEND"] = "torch"  # Keras reads this once, when it is imported.
+
+import keras
+
+from conformance.adapters.keras_layers import KerasLayers, dotted
+
+
+class KerasTorchAdapter(KerasLayers, AutogradAdapter):
+    name = "keras-torch"
+    version = f"{keras.__version__} (torch {torch.__version__})"
+    code_of: Mapping[str, str] = {"tape": "PyTorch"}
+
+    def function(self, probe: FunctionProbe) -> Any:
+        def forward(*inputs: Any) -> Any:
+            output = probe.forward(inputs)
+
+            def backward(*saved: Any, upstream: Any) -> Any:
+                return tuple(probe.backward(saved, output, upstream, None))
+
+            return output, backward
+
+        forward.__name__ = forward.__qualname__ = probe.name
+        return keras.ops.custom_gradient(forward)
+
+    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
+        """function(*inputs), of a keras.ops.custom_gradient"""
+        return function(*inputs)
+
+    def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
+        """.value.grad of each of layer.trainable_weights"""
+        found = {dotted(weight.path): weight.value.grad for weight in module.trainable_weights}
+        _clear_gradients(module)
+        return found
+
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+        """optimizer.apply(gradients, layer.trainable_weights)"""
+        weights = module.trainable_weights
+        with torch.no_grad():
+            optimizer.apply([weight.value.grad for weight in weights], weights)
+        _clear_gradients(module)
+
+
+def _clear_gradients(module: Any) -> None:
+    for weight in module.weights:
+        weight.value.grad = None
