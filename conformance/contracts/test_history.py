@@ -44,8 +44,8 @@ def test_history(subject: Subject, tree: Blueprint, history: list[Event]) -> Non
                 due = compute(tree, plain.values)
                 expect_pass(subject, model.gradients(INPUT), due, names, frozen)
             else:
-                by_file = event.action == "file" and subject.supports("load")
-                rig.route = "file" if by_file else "dict"
+                by_file = event.action == "file" or subject.has_own_format  # the taught route
+                rig.route = "file" if by_file and subject.supports("load") else "dict"
                 perform(event, rig, plain, turn)
             after = f"after step {turn}, {event.action}"
             expect_equal(f"the values {after}", model.values(), plain.values)

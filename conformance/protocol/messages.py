@@ -36,13 +36,10 @@ class Greeting(msgspec.Struct, frozen=True):
     """By clause id, where the implementation documents a difference as intended."""
     features: list[str] = []
     """What it does beyond the least that the protocol asks: see Feature."""
-<<<<<<< HEAD
     file_suffix: str = SAFETENSORS
     """Any other says that its guide loads from files of its own format, which `save_twin` makes."""
-=======
     code_of: dict[str, str] = {}
     """By clause id or by area, the library whose code is judged, where that is another one."""
->>>>>>> work11a
 
 
 class LoadReport(msgspec.Struct, frozen=True):
