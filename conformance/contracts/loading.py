@@ -48,7 +48,7 @@ def refuses_missing_keys(rig: Rig) -> None:
     state = rig.renewed()
     for key in rig.some_keys(24):
         rig.expect_refuses(f"without {key}", without(state, key))
-    rig.load(state)
+    rig.control(state)
     # A check may be skipped once a load has passed it.
     for key in rig.some_keys(1)[-1:]:
         rig.expect_refuses(f"without {key}, after a whole one", without(state, key))
@@ -72,7 +72,7 @@ def refuses_respelled_keys(rig: Rig) -> None:
     for what, given in lacking.items():
         if not given.keys() >= state.keys():
             rig.expect_refuses(what, given)
-    rig.load(state)
+    rig.control(state)
 
 
 def refuses_extra_keys(rig: Rig) -> None:
@@ -81,7 +81,7 @@ def refuses_extra_keys(rig: Rig) -> None:
     for turn in ("", ", after a sound one")[: 1 if rig.uses_twins else 2]:
         for key in dict.fromkeys(["zz", "zz.w", *beside]):
             rig.expect_refuses(f"with the extra key {key}{turn}", state | {key: values((2,))})
-        rig.load(state)
+        rig.control(state)
 
 
 def refuses_stowaways(rig: Rig) -> None:
@@ -94,7 +94,7 @@ def refuses_stowaways(rig: Rig) -> None:
     for key, value in extras.items():
         if key not in state:
             rig.expect_refuses(f"with the extra key {key!r}", state | {key: value})
-    rig.load(state)
+    rig.control(state)
 
 
 def refuses_other_shapes(rig: Rig) -> None:
@@ -110,7 +110,7 @@ def refuses_other_shapes(rig: Rig) -> None:
             else:
                 expect_refused(what, refusal)
         if turn == 0:
-            rig.load(state)
+            rig.control(state)
     for what in harmless:
         expect_refused(what, None, silent=False)
 

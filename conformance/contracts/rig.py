@@ -110,6 +110,14 @@ class Rig:
         is_loaded = built_in and _forms(state) == _forms(self.before)
         save_twin(self._subject, tree, path, state if is_loaded else None)
 
+    def control(self, state: State) -> None:
+        """Load a sound state. To refuse one for its special names is a round trip's business."""
+        if refusal := attempt(self.load, state):
+            if has_plain_names(self.model.blueprint):
+                raise refusal
+            owner = "state.round-trip" if self.route == "dict" else "checkpoint.round-trip"
+            raise SetAside("a sound state is refused", owner)
+
     def expect_loads(self, what: str, state: State, **options: Any) -> None:
         self.load(state, **options)
         expect_equal(f"after loading {what}", self.held(), state)

@@ -9,7 +9,8 @@ from conformance.subject.endings import Moot
 from conformance.subject.subject import Subject
 
 # The forward runs in float32, so a step is large, and the five-point rule makes up for that.
-_STEP = 1 / 32
+# The smaller ones are tried where the forward curves too much for the first.
+_STEPS = (1 / 32, 1 / 128, 1 / 512)
 _RULE = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
 _TOLERANCE = 0.003
 
@@ -50,13 +51,17 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
         expect(gradient and gradient.shape == shape, f"a gradient for {what}", repr(gradient))
         assert gradient is not None
         direction = noise(shape, 90 + serial) / 2
-        slopes = sum(
-            part / _STEP * terms(key, at * _STEP * direction) for at, part in _RULE.items()
-        )
-        products = gradient.array().astype(np.float64) * direction
-        due, size = np.sum(slopes), np.sqrt(np.sum(np.square(slopes)) + np.sum(products**2))
+        products, tried = gradient.array().astype(np.float64) * direction, []
+        for step in _STEPS:
+            slopes = sum(
+                part / step * terms(key, at * step * direction) for at, part in _RULE.items()
+            )
+            due, size = np.sum(slopes), np.sqrt(np.sum(np.square(slopes)) + np.sum(products**2))
+            if abs(products.sum() - due) <= _TOLERANCE * size + noise_floor:
+                break
+            tried.append(due)
         expect(
-            abs(products.sum() - due) <= _TOLERANCE * size + noise_floor,
+            len(tried) < len(_STEPS),
             f"a slope of {due:.4g} along a direction of {what}, by finite differences",
             f"{products.sum():.4g}, by its gradient",
         )

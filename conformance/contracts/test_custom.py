@@ -192,7 +192,8 @@ def test_output_shape(subject: Subject, call: Application, declared: tuple[int, 
 @clause("custom.output-shape", tracked=[False, True])
 def test_output_shape_of_a_later_call(subject: Subject, tracked: bool) -> None:
     """The function declares (3,) and gives its input back, which is right only at first."""
-    program, function = Program(), Function(FUNCTION_NAME, values((3,)), (None,), echoes=True)
+    program = Program()
+    function = Function(FUNCTION_NAME, values((3,)), (None,), declared_shape=(3,), echoes=True)
     right, wrong = (
         program.value(program.custom(function, [program.leaf(values(shape), tracked)]))
         for shape in ((3,), (2, 3))

@@ -55,6 +55,8 @@ def test_stops_gradient_of_a_built_in_layer(subject: Subject, network: Network, 
     rely_on(
         has_all, "a gradient is missing from the start", "container.trains", "builtin.gradients"
     )
+    is_once = network.tree.is_tree() or len(live) == 2 * len(network.layers())
+    rely_on(is_once, "a shared layer's parameters are listed twice", "param.tied")
     assert before.input_gradient is not None
     for flag in BOTH:
         model.set_requires_grad(flag, node=node)

@@ -68,6 +68,7 @@ def test_prefix(subject: Subject, tree: Blueprint) -> None:
         name_of = {value: name for name, value in model.named_parameters(parent)}
         for prefix, child in model.children(parent):
             for name, value in [] if child is None else model.named_parameters(child):
+                rely_on(value in name_of, "a child's parameter is not listed", "param.order")
                 expect_equal(
                     f"{name} of #{child} in #{parent}", name_of.get(value), f"{prefix}.{name}"
                 )

@@ -125,8 +125,11 @@ def test_retained(subject: Subject, graph: Graph) -> None:
 def test_another_loss(subject: Subject, graph: Graph) -> None:
     program = Program(graph.steps)
     first = program.backward(graph.loss)
+    asked = [ask_gradients(program, graph, first)]
     second = program.backward(program.add(graph.loss, graph.loss))
-    asked = [ask_gradients(program, graph, each) for each in (first, second)]
+    if subject.supports("reset"):  # With no tape, a leaf may have room for one gradient only.
+        asked = [ask_gradients(program, graph, first)]
+    asked.append(ask_gradients(program, graph, second))
     results = subject.run(program)
     for times, each in enumerate(asked, start=1):
         expect_gradients(subject, results, graph, each, times)

@@ -36,7 +36,8 @@ def run(bench: Workbench, request: ops.Run) -> RunResult:
     kind = FunctionalInterpreter if overrides(adapter, "pullback") else Interpreter
     interpreters = [kind(adapter, natives, steps) for steps in programs]
     for number, script in enumerate(request.functions):
-        if script.declared_shape is not None and not adapter.declares_output_shape:
+        needs_shape = script.declared_shape is not None or script.fails == "output_shape"
+        if needs_shape and not adapter.declares_output_shape:
             raise Impossible(f"a custom function of {adapter.name} declares no output shape")
         reenter = interpreters[0].reenter
         probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
