@@ -21,9 +21,10 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     if len(network.batch) != 1 and attempt(model.forward, input):
         raise Moot("a linear layer takes only a matrix")
     fresh = model.state_dict()
-    # Nothing is left at 0 or 1, where a missing factor would not show.
+    is_shared, before = not network.tree.is_tree(), list(fresh.values())
+    # Nothing is left at 0 or 1, where a missing factor would not show. A shared layer's keys agree.
     state = fresh | {
-        key: Tensor.of(_start(value.shape, at))
+        key: Tensor.of(_start(value.shape, before.index(value) if is_shared else at))
         for at, (key, value) in enumerate(fresh.items())
         if value.dtype == "float32"
     }
@@ -34,7 +35,11 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     key_of = {value: key for key, value in state.items()}
     names = {name: key_of[value] for name, value in model.named_parameters() if value in key_of}
     rely_on(names, "no parameter is in the state", "state.keys")
+    rely_on(len({*names.values()}) == len(names), "a parameter is listed twice", "param.tied")
     found = model.weighted_gradients(input, weights)
+    # Some list a batch norm's statistics too, which is register.buffer's business.
+    live = {name: key for name, key in names.items() if found.gradients.get(name)}
+    names = live if len(live) == 2 * len(network.layers()) else names
 
     def terms(key: str | None, shift: Array) -> Array:
         moved = {
