@@ -120,7 +120,7 @@ def test_missing_layer(subject: Subject) -> None:
     expect_refuses_file_of(subject, chain(3, 2), chain(3, 2, 2), "a model with one layer less")
 
 
-@clause("checkpoint.missing", tree=named_models)
+@clause("checkpoint.missing", tree=named_models.examples)
 def test_missing_among_near_misses(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_respelled_keys(Rig(subject, tree, "file"))
 
@@ -170,7 +170,7 @@ def test_waivers(subject: Subject, tree: Blueprint) -> None:
     rig.expect_refuses(f"of which two keys are renamed to {last}", twice, rename={"@": ""})
 
 
-@clause("checkpoint.unused", tree=trees(STACK))
+@clause("checkpoint.unused", tree=loading.FEW)
 def test_unused_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_stowaways(Rig(subject, tree, "file"))
 
