@@ -66,6 +66,26 @@ def _leaves(key: str, tree: Any) -> Listing:
     return [leaf for name, branch in tree.items() for leaf in _leaves(f"{key}.{name}", branch)]
 
 
+def _models_in(module: Any) -> list[Any]:
+    found, seen = [module] * isinstance(module, keras.Model), {id(module)}
+    for model in found:
+        for layer in model.layers:
+            if isinstance(layer, keras.Model) and id(layer) not in seen:
+                seen.add(id(layer))
+                found.append(layer)
+    return found
+
+
+def _in_use(module: Any) -> Any:
+    """What came before stands for __init__. A model that users save or freeze is built."""
+    for model in _models_in(module):
+        if isinstance(model, keras.Sequential):
+            model.built = True  # Its build would want a shape, and trace every layer.
+        elif not model.built:
+            model.build(None)
+    return module
+
+
 def _as_model(module: Any) -> Any:
     """Only a Model has a state with keys, and files."""
     if isinstance(module, keras.Model):
@@ -79,30 +99,18 @@ class KerasLayers(Adapter):
     file_suffix = ".weights.h5"
 
     def start_case(self) -> None:
-        self._models: list[Any] = []
         # Keys hold layer names, and those come from a counter that this resets.
         keras.backend.clear_session(free_memory=False)
         # With Keras's frames filtered out, its errors would seem to come from the adapter.
         keras.config.disable_traceback_filtering()
 
     def module(self, probe: ModuleProbe) -> Any:
-        self._models.append(with_trait(Probe, probe.trait)(probe))
-        return self._models[-1]
-
-    def _in_use(self, module: Any) -> Any:
-        """What came before stands for __init__. A model that users save or freeze is built."""
-        for model in self._models:
-            if isinstance(model, keras.Sequential):
-                model.built = True  # Its build would want a shape, and trace every layer.
-            elif not model.built:
-                model.build(None)
-        return module
+        return with_trait(Probe, probe.trait)(probe)
 
     def container(self, kind: str, children: Listing) -> Any:
         if kind != "sequential":
             raise Impossible("keras has no list or dict class: a layer tracks plain ones")
-        self._models.append(keras.Sequential([child for _, child in children]))
-        return self._models[-1]
+        return keras.Sequential([child for _, child in children])
 
     def add_child(self, parent: Any, name: str, child: Any) -> None:
         """sequential.add(child)"""
@@ -133,7 +141,7 @@ class KerasLayers(Adapter):
 
     def forward(self, module: Any, tape: Any, input: Any) -> Any:
         """layer(input, training=True)"""
-        return self._in_use(module)(input, training=True)
+        return _in_use(module)(input, training=True)
 
     def named_parameters(self, module: Any) -> Listing:
         """layer.weights, each under its path"""
@@ -141,7 +149,7 @@ class KerasLayers(Adapter):
 
     def state_dict(self, module: Any) -> Mapping[str, Any]:
         """model.get_state_tree(): its trainable and non-trainable variables"""
-        model = _as_model(self._in_use(module))
+        model = _as_model(_in_use(module))
         if not model.compiled:
             model.compile("sgd", jit_compile=False)  # get_state_tree needs an optimizer.
         tree = model.get_state_tree()
@@ -157,7 +165,7 @@ class KerasLayers(Adapter):
 
     def set_requires_grad(self, module: Any, flag: bool) -> None:
         """layer.trainable = flag"""
-        self._in_use(module).trainable = flag
+        _in_use(module).trainable = flag
 
     def requires_grad(self, module: Any) -> Any:
         """layer.trainable"""
@@ -169,7 +177,7 @@ class KerasLayers(Adapter):
 
     def parameter_count(self, module: Any) -> Any:
         """layer.count_params()"""
-        return self._in_use(module).count_params()
+        return _in_use(module).count_params()
 
     def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
         """keras.optimizers.SGD(lr, momentum, weight_decay=weight_decay)"""
@@ -177,9 +185,9 @@ class KerasLayers(Adapter):
 
     def copy(self, module: Any, how: str) -> Any:
         """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
-        if any(isinstance(model, Probe) for model in self._models):
+        if any(isinstance(model, Probe) for model in _models_in(module)):
             raise Unsupported("keras copies a layer through its config, which a probe lacks")
-        return copy_of(self._in_use(module), how)
+        return copy_of(_in_use(module), how)
 
     def class_named(self, name: str) -> Any:
         """keras.Layer and keras.Sequential"""
@@ -196,10 +204,10 @@ class KerasLayers(Adapter):
 
     def save(self, module: Any, path: str) -> None:
         """model.save_weights(path)"""
-        _as_model(self._in_use(module)).save_weights(path)
+        _as_model(_in_use(module)).save_weights(path)
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> None:
         """model.load_weights(path)"""
         if rename or ignore:
             raise Unsupported("load_weights cannot rename keys, or waive them by pattern")
-        _as_model(self._in_use(module)).load_weights(path)
+        _as_model(_in_use(module)).load_weights(path)

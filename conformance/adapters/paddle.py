@@ -64,8 +64,9 @@ class PaddleAdapter(Adapter):
     }
 
     def from_numpy(self, array: Array) -> Any:
-        # to_tensor lays everything out by rows.
-        return paddle.to_tensor(array) if array.flags.c_contiguous else paddle.from_dlpack(array)
+        # to_tensor lays everything out by rows, and from_dlpack misreads a negative stride.
+        is_viewed = not array.flags.c_contiguous and min(array.strides) > 0
+        return paddle.from_dlpack(array) if is_viewed else paddle.to_tensor(array)
 
     def to_numpy(self, tensor: Any) -> Any:
         return tensor.numpy()

@@ -144,15 +144,18 @@ def converts_or_refuses(rig: Rig, conversion: Conversion) -> None:
     if is_half and attempt(rig.rebuild, _in_half_precision(rig.model.blueprint)):
         raise Moot("a parameter cannot be float16")
     own, state = rig.before, rig.renewed()
+    if is_half and all(value.dtype != "float16" for value in own.values()):
+        raise Moot("no parameter of the case is float16")
     floats = [key for key, value in own.items() if "float" in value.dtype]
     floats = rig.some_keys() if rig.uses_twins else floats
+    rig.control(own)
     for keys in ([floats[-1]], floats):
         given = {key: _converted(own[key], conversion, at) for at, key in enumerate(keys)}
         with np.errstate(over="ignore"):
             due = {key: given[key].array().astype(own[key].dtype) for key in keys}
         refusal = attempt(rig.load, state | given)
-        if not all(np.isfinite(array).all() for array in due.values()):
-            expect_refused(f"{conversion}, which {own[keys[-1]].dtype} has no room for,", refusal)
+        if narrow := [own[key].dtype for key in keys if not np.isfinite(due[key]).all()]:
+            expect_refused(f"{conversion}, which {narrow[0]} has no room for,", refusal)
         elif refusal is None:
             held = rig.held()
             dtypes = [{key: each[key].dtype for key in keys} for each in (held, own)]

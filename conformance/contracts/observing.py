@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from conformance.cases.networks import Network
 from conformance.protocol.tensor import Tensor
 from conformance.subject.model import Model
+from conformance.subject.subject import Subject
 
 
 def moved_by_forward(model: Model, network: Network, nodes: Sequence[int]) -> dict[int, bool]:
@@ -17,3 +18,17 @@ def moved_by_forward(model: Model, network: Network, nodes: Sequence[int]) -> di
 def trained(model: Model, input: Tensor) -> list[str]:
     """The names that get a gradient."""
     return sorted(name for name, each in model.gradients(input).gradients.items() if each)
+
+
+def is_stepped(subject: Subject, model: Model, input: Tensor, names: Sequence[str]) -> bool:
+    """Whether a stray gradient does harm, as it doesn't where the optimizer ignores it.
+
+    With SPEC.md's interface, gradients are the user's own to apply. This spends the model.
+    """
+    if not names or not subject.supports("train") or subject.connection.has("claims_interface"):
+        return bool(names)
+    before = dict(model.named_parameters())
+    model.optimizer(1.0)
+    model.train(input, Tensor.of(1.0))
+    after = dict(model.named_parameters())
+    return any(name not in before or after.get(name) != before[name] for name in names)

@@ -247,9 +247,11 @@ def test_file_cut_short(subject: Subject, tree: Blueprint, lost: int) -> None:
 )
 def test_failing_setter(subject: Subject, tree: Blueprint, faults: Plan) -> None:
     rig = Rig(subject, tree, "file")
-    refusal = attempt(rig.load, rig.renewed(), faults)
+    refusal = attempt(rig.load, state := rig.renewed(), faults)
     if not rig.model.fired(0):
         raise Moot("a load from a file runs no setter")
+    if rig.uses_twins and refusal is None and rig.held() == state:
+        raise Moot("the loader tries again, and succeeds")
     error = expect_refused("a load whose setter failed", refusal)
     if not rig.model.fired(1):
         expect_equal("after the failed load", rig.held(), rig.before)

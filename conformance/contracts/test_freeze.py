@@ -20,11 +20,12 @@ from conformance.contracts.expecting import (
     expect_pass,
     rely_on,
 )
-from conformance.contracts.observing import moved_by_forward, trained
+from conformance.contracts.observing import is_stepped, moved_by_forward, trained
 from conformance.contracts.rig import Rig, build
 from conformance.protocol.blueprint import BUILTIN, Blueprint, Fault
 from conformance.protocol.tensor import Array, Tensor
 from conformance.runner.checks import SUFFICES, clause
+from conformance.subject.endings import Violation
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
@@ -38,7 +39,12 @@ def test_stops_gradient(subject: Subject, tree: Blueprint, node: int) -> None:
     model, expected = build(subject, tree), compute(tree)
     names = model.listed_names()
     model.set_requires_grad(False, node=node)
-    expect_pass(subject, model.gradients(INPUT), expected, names, frozen=tree.below(node))
+    found, frozen = model.gradients(INPUT), tree.below(node)
+    stray = [name for (at, _), name in names.items() if at in frozen and found.gradients.get(name)]
+    if stray and not is_stepped(subject, model, INPUT, stray):
+        observed = "one that its optimizer ignores"
+        raise Violation(f"no gradient for the frozen {stray[0]}", observed, silent=False)
+    expect_pass(subject, found, expected, names, frozen)
     model.set_requires_grad(True, node=node)
     expect_pass(subject, model.gradients(INPUT), expected, names)
 
@@ -58,6 +64,8 @@ def test_stops_gradient_of_a_built_in_layer(subject: Subject, network: Network, 
     is_once = network.tree.is_tree() or len(live) == 2 * len(network.layers())
     rely_on(is_once, "a shared layer's parameters are listed twice", "param.tied")
     assert before.input_gradient is not None
+    held = [value for _, value in model.named_parameters(node)]
+    own = [name for name, value in model.named_parameters() if value in held]
     for flag in BOTH:
         model.set_requires_grad(flag, node=node)
         now = model.gradients(input)
@@ -69,9 +77,8 @@ def test_stops_gradient_of_a_built_in_layer(subject: Subject, network: Network, 
         moving = [name for name, each in still.items() if each.array().any()]
         due = len(live) - 2 * (not flag)
         what = f"{due} parameters with a gradient after set_requires_grad({flag})"
-        expect(
-            len(still) == due, what, str(list(still)), silent=len(moving) > due or len(still) < due
-        )
+        harms = len(still) < due or (len(moving) > due and is_stepped(subject, model, input, own))
+        expect(len(still) == due, what, str(list(still)), silent=harms)
         for name, gradient in still.items():
             expect_alike(subject, f"the gradient of {name}", gradient, live[name])
 
@@ -219,12 +226,13 @@ def test_built_in_layer_stays_frozen(
     expect_equal(f"the parameters with a gradient after {through}", after, before)
 
 
-def expect_none_made_trainable(model: Model, input: Tensor, node: int) -> None:
+def expect_none_made_trainable(subject: Subject, model: Model, input: Tensor, node: int) -> None:
     before = trained(model, input)
     for flag in BOTH:
         model.set_requires_grad(flag, node=node)
     more = [name for name in trained(model, input) if name not in before]
-    expect_equal("what gets a gradient only after a freeze and an unfreeze", more, [])
+    what = "what gets a gradient only after a freeze and an unfreeze"
+    expect_equal(what, more, [], silent=is_stepped(subject, model, input, more))
 
 
 @clause("freeze.buffers", network=NORMED, node=lambda n: [0, *n.tree.numbers("batchnorm")[-1:]])
@@ -232,9 +240,9 @@ def test_buffers(subject: Subject, network: Network, node: int) -> None:
     model = subject.build(network.tree)
     if subject.supports("set_training"):  # Only then does the output depend on the statistics.
         model.set_training(False)
-    expect_none_made_trainable(model, network.input(), node)
+    expect_none_made_trainable(subject, model, network.input(), node)
 
 
 @clause("freeze.buffers", SUFFICES, tree=trees(BUFFERED, runnable=True, make_ups=[USUAL]))
 def test_buffers_of_layers(subject: Subject, tree: Blueprint) -> None:
-    expect_none_made_trainable(subject.build(tree), INPUT, 0)
+    expect_none_made_trainable(subject, subject.build(tree), INPUT, 0)

@@ -80,7 +80,9 @@ def perform(event: Event, rig: Rig, plain: PlainModel, turn: int) -> None:
             model.set_parameter(key, fresh[slot])
             plain.values[slot] = fresh[slot]
         case "load" | "file" | "failing load":
-            faults = [Fault(slot[0], "set_parameter", slot[1])] * (event.action == "failing load")
+            # A loader of files may come to a layer twice, and mend a fault that fires only once.
+            fault = Fault(slot[0], "set_parameter", slot[1], repeat=rig.uses_twins)
+            faults = [fault] * (event.action == "failing load")
             if succeeds("load", attempt(rig.load, state, faults)):
                 plain.values = fresh
         case "refused load":

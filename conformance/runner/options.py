@@ -37,6 +37,7 @@ class Files:
 def register_profiles() -> None:
     register, phase = hypothesis.settings.register_profile, hypothesis.Phase
     register("deep", max_examples=500)
+    register("quick", max_examples=3, phases=[phase.generate])
     register("unshrunk", max_examples=Settings().examples, phases=[phase.generate])
 
 
@@ -170,7 +171,9 @@ def _effort(profile: str | None) -> tuple[int, bool]:
     try:
         chosen = hypothesis.settings.get_profile(str(profile))
     except hypothesis.errors.InvalidArgument:
-        raise pytest.UsageError(f"no profile {profile!r}. Choose from: deep, unshrunk") from None
+        raise pytest.UsageError(
+            f"no profile {profile!r}. Choose from: deep, quick, unshrunk"
+        ) from None
     return chosen.max_examples, hypothesis.Phase.shrink in chosen.phases
 
 
