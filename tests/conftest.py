@@ -1,8 +1,12 @@
 """Tests marked `framework(name)` skip where it is missing, but not under --only-framework."""
 
 import importlib.util
+import os
+import sys
 
 import pytest
+
+KERAS_BACKENDS = {"keras": "jax", "keras-torch": "torch"}
 
 
 def pytest_addoption(parser):
@@ -19,7 +23,13 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
+    stop = pytest.fail if item.config.option.only_framework else pytest.skip
     for name in frameworks_of(item):
-        if importlib.util.find_spec(name) is None:
-            stop = pytest.fail if item.config.option.only_framework else pytest.skip
-            stop(f"{name} is not installed")
+        backend = KERAS_BACKENDS.get(name)
+        for package in ("keras", backend) if backend else (name,):
+            if importlib.util.find_spec(package) is None:
+                stop(f"{package} is not installed")
+        if backend and "keras" not in sys.modules:
+            os.environ["KERAS_BACKEND"] = backend
+        elif backend and sys.modules["keras"].backend.backend() != backend:
+            stop(f"Keras has one backend in a process. Use --only-framework {name}")

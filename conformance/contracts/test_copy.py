@@ -1,4 +1,5 @@
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, TypeVar
 
 from conformance.cases.arithmetic import INPUT
 from conformance.cases.edges import specimens
@@ -14,6 +15,7 @@ from conformance.runner.checks import SUFFICES, InTurn, clause
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
+Held = TypeVar("Held")
 How = Literal["deepcopy", "pickle"]
 WAYS: tuple[How, ...] = ("deepcopy", "pickle")
 _LAYERS = {"make_ups": [LAYERS, USUAL], "mixed_flags": True}
@@ -21,10 +23,20 @@ of_layers = trees(runnable=True, extremes=["many"], **_LAYERS)
 LAYER_SPECIMENS = [tree for tree in specimens.examples if not tree.numbers("probe")]
 
 
+def by_key(subject: Subject, tensors: Mapping[str, Held]) -> Mapping[str, Held]:
+    """By place and last name, except with SPEC.md's interface: a copy may get new prefixes."""
+    if subject.connection.has("claims_interface"):
+        return tensors
+    labelled = [(key.rpartition(".")[2], value) for key, value in tensors.items()]
+    ordered = sorted(labelled, key=lambda pair: pair[0])
+    return {f"{name} (tensor {at})": value for at, (name, value) in enumerate(ordered)}
+
+
 def condition(subject: Subject, model: Model) -> dict[str, object]:
     """All that a model holds, as far as it can be asked."""
     nodes = model.blueprint.below()[:20]
-    seen: dict[str, object] = {"the state": model.state_dict(), "the values": model.values()}
+    state = by_key(subject, model.state_dict())
+    seen: dict[str, object] = {"the state": state, "the values": model.values()}
     if model.blueprint.values() and subject.supports("set_requires_grad"):
         seen["the flags"] = model.flags()
     if subject.supports("training"):
@@ -38,9 +50,9 @@ def expect_same(what: str, found: dict[str, object], due: dict[str, object]) -> 
 
 
 def expect_same_pass(subject: Subject, found: Pass, due: Pass) -> None:
+    ours, theirs = (by_key(subject, each.gradients) for each in (found, due))
     pairs = {"the output": (found.output, due.output)} | {
-        f"the gradient of {name}": (found.gradients.get(name), due.gradients.get(name))
-        for name in found.gradients | due.gradients
+        f"the gradient of {name}": (ours.get(name), theirs.get(name)) for name in {**ours, **theirs}
     }
     for what, (copied, original) in pairs.items():
         if original is None:

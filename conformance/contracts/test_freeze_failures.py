@@ -32,7 +32,7 @@ from conformance.contracts.expecting import (
 )
 from conformance.protocol.blueprint import CONTAINERS, Blueprint, ErrorClass, Fault
 from conformance.runner.checks import InTurn, clause
-from conformance.subject.endings import Refused, Unjudged
+from conformance.subject.endings import Moot, Refused, Unjudged
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
@@ -209,3 +209,6 @@ def test_original_error(subject: Subject, tree: Blueprint, faults: Plan) -> None
     rely_on_fault(model, len(faults) - 1, *RESTORERS)
     rely_on(model.flags() == before, "a flag is not back", *RESTORERS, "freeze.rollback-failure")
     expect_own_error(refusal)
+    written = [call for call in model.calls("set_requires_grad") if call.fault is None]
+    if all(before.get(call.node, flag) == flag for call in written):
+        raise Moot("there was nothing to roll back")
