@@ -44,9 +44,9 @@ class Server:
         if not isinstance(adapter, PackageAdapter):
             features.remove("claims_interface")
         version, notes, code_of = str(adapter.version), dict(adapter.notes), dict(adapter.code_of)
-        return codec.encode(
-            Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features, code_of)
-        )
+        greeting = Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
+        own = {"code_of": code_of, "file_suffix": adapter.file_suffix}
+        return codec.encode(msgspec.structs.replace(greeting, **own))
 
     def answer(self, line: bytes) -> bytes:
         try:
