@@ -26,7 +26,7 @@ torch_environment() {
         python3 -m venv .envs/torch
         "$UV" pip install -q --python .envs/torch/bin/python "torch==$TORCH_VERSION"
     fi
-    "$UV" pip install -q --python .envs/torch/bin/python -e . huggingface_hub
+    "$UV" pip install -q --python .envs/torch/bin/python -e . huggingface_hub keras
 }
 
 python_for() {  # VERSION: prints an interpreter's path

@@ -28,10 +28,9 @@ class Probe(keras.Model):  # type: ignore[misc]
                 if probe.is_watched:
                     _watch_assign(variable, probe, name)
                 setattr(self, name, variable)
+                variable.trainable = not probe.frozen  # The layer's flag would cover children.
             for name, tensor in probe.buffers.items():
                 setattr(self, name, keras.Variable(tensor, trainable=False, name=name))
-        if probe.frozen:
-            keras.Model.trainable.fset(self, False)
 
     def build(self, input_shape: Any) -> None:
         """Its state is made already. From here on, Keras refuses any more."""

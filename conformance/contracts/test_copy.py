@@ -101,7 +101,7 @@ def test_faithful_network(subject: Subject, network: Network, how: How) -> None:
 def test_faithful_to_any_values(subject: Subject, tree: Blueprint, fill: Fill, how: How) -> None:
     rig = Rig(subject, tree, fill=fill)
     rig.model.copy(how)
-    expect_equal("the copy", rig.held(), rig.before)
+    expect_equal("the copy", by_key(subject, rig.held()), by_key(subject, rig.before))
 
 
 def disturb(subject: Subject, model: Model, turn: int) -> None:

@@ -1,4 +1,4 @@
-"""The silent failures of scoreboard/flax.txt, shown with Flax's and JAX's own API alone."""
+"""Flax's failures, shown with its own API. conformance/remedies has the silent causes."""
 
 import pytest
 
@@ -33,7 +33,7 @@ def held(model):
     return model.a[...].tolist(), model.b[...].tolist()
 
 
-@pytest.mark.confirms("load.missing-key", "state.history")
+@pytest.mark.confirms("load.missing-key")
 def test_update_accepts_a_state_that_lacks_a_key(nnx, jnp, model):
     nnx.update(model, {"a": jnp.ones(2)})
     assert held(model) == ([1, 1], [0, 0])
@@ -79,18 +79,49 @@ def test_printing_a_cycle_runs_out_of_stack(nnx):
         repr(cycle)
 
 
-@pytest.mark.confirms("custom.none-refused")
-def test_none_from_a_backward_rule_becomes_zeros(jnp):
-    import jax
-
-    double = jax.custom_vjp(lambda x: 2 * x)
-    double.defvjp(lambda x: (2 * x, None), lambda _, upstream: (None,))
-    assert jax.grad(lambda x: double(x).sum())(jnp.ones(2)).tolist() == [0, 0]
+@pytest.mark.confirms("load.dtype")
+def test_update_changes_a_parameters_dtype(nnx, jnp, model):
+    nnx.update(model, {"a": jnp.ones(2, jnp.int32), "b": jnp.ones(2)})
+    assert model.a.dtype == jnp.int32
 
 
-@pytest.mark.confirms("register.plain-container")
-def test_a_layer_appended_to_a_plain_list_is_left_out_of_the_state(nnx, model):
-    parent = nnx.Module()
-    parent.blocks = []
-    parent.blocks.append(model)
-    assert len(nnx.state(parent)) == 0
+@pytest.mark.confirms("checkpoint.tied")
+def test_update_takes_two_values_for_a_tied_parameter(nnx, jnp, model):
+    model.b = model.a
+    nnx.update(model, {"a": jnp.ones(2), "b": jnp.full(2, 2.0)})
+    assert held(model) == ([2, 2], [2, 2])
+
+
+@pytest.fixture
+def orbax():
+    from orbax.checkpoint import StandardCheckpointer
+
+    with StandardCheckpointer() as checkpointer:
+        yield checkpointer
+
+
+@pytest.mark.parametrize("sizes", [{"a": 2}, {"a": 2, "b": 2, "typo": 2}, {"a": 2, "b": 5}])
+def test_the_route_of_the_guide_refuses_what_update_accepts(
+    nnx, jnp, model, orbax, tmp_path, sizes
+):
+    for name, each in {"sound": {"a": 2, "b": 2}, "flawed": sizes}.items():
+        twin = nnx.Dict({key: nnx.Param(jnp.ones(size)) for key, size in each.items()})
+        orbax.save(tmp_path / name, nnx.state(twin))
+    orbax.wait_until_finished()
+    orbax.restore(tmp_path / "sound", nnx.state(model))
+    with pytest.raises(ValueError, match=r"structure|shape"):
+        orbax.restore(tmp_path / "flawed", nnx.state(model))
+
+
+@pytest.mark.confirms("checkpoint.round-trip")
+def test_orbax_saves_no_empty_tensor(nnx, jnp, model, orbax, tmp_path):
+    model.b = nnx.Param(jnp.zeros(0))
+    with pytest.raises(ValueError, match="zero size"):
+        orbax.save(tmp_path / "state", nnx.state(model))
+
+
+@pytest.mark.confirms("checkpoint.report")
+def test_a_restore_gives_the_state_and_no_report(nnx, model, orbax, tmp_path):
+    orbax.save(tmp_path / "state", nnx.state(model))
+    orbax.wait_until_finished()
+    assert list(orbax.restore(tmp_path / "state", nnx.state(model))) == ["a", "b"]

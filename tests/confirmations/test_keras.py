@@ -1,16 +1,16 @@
-"""The silent failures of scoreboard/keras.txt, shown with Keras's and JAX's own API alone."""
+"""Keras's failures, shown with its own API. conformance/remedies has the silent causes."""
 
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.framework("keras", "jax")
-
+BACKENDS = [
+    pytest.param(each, marks=pytest.mark.framework(each)) for each in ("keras", "keras-torch")
+]
 ONE = np.ones((1, 1), np.float32)
 
 
-@pytest.fixture
-def keras(monkeypatch):
-    monkeypatch.setenv("KERAS_BACKEND", "jax")
+@pytest.fixture(params=BACKENDS)
+def keras():
     import keras
 
     return keras
@@ -41,7 +41,7 @@ def held(model):
     return [weight.item() for weight in model.get_weights()]
 
 
-@pytest.mark.confirms("load.missing-key", "state.history")
+@pytest.mark.confirms("load.missing-key")
 def test_set_state_tree_accepts_a_state_that_lacks_a_key(model):
     model.set_state_tree(ones("a"))
     assert held(model) == [1, 0]
@@ -79,24 +79,11 @@ def test_set_state_tree_undoes_nothing_when_an_assign_fails(keras, model):
 @pytest.mark.confirms("state.history")
 def test_a_state_from_before_a_freeze_skips_the_frozen_weights(model):
     model.compile("sgd")
-    zeros = model.get_state_tree()
+    zeros = model.get_state_tree("numpy_array")
     model.set_weights([ONE, ONE])
     model.get_layer("b").trainable = False
     model.set_state_tree(zeros)
     assert held(model) == [0, 1]
-
-
-@pytest.mark.confirms("freeze.rollback", "freeze.rollback-order")
-def test_a_failed_freeze_leaves_the_earlier_layers_frozen(keras, dense):
-    class Failing(keras.layers.Dense):
-        @keras.layers.Dense.trainable.setter
-        def trainable(self, flag):
-            raise OSError("cannot be frozen")
-
-    model = keras.Sequential([dense("a"), dense("b", Failing)])
-    with pytest.raises(OSError, match="cannot be frozen"):
-        model.trainable = False
-    assert [layer.trainable for layer in (model, *model.layers)] == [False, False, True]
 
 
 @pytest.mark.confirms("walk.cycle-everywhere")
@@ -107,38 +94,39 @@ def test_listing_the_weights_of_a_cycle_runs_out_of_stack(keras):
         cycle.get_weights()
 
 
-@pytest.mark.confirms("custom.none-refused")
-@pytest.mark.parametrize("api", ["jax.custom_vjp", "keras.ops.custom_gradient"])
-def test_none_from_a_backward_rule_becomes_zeros(keras, api):
-    import jax
-
-    if api == "jax.custom_vjp":
-        product = jax.custom_vjp(lambda x, y: x * y)
-        product.defvjp(lambda x, y: (x * y, x), lambda x, upstream: (None, upstream * x))
-    else:
-        product = keras.ops.custom_gradient(lambda x, y: (x * y, lambda up: (None, up * x)))
-    assert jax.grad(product, argnums=(0, 1))(2.0, 3.0) == (0, 2)
+def test_the_route_of_the_guide_refuses_a_missing_weight(keras, dense, tmp_path):
+    short, whole = ([keras.Input([1]), *map(dense, names)] for names in ("a", "ab"))
+    keras.Sequential(short).save_weights(path := tmp_path / "model.weights.h5")
+    with pytest.raises(ValueError, match="expected 1 variables"):
+        keras.Sequential(whole).load_weights(path)
 
 
-@pytest.mark.confirms("register.attribute", "register.reassign")
-@pytest.mark.parametrize("is_layer", [True, False])
-def test_a_replaced_layer_is_still_trained(keras, dense, is_layer):
+@pytest.mark.confirms("checkpoint.report")
+def test_load_weights_gives_no_report(keras, model, tmp_path):
+    model.build((None, 1))
+    model.save_weights(path := tmp_path / "model.weights.h5")
+    assert model.load_weights(path) is None
+
+
+@pytest.mark.confirms("freeze.mode-independent")
+@pytest.mark.parametrize("trainable", [True, False])
+def test_a_frozen_batch_norm_keeps_its_statistics(keras, trainable):
+    norm = keras.layers.BatchNormalization(trainable=trainable)
+    norm(ONE, training=True)
+    assert norm.moving_mean.numpy().any() == trainable
+
+
+@pytest.mark.confirms("register.attribute", "register.frozen")
+def test_a_built_layer_refuses_new_state(keras, dense):
+    layer = dense("a")
+    for item in (dense("b"), keras.Variable(ONE)):
+        with pytest.raises(ValueError, match="already built"):
+            layer.late = item
+
+
+@pytest.mark.confirms("register.reassign")
+def test_a_layer_that_is_replaced_by_none_is_still_listed(keras, dense):
     parent = keras.Layer()
     parent.head = dense("old")
-    parent.head = dense("new") if is_layer else None
-    assert "old/kernel" in [weight.path for weight in parent.trainable_weights]
-
-
-@pytest.mark.confirms("register.delete")
-def test_a_deleted_layer_is_still_trained(keras, dense):
-    parent = keras.Layer()
-    parent.head = dense("old")
-    del parent.head
+    parent.head = None
     assert [weight.path for weight in parent.trainable_weights] == ["old/kernel"]
-
-
-@pytest.mark.confirms("register.frozen")
-def test_a_variable_assigned_to_a_frozen_layer_is_trained_by_its_parent(keras):
-    layer = keras.Layer(trainable=False)
-    layer.weight = keras.Variable(ONE, name="late")
-    assert [weight.path for weight in keras.Sequential([layer]).trainable_weights] == ["late"]

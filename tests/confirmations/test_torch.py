@@ -1,4 +1,4 @@
-"""Each of PyTorch's failures, shown with PyTorch alone."""
+"""PyTorch's failures, shown with its own API. conformance/remedies has the silent causes."""
 
 import pytest
 
@@ -42,22 +42,6 @@ def test_the_defaults_do_the_work_themselves(torch):
     assert not module.training and not module.w.requires_grad and not module.w.any()
 
 
-@confirms("state.copies")
-def test_the_state_aliases_the_model(pair):
-    best = pair.state_dict()
-    pair.load_state_dict(zeros_for(pair))
-    assert not best["a.weight"].any()
-
-
-@confirms("load.checks-first", "state.history")
-def test_a_refused_load_has_overwritten_the_rest(pair):
-    state = zeros_for(pair)
-    del state["a.bias"]
-    with pytest.raises(RuntimeError, match="Missing key"):
-        pair.load_state_dict(state)
-    assert not pair["b"].weight.any()
-
-
 @confirms("load.rollback", "load.full-restore")
 def test_a_failed_copy_is_not_rolled_back(pair):
     state = zeros_for(pair)
@@ -67,7 +51,7 @@ def test_a_failed_copy_is_not_rolled_back(pair):
     assert not pair["b"].weight.any()
 
 
-@confirms("load.shape")
+@confirms("load.shape", "checkpoint.shape")
 def test_one_element_loads_into_a_scalar(torch):
     module = torch.nn.Module()
     module.w = torch.nn.Parameter(torch.tensor(1.0))
@@ -108,20 +92,6 @@ def test_the_root_is_listed(pair):
     assert next(pair.named_modules()) == ("", pair)
 
 
-@confirms("walk.identity")
-def test_equal_modules_are_merged(torch):
-    class Equal(torch.nn.Linear):
-        def __eq__(self, other):
-            return isinstance(other, Equal)
-
-        def __hash__(self):
-            return 0
-
-    model = torch.nn.Sequential(Equal(1, 1), Equal(1, 1))
-    assert [name for name, _ in model.named_modules()] == ["", "0"]
-    assert [name for name, _ in model.named_parameters()] == ["0.weight", "0.bias"]
-
-
 @confirms("walk.cycle-everywhere")
 def test_a_cycle_overflows_the_stack(pair):
     pair["loop"] = pair
@@ -139,15 +109,6 @@ def test_a_long_chain_overflows_the_stack(torch):
         list(chain.named_modules())
 
 
-@confirms("tape.accumulate-atomic")
-def test_a_failed_backward_leaves_part_of_its_gradients(torch):
-    x, y = (torch.ones((), requires_grad=True) for _ in range(2))
-    loss = function(torch, lambda _: 1 / 0)(x) + y * 3
-    with pytest.raises(ZeroDivisionError):
-        loss.backward()
-    assert y.grad == 3
-
-
 @confirms("custom.host-values", "custom.no-reentry")
 def test_a_function_gets_tracked_tensors_and_may_use_autograd(torch):
     seen = []
@@ -161,39 +122,11 @@ def test_a_function_gets_tracked_tensors_and_may_use_autograd(torch):
     assert seen == [True, 3]
 
 
-@confirms("custom.none-refused")
-def test_none_for_a_needed_gradient_is_accepted(torch):
-    x = torch.ones(3, requires_grad=True)
-    function(torch, lambda _: None)(x).sum().backward()
-    assert x.grad is None
-
-
-@confirms("custom.gradient-shape")
-def test_a_larger_gradient_is_summed(torch):
-    x = torch.ones(3, requires_grad=True)
-    function(torch, lambda _: torch.ones(2, 3))(x).sum().backward()
-    assert x.grad.tolist() == [2, 2, 2]
-
-
 @confirms("custom.gradient-count")
 def test_a_trailing_none_is_accepted(torch):
     x = torch.ones(3, requires_grad=True)
     function(torch, lambda g: (g, None))(x).sum().backward()
     assert x.grad.tolist() == [1, 1, 1]
-
-
-@confirms("custom.no-mutation")
-def test_a_function_can_overwrite_its_input(torch):
-    x = torch.ones(3, requires_grad=True)
-    function(torch, lambda g: g, lambda x: x.zero_() + 1)(x).sum().backward()
-    assert not x.any()
-
-
-@confirms("register.plain-container")
-def test_layers_in_a_plain_dict_are_ignored(torch):
-    module = torch.nn.Module()
-    module.heads = {"cls": torch.nn.Linear(8, 3)}
-    assert not module.state_dict() and not list(module.parameters())
 
 
 @confirms("register.names")
@@ -203,17 +136,6 @@ def test_assignment_takes_any_name_for_a_module(torch):
     assert list(module.state_dict()) == [".weight"]
 
 
-@confirms("register.frozen")
-def test_a_new_parameter_of_a_frozen_layer_trains(torch):
-    layer = torch.nn.Linear(1, 1).requires_grad_(False)
-    layer.weight = torch.nn.Parameter(torch.ones(1, 1))
-    layer(torch.ones(1)).backward()
-    assert layer.weight.grad == 1
-
-
 @confirms("checkpoint.report")
-def test_the_loader_gives_only_missing_and_unexpected_keys(pair, tmp_path):
-    from safetensors.torch import load_model, save_model
-
-    save_model(pair, tmp_path / "pair.safetensors")
-    assert [list(keys) for keys in load_model(pair, tmp_path / "pair.safetensors")] == [[], []]
+def test_the_loader_gives_only_missing_and_unexpected_keys(pair):
+    assert pair.load_state_dict(pair.state_dict())._fields == ("missing_keys", "unexpected_keys")
