@@ -106,6 +106,11 @@ def _place_of_bug(adapter: Adapter, error: BaseException) -> tuple[CodeType, int
         traceback = traceback.tb_next
     if isinstance(error, ProbeError) or not frames:
         return None
+    if isinstance(error, AttributeError):
+        # A name that the adapter spells out, and that this version of the library lacks.
+        asking = [each for each in frames if each[0].f_code.co_name != "__getattr__"]
+        if asking and error.name in asking[-1][0].f_code.co_names:
+            frames = asking
     adapter_files = _files_of(type(adapter))  # type: ignore[arg-type]
     for frame, line in reversed(frames):
         file, function = frame.f_code.co_filename, frame.f_code.co_name

@@ -130,3 +130,11 @@ def test_a_layer_that_is_replaced_by_none_is_still_listed(keras, dense):
     parent.head = dense("old")
     parent.head = None
     assert [weight.path for weight in parent.trainable_weights] == ["old/kernel"]
+
+
+@pytest.mark.confirms("load.dtype", "checkpoint.dtype")
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
+def test_a_value_with_no_room_loads_as_infinity(keras):
+    variable = keras.Variable(ONE, dtype="float16")
+    variable.assign(ONE * 1e6)
+    assert np.isinf(variable.numpy())

@@ -82,3 +82,12 @@ def test_running_statistics_are_among_the_parameters(nn):
 def test_the_loader_gives_only_missing_and_unexpected_keys(nn):
     layer = nn.Linear(1, 1)
     assert layer.load_state_dict(layer.state_dict())._fields == ("missing_keys", "unexpected_keys")
+
+
+@pytest.mark.confirms("custom.forward")
+def test_a_pylayer_cannot_give_a_leaf_back(paddle):
+    class Identity(paddle.autograd.PyLayer):
+        forward = staticmethod(lambda context, x: x)
+
+    with pytest.raises(ValueError, match="inplace strategy"):
+        Identity.apply(paddle.to_tensor([1.0], stop_gradient=False))

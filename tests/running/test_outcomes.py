@@ -59,3 +59,19 @@ def test_a_bug_in_an_adapter_during_reentry_is_an_error(run, tmp_path):
     )
     done = run("--impl=adapter.py:Buggy", "--clause=custom.no-reentry", "--report=out.json")
     assert done.status == 3 and "typo" in done.verdict("custom.no-reentry")["detail"]
+
+
+@pytest.mark.parametrize(("call", "status"), [("newer", "error"), ("by_name", "refused")])
+def test_a_call_that_an_older_library_lacks_is_the_adapters_error(call, status):
+    library = {}
+    source = "class Old:\n def __getattr__(self, name): raise AttributeError(name)"
+    exec(compile(source, "library.py", "exec"), library)
+
+    class Newer(Adapter):
+        def newer(self):
+            library["Old"]().added_later()
+
+        def by_name(self, name="weight"):
+            getattr(library["Old"](), name)
+
+    assert outcome_of(Newer(), getattr(Newer(), call)).status == status
