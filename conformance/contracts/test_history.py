@@ -44,8 +44,8 @@ def test_history(subject: Subject, tree: Blueprint, history: list[Event]) -> Non
                 due = compute(tree, plain.values)
                 expect_pass(subject, model.gradients(INPUT), due, names, frozen)
             else:
-                by_file = event.action == "file" and subject.supports("load")
-                rig.route = "file" if by_file else "dict"
+                by_file = event.action == "file" or subject.has_own_format  # the taught route
+                rig.route = "file" if by_file and subject.supports("load") else "dict"
                 perform(event, rig, plain, turn)
             after = f"after step {turn}, {event.action}"
             expect_equal(f"the values {after}", model.values(), plain.values)
@@ -80,7 +80,9 @@ def perform(event: Event, rig: Rig, plain: PlainModel, turn: int) -> None:
             model.set_parameter(key, fresh[slot])
             plain.values[slot] = fresh[slot]
         case "load" | "file" | "failing load":
-            faults = [Fault(slot[0], "set_parameter", slot[1])] * (event.action == "failing load")
+            # A loader of files may come to a layer twice, and mend a fault that fires only once.
+            fault = Fault(slot[0], "set_parameter", slot[1], repeat=rig.uses_twins)
+            faults = [fault] * (event.action == "failing load")
             if succeeds("load", attempt(rig.load, state, faults)):
                 plain.values = fresh
         case "refused load":

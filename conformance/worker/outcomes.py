@@ -8,7 +8,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
-from conformance.adapters.errors import Malformed, ProbeError, Unsupported
+from conformance.adapters.errors import Impossible, Malformed, ProbeError, Unsupported
 from conformance.adapters.interface import Adapter
 from conformance.adapters.package import PackageAdapter
 from conformance.protocol.messages import LoadReport, Outcome
@@ -34,7 +34,8 @@ def _classify(adapter: Adapter, error: BaseException) -> Outcome:
     # The whole chain counts: wrapping an adapter's bug or a stack overflow makes it no refusal.
     for link in _chain(error, contexts=True):
         if isinstance(link, Unsupported):
-            return Outcome("unsupported", message=printable(link))
+            kind = "moot" if isinstance(link, Impossible) else ""
+            return Outcome("unsupported", message=printable(link), kind=kind)
         if isinstance(link, Malformed):
             return Outcome("malformed", message=printable(link))
         if isinstance(link, RecursionError | MemoryError):
@@ -105,6 +106,11 @@ def _place_of_bug(adapter: Adapter, error: BaseException) -> tuple[CodeType, int
         traceback = traceback.tb_next
     if isinstance(error, ProbeError) or not frames:
         return None
+    if isinstance(error, AttributeError):
+        # A name that the adapter spells out, and that this version of the library lacks.
+        asking = [each for each in frames if each[0].f_code.co_name != "__getattr__"]
+        if asking and error.name in asking[-1][0].f_code.co_names:
+            frames = asking
     adapter_files = _files_of(type(adapter))  # type: ignore[arg-type]
     for frame, line in reversed(frames):
         file, function = frame.f_code.co_filename, frame.f_code.co_name
