@@ -1,5 +1,6 @@
 """Generated applications of a custom function, and what should come of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,10 @@ class Application(msgspec.Struct, frozen=True):
     order: tuple[int, ...]
     output_shape: Shape = (3,)
     salt: int = 0
+
+    def reshaped(self, fit: Callable[[Shape], Shape]) -> "Application":
+        sources = tuple(msgspec.structs.replace(s, shape=fit(s.shape)) for s in self.sources)
+        return msgspec.structs.replace(self, sources=sources, output_shape=fit(self.output_shape))
 
     def mask(self) -> tuple[bool, ...]:
         return tuple(self.sources[source].tracked for source in self.order)

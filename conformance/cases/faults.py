@@ -21,6 +21,7 @@ from conformance.protocol.blueprint import (
     Node,
     Slot,
 )
+from conformance.protocol.tensor import Shape
 from conformance.runner.checks import Drawn
 
 Plan = list[Fault]
@@ -107,6 +108,9 @@ class Scenario(msgspec.Struct, frozen=True):
     flag: bool
     culprit: int
     faults: tuple[Fault, ...] = ()
+
+    def reshaped(self, fit: Callable[[Shape], Shape]) -> "Scenario":
+        return msgspec.structs.replace(self, tree=self.tree.reshaped(fit))
 
     def __str__(self) -> str:
         return "\n".join(

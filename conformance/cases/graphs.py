@@ -1,6 +1,6 @@
 """Generated graphs on a tape, and their values and gradients in float64."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -26,6 +26,17 @@ class Graph(msgspec.Struct, frozen=True):
     @property
     def loss(self) -> int:
         return len(self.steps) - 1
+
+    def reshaped(self, fit: Callable[[Shape], Shape]) -> "Graph":
+        """Only to higher ranks: leaves with merged axes might not broadcast."""
+
+        def fitted(step: Step) -> Step:
+            if step.value is None:
+                return step
+            shape = max(step.value.shape, fit(step.value.shape), key=len)
+            return msgspec.structs.replace(step, value=step.value.reshaped(shape))
+
+        return Graph(tuple(map(fitted, self.steps)))
 
     def tracking(self) -> list[bool]:
         tracked: list[bool] = []

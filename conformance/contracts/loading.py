@@ -99,7 +99,7 @@ def refuses_other_shapes(rig: Rig) -> None:
     state, harmless = rig.renewed(), []
     keys = rig.some_keys(24)
     for turn, key in enumerate(keys):
-        due, shapes = state[key].shape, other_shapes(state[key].shape)
+        due, shapes = state[key].shape, rig.possible(other_shapes(state[key].shape))
         for shape in shapes if len(keys) <= 6 else shapes[turn % 4 :: 4]:
             what = f"the shape {shape} for {key} of shape {due}"
             refusal = attempt(rig.load, state | {key: values(shape)})

@@ -18,7 +18,7 @@ from conformance.contracts.expecting import attempt, expect_equal, expect_refuse
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint, Faults
 from conformance.protocol.messages import LoadReport
-from conformance.protocol.tensor import Array, Tensor
+from conformance.protocol.tensor import Array, Shape, Tensor
 from conformance.subject.endings import Refused, SetAside, Unjudged, Violation
 from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
@@ -55,10 +55,13 @@ class Rig:
     def rebuild(self, tree: Blueprint) -> None:
         """A twin with the same keys, whose values need not tell them apart."""
         self.model = self._subject.build(tree)
+        self.model.known_keys = self.keys
         self.before = self.held()
 
     def held(self) -> State:
         """The state, read directly wherever a probe holds it."""
+        if not self._subject.supports("inspect"):
+            return self.model.state_dict()
         found = self.model.values()
         read = {key: found[slot] for slot, key in self.keys.items()}
         return read if len(read) == len(self.before) else self.model.state_dict() | read
@@ -66,6 +69,10 @@ class Rig:
     def some_keys(self, most: int = 16) -> list[str]:
         """Those of tensors, which a built-in layer's integer counter is not."""
         return few([key for key, value in self.before.items() if value.dtype == "float32"], most)
+
+    def possible(self, shapes: list[Shape]) -> list[Shape]:
+        """A file can hold a tensor of any rank, whatever the subject's own can be."""
+        return self._subject.possible(shapes) if self.route == "dict" else shapes
 
     def renewed(self, turn: int = 1) -> State:
         """A sound state in which every value is new."""
@@ -76,7 +83,9 @@ class Rig:
 
     def load(self, state: State, faults: Faults = (), **options: Any) -> LoadReport | None:
         if self.route == "dict":
-            self.model.load_state_dict(state, faults)
+            fit = self._subject.nearest_shape  # The shape under an extra key is beside the point.
+            extra = {k: v.reshaped(fit(v.shape)) for k, v in state.items() if k not in self.before}
+            self.model.load_state_dict(state | extra, faults)
             return None
         with scratch_file() as path:
             write(path, state)

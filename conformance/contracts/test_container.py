@@ -21,7 +21,7 @@ from conformance.subject.subject import Subject
 
 @clause("container.index-names", length=Drawn(st.integers(1, 12), [1, 11, 101]), kind=POSITIONAL)
 def test_index_names(subject: Subject, length: int, kind: Kind) -> None:
-    tree = draft(module(kind, *(leaf(w=()) for _ in range(length))), leaf(w=()))
+    tree = draft(module(kind, *(leaf(w=(1,)) for _ in range(length))), leaf(w=(1,)))
     model = subject.build(tree)
     for count in (length, length + 1):
         indices = {number: str(number - 1) for number in range(1, count + 1)}
@@ -113,7 +113,11 @@ def test_built_in_layers_train(subject: Subject, network: Network) -> None:
     at_construction=BOTH,
 )
 def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:
-    entries = [("enc", module("probe", mid=leaf(w=()))), ("dec", leaf(w=())), ("aux", leaf(w=()))]
+    entries = [
+        ("enc", module("probe", mid=leaf(w=(1,)))),
+        ("dec", leaf(w=(1,))),
+        ("aux", leaf(w=(1,))),
+    ]
     newcomer = leaf(w=(2,))
     tree = draft(Sketch("dict", entries), newcomer)
     model, is_sound = subject.build(tree), key != "" and "." not in key
@@ -136,7 +140,7 @@ def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:
 @clause("container.no-forward", length=Drawn(st.integers(0, 3), [0, 1]), kind=["list", "dict"])
 def test_no_forward(subject: Subject, length: int, kind: Kind) -> None:
     def holding(kind: Kind) -> Blueprint:
-        return draft(Sketch(kind, [(name, leaf(w=())) for name in PLAIN.children[:length]]))
+        return draft(Sketch(kind, [(name, leaf(w=(1,))) for name in PLAIN.children[:length]]))
 
-    subject.build(draft(leaf(w=()))).forward(INPUT)
+    subject.build(draft(leaf(w=(1,)))).forward(INPUT)
     expect_refused(f"forward on a {kind}", attempt(subject.build(holding(kind)).forward, INPUT))

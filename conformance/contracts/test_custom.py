@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import pairwise
 from typing import Literal
 
 import msgspec
@@ -118,7 +119,7 @@ def backward_calls(trip: Trip, results: Results) -> list[FunctionCall]:
 def test_forward(subject: Subject, call: Application) -> None:
     trip, results = run(subject, call, sound(subject, call))
     trip.expect_sound(subject, results)
-    for logged in results.calls("forward"):
+    for logged in results.seen("forward"):
         given = [tensor.array().tolist() for tensor in logged.inputs]
         expect_equal("the inputs of forward", given, [t.array().tolist() for t in call.inputs()])
 
@@ -155,8 +156,9 @@ def test_one_function_again(subject: Subject, call: Application) -> None:
             expect_close(
                 subject, f"the gradient of x{source}", results.gradient(of_leaves[source]), expected
             )
-    seen = Counter(logged.inputs for logged in results.calls("backward"))
-    expect_equal("the inputs that backward gets", set(seen), {first.inputs(), second.inputs()})
+    if results.is_logged:
+        seen = {logged.inputs for logged in results.calls("backward")}
+        expect_equal("the inputs that backward gets", seen, {first.inputs(), second.inputs()})
 
 
 def tracked_twin(source: Source) -> Source:
@@ -173,7 +175,8 @@ def test_identity(subject: Subject, depth: int, shape: Shape) -> None:
     gradient = program.gradient(program.backward(program.sum(program.multiply(y, x))), x)
     results = subject.run(program)
     expect_close(subject, "the gradient of x", results.gradient(gradient), 2 * value.array())
-    expect_equal("the number of backward calls", len(results.calls("backward")), depth)
+    if results.is_logged:
+        expect_equal("the number of backward calls", len(results.calls("backward")), depth)
 
 
 @clause("custom.output-shape", call=calls, declared=lambda call: other_shapes(call.output_shape))
@@ -287,7 +290,7 @@ def test_none_refused(subject: Subject, call: Application, position: int) -> Non
 @clause("custom.gradient-shape", call=calls, position=lambda call: few(range(len(call.order)), 3))
 def test_gradient_shape(subject: Subject, call: Application, position: int) -> None:
     due, function = call.inputs()[position].shape, accepted(subject, call)
-    for shape in other_shapes(due):
+    for shape in subject.possible(other_shapes(due)):
         refusal = refusal_of(subject, call, giving(function, position, values(shape)))
         what = f"a gradient of shape {shape} for input {position}, of shape {due}"
         expect_refused(what, refusal, silent=call.mask()[position] and not is_nearly(shape, due))
@@ -322,8 +325,7 @@ def test_repeatable(subject: Subject, call: Application) -> None:
     trip.backward_again(program)
     results = subject.run(program)
     trip.expect_sound(subject, results)
-    first, *later = backward_calls(trip, results)
-    for logged in later:
+    for first, logged in pairwise(results.seen("backward")):
         expect_equal("the arguments of a later backward", arguments(logged), arguments(first))
         expect_equal("the flags of a later backward", logged.mask, first.mask)
     # From another loss, a remembered result would be a wrong one.
@@ -364,8 +366,8 @@ def test_threads(subject: Subject, call: Application, threads: int) -> None:
     outcomes = subject.run_together(programs)
     for trip, results in zip(trips, outcomes, strict=True):
         trip.expect_sound(subject, results)
-    seen = Counter(repr(arguments(logged)) for logged in outcomes[0].calls("backward"))
-    alone = [run(subject, each, function)[1].calls("backward") for each in variants]
+    seen = Counter(repr(arguments(logged)) for logged in outcomes[0].seen("backward"))
+    alone = [run(subject, each, function)[1].seen("backward") for each in variants]
     due = Counter(repr(arguments(logged)) for log in alone for logged in log)
     expect(seen == due, f"the backward calls {sorted(due)}, as on one thread", str(sorted(seen)))
 
@@ -392,7 +394,8 @@ def test_errors(
     failing, later = Trip(program, call, function), Trip(program, call, function)
     results = subject.run(program)
     refusal = attempt(results.done, failing.backward)
-    rely_on_call(results, method)
+    if results.is_logged:
+        rely_on_call(results, method)
     message = expect_refused(f"a pass in which {method} raised", refusal).message
     own = function_fault_message(method)
     expect(own in message, f"the function's own error, {own!r}", message, silent=False)

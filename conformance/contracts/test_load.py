@@ -130,8 +130,10 @@ def test_checks_first(subject: Subject, tree: Blueprint, wrong: Flaw) -> None:
     for key in dict.fromkeys([keys[-1], keys[len(keys) // 2], *rig.some_keys(1)[-1:]]):
         refusal = attempt(rig.load, loading.flawed(state, key, wrong))
         rely_on_refusal("the load", refusal, loading.REFUSERS["dict"][wrong])
-        ran += [rig.keys[slot] for slot in setters_called(rig.model)]
+        if "set_parameter" in subject.connection.abilities.log:
+            ran += [rig.keys[slot] for slot in setters_called(rig.model)]
         expect_equal("after the refusal", rig.held(), rig.before)
+    subject.connection.require_log("set_parameter")  # Else it may have written, and rolled back.
     expect_equal("the setters that ran", ran, [], silent=False)
     rig.load(state)
 

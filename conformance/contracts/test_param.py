@@ -140,7 +140,7 @@ def test_shape(subject: Subject, tree: Blueprint) -> None:
     rely_on(listing, "the built-in layer lists no parameter", "param.order")
     for name, old in listing:
         model.set_parameter(name, values(old.shape))
-        for shape in other_shapes(old.shape):
+        for shape in subject.possible(other_shapes(old.shape)):
             what = f"the shape {shape} for {name} of shape {old.shape}"
             expect_refused(what, attempt(model.set_parameter, name, other(values(shape))))
         expect_equal(name, dict(model.named_parameters())[name], values(old.shape))

@@ -1,6 +1,6 @@
 """A graph of modules, and the faults to inject into it, as data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -161,6 +161,18 @@ class Blueprint(msgspec.Struct, frozen=True):
     def replace(self, number: int, **changes: object) -> "Blueprint":
         changed = msgspec.structs.replace(self.nodes[number], **changes)
         return Blueprint((*self.nodes[:number], changed, *self.nodes[number + 1 :]))
+
+    def reshaped(self, fit: Callable[[Shape], Shape]) -> "Blueprint":
+        def fitted(own: tuple[Parameter, ...]) -> tuple[Parameter, ...]:
+            return tuple(replace(p, value=p.value.reshaped(fit(p.value.shape))) for p in own)
+
+        replace = msgspec.structs.replace
+        return Blueprint(
+            tuple(
+                replace(node, parameters=fitted(node.parameters), buffers=fitted(node.buffers))
+                for node in self.nodes
+            )
+        )
 
     def __str__(self) -> str:
         lines: list[str] = []

@@ -15,7 +15,7 @@ def encode(value: object, packed_from: float = math.inf) -> bytes:
 
 
 def _tensor(_: type, fields: Any) -> Tensor:
-    return Tensor.from_wire(msgspec.convert(fields, Wire))
+    return fields if isinstance(fields, Tensor) else Tensor.from_wire(msgspec.convert(fields, Wire))
 
 
 convert = partial(msgspec.convert, dec_hook=_tensor)

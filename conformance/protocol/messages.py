@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from conformance.protocol.abilities import Abilities
 from conformance.protocol.blueprint import Call
 from conformance.protocol.program import FunctionCall
 from conformance.protocol.tensor import Tensor
@@ -35,6 +36,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """By clause id, where the implementation documents a difference as intended."""
     features: list[str] = []
     """What it does beyond the least that the protocol asks: see Feature."""
+    abilities: Abilities | None = None
+    """Null means all that there are."""
 
 
 class LoadReport(msgspec.Struct, frozen=True):
@@ -59,6 +62,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
 class Reply(Outcome, frozen=True, omit_defaults=True, kw_only=True):
     id: int
     log: tuple[Call, ...] = ()
+    function_log: tuple[FunctionCall, ...] = ()
+    """Of run_graph, whatever its status."""
 
 
 class NodeState(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -81,6 +86,13 @@ class RunResult(msgspec.Struct, frozen=True):
     outcomes: list[list[Outcome]]
     """For each program, for each step."""
     log: list[FunctionCall] = []
+
+
+class GraphResult(msgspec.Struct, frozen=True):
+    output: Tensor
+    """The value of the last step."""
+    gradients: list[Tensor | None] = []
+    """For each tracked leaf, in order."""
 
 
 class Members(msgspec.Struct, frozen=True):

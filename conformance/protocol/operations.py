@@ -11,7 +11,14 @@ from msgspec import UNSET, UnsetType
 
 from conformance.protocol.attributes import Item, Whereabouts
 from conformance.protocol.blueprint import Blueprint, Faults
-from conformance.protocol.messages import LoadReport, Members, NodeState, Pass, RunResult
+from conformance.protocol.messages import (
+    GraphResult,
+    LoadReport,
+    Members,
+    NodeState,
+    Pass,
+    RunResult,
+)
 from conformance.protocol.program import Function, Step
 from conformance.protocol.tensor import Tensor
 
@@ -233,6 +240,14 @@ class Run(Operation[RunResult], frozen=True):
 
     functions: list[Function]
     programs: list[list[Step]]
+
+
+class RunGraph(Operation[GraphResult], frozen=True):
+    """In place of `run`, where there is no tape: the last step's value, and its gradients."""
+
+    functions: list[Function]
+    steps: list[Step]
+    differentiate: bool
 
 
 # Files

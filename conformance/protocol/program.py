@@ -1,8 +1,10 @@
 """Work on tapes, and the custom functions that it calls, as data."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from conformance.protocol.blueprint import ErrorClass
 from conformance.protocol.tensor import Shape, Tensor
@@ -71,10 +73,20 @@ class FunctionCall(msgspec.Struct, frozen=True, omit_defaults=True):
     out_value: Tensor | None = None
     upstream: Tensor | None = None
     mask: tuple[bool, ...] | None = None
-    tape_values: bool | None = False
-    """Whether any argument was a value of the tape, and not a plain tensor."""
+    tape_values: bool | UnsetType | None = UNSET
+    """Whether any argument was a value of the tape, and not a plain tensor. Null if nothing tells.
+    To leave it out means null, or false after a greeting with no `abilities`."""
     reentered: bool | None = None
     """Whether the tape let itself be used, if the function tried."""
+
+
+def leading_to(steps: Sequence[Step], last: int) -> list[int]:
+    """The positions of a step and of all that it depends on, in order."""
+    needed = {last}
+    for position in range(last, -1, -1):
+        if position in needed:
+            needed.update(steps[position].inputs)
+    return sorted(needed)
 
 
 def function_fault_message(method: str) -> str:

@@ -80,6 +80,9 @@ class Tensor:
     def laid_out(self, layout: Layout) -> "Tensor":
         return Tensor(self._view(), self.dtype, layout)
 
+    def reshaped(self, shape: Shape) -> "Tensor":
+        return Tensor(self._view().reshape(shape), self.dtype, self.layout)
+
     def _view(self) -> Array:
         return np.frombuffer(self._bits, _carrier(self.dtype)).reshape(self.shape)
 

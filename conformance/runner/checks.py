@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count, product
 from typing import Any, get_type_hints
@@ -15,6 +15,7 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from conformance.protocol import codec
+from conformance.protocol.tensor import Shape
 from conformance.subject.subject import Subject
 
 JUDGING = "conformance-judging"
@@ -68,6 +69,19 @@ class Check:
 
     def run(self, subject: Subject, case: Case) -> None:
         self.body(subject, **case)
+
+    def reshaped(self, fit: Callable[[Shape], Shape]) -> "Check":
+        """With other shapes in each argument that has a `reshaped`, and in those that follow."""
+
+        def one(value: Any) -> Any:
+            return value.reshaped(fit) if hasattr(value, "reshaped") else value
+
+        def every(source: Any) -> Any:
+            if isinstance(source, Drawn):
+                return Drawn(source.strategy.map(one), every(source.pinned))
+            return list(map(one, source)) if isinstance(source, Sequence) else source
+
+        return replace(self, arguments={name: every(s) for name, s in self.arguments.items()})
 
     def strategy(self) -> st.SearchStrategy[Case] | None:
         """None if the pinned cases are all that there are."""

@@ -14,11 +14,13 @@ from conformance.runner.checks import Case, Check, checks_of
 from conformance.runner.search import Failure, Search
 from conformance.runner.settings import Settings, StoredCase
 from conformance.subject.endings import AdapterError
+from conformance.subject.fitting import why_moot
 from conformance.subject.subject import Subject
 
 _MAX_TEXT = 2000
 _MAX_CASE_LINES = 40
 _PACKED_FROM = 100
+_PENDING = Verdict("unsupported", "")
 _VARYING = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}|\S*conformance-case-[^/\\\s]+")
 
 
@@ -40,14 +42,19 @@ class Judge:
     def _in_full(self, clause_id: str) -> Verdict:
         if clause_id not in self._verdicts:
             # Until it is known, this clause excuses no other, so that no two excuse each other.
-            self._verdicts[clause_id] = Verdict("unsupported", "")
+            self._verdicts[clause_id] = _PENDING
             self._verdicts[clause_id] = self._judge(clause_id, None)
         return self._verdicts[clause_id]
 
     def _judge(self, clause_id: str, stored: StoredCase | None) -> Verdict:
         connection, checks = self._subject.connection, self._checks_of(clause_id)
+        if moot := why_moot(connection, clause_id):
+            return Verdict("unsupported", moot, note=connection.greeting.notes.get(clause_id, ""))
+        subject = Subject(connection, self._subject.tolerance, clause_id)
+        if connection.abilities.ranks is not None:
+            checks = [check.reshaped(subject.nearest_shape) for check in checks]
         harm_matters = spec.clauses()[clause_id].risk == "silent"
-        search = Search(self._subject, self._settings, harm_matters)
+        search = Search(subject, self._settings, harm_matters)
         used = connection.used = set()
         try:
             if stored is None:
@@ -71,14 +78,18 @@ class Judge:
         return verdict
 
     def _unreported(self, search: Search) -> Failure | None:
-        """A case that was set aside for clauses of which none fails."""
+        """A case that was set aside for clauses that were all judged, and of which none fails."""
         for owners, failure in search.set_aside.items():
-            if not any(self._in_full(owner).verdict == "fail" for owner in owners):
+            if not any(self._excuses(owner) for owner in owners):
                 for owner in owners:
                     if (verdict := self._in_full(owner)).verdict == "error":
                         raise AdapterError(f"in {owner}, which it relies on: {verdict.detail}")
                 return failure
         return None
+
+    def _excuses(self, owner: str) -> bool:
+        verdict = self._in_full(owner)
+        return verdict is not _PENDING and verdict.verdict in ("fail", "unsupported")
 
 
 def stored_check(clause_id: str, stored: StoredCase) -> Check:

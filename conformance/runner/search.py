@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis.errors import Unsatisfiable
 from hypothesis.internal.conjecture import providers
 
 from conformance.protocol import codec
@@ -18,6 +19,7 @@ from conformance.subject.endings import (
     Fatal,
     Moot,
     SetAside,
+    Unfit,
     Unjudged,
     Violation,
 )
@@ -26,6 +28,7 @@ from conformance.subject.subject import Subject
 # Counts, not times, so that verdicts repeat.
 _SHRINK_TRIES = 150
 _FATAL_TRIES = 2
+_REDRAWS = 3  # for each example
 
 
 class _Enough(BaseException):
@@ -53,6 +56,8 @@ class Search:
         self._harm_matters = harm_matters
         self._seen: dict[tuple[str, bytes], Violation | None] = {}
         self._fatal = 0
+        self._unfit: set[tuple[str, bytes]] = set()
+        self._was_unfit = False
         self._tries_left = _SHRINK_TRIES
         self.current: Case = {}
         self.judged: Counter[str] = Counter()
@@ -79,6 +84,7 @@ class Search:
 
     def attempt(self, check: Check, case: Case) -> Violation | None:
         key = check.name, codec.encode(case, 0)
+        self._was_unfit = key in self._unfit
         if key in self._seen:
             return self._seen[key]
         if (self._is_decided() and not self._settings.shrink) or self._fatal > _FATAL_TRIES:
@@ -90,6 +96,9 @@ class Search:
             self.judged[check.name] += 1
         except Moot as reason:
             self.moot[str(reason)] += 1
+            if isinstance(reason, Unfit):
+                self._was_unfit = True
+                self._unfit.add(key)
         except Unjudged as reason:
             self.unjudged[str(reason)] += 1
         except SetAside as reason:
@@ -121,7 +130,8 @@ class Search:
         examples = self._settings.examples // (1 if is_main else 3)
         if strategy is None or not examples:
             return
-        shrinking = False
+        # Only where some case fits: for the others, redrawing would only take time.
+        shrinking, redraws = False, _REDRAWS * examples * bool(self.judged[check.name])
 
         @hypothesis.seed(f"{self._settings.seed} {check.clause_id} {check.name}")
         @hypothesis.settings(
@@ -136,7 +146,7 @@ class Search:
         )
         @hypothesis.given(strategy)
         def explore(case: Case) -> None:
-            nonlocal shrinking
+            nonlocal shrinking, redraws
             self._tries_left -= shrinking
             if self._tries_left < 0:
                 raise _Enough
@@ -147,9 +157,11 @@ class Search:
             if self._is_decisive(violation) or (violation is not None and harmless_counts):
                 shrinking = True
                 raise _Found
+            if self._was_unfit and (redraws := redraws - 1) >= 0:
+                hypothesis.reject()
 
         try:
-            with _without_local_constants(), suppress(_Found):
+            with _without_local_constants(), suppress(_Found, Unsatisfiable):
                 explore()
         except _Enough as ending:
             raise ending.__cause__ or ending from None

@@ -7,9 +7,11 @@ from typing import Any, NoReturn, cast
 import msgspec
 
 from conformance.protocol import codec
+from conformance.protocol.abilities import EVERYTHING, Watched
 from conformance.protocol.blueprint import Call
 from conformance.protocol.messages import PROTOCOL_VERSION, Feature, Greeting, Outcome, Reply
 from conformance.protocol.operations import Operation, Value
+from conformance.protocol.program import FunctionCall
 from conformance.subject.endings import (
     AdapterError,
     CannotStart,
@@ -31,14 +33,18 @@ class Connection:
         self._requests = 0
         self.log: tuple[Call, ...] = ()
         """The calls that the probes got during the last request."""
+        self.function_log: tuple[FunctionCall, ...] = ()
         self.used: set[str] = set()
         """The operations asked for since this was last cleared."""
         self.greeting = self._start()
+        self.abilities = self.greeting.abilities or EVERYTHING
 
     def ask(self, request: Operation[Value]) -> Value:
         """The operation's value. Any other ending is an exception."""
         operation = request.op
         self.require(operation)
+        for fault in getattr(request, "faults", ()):
+            self.require_fault(fault.method)
         if self._transport is None:
             self._start()
         assert self._transport is not None
@@ -60,7 +66,7 @@ class Connection:
             self._give_up(AdapterError, f"a stray line in reply to {operation} ({error})", line)
         if reply.id != self._requests:
             self._give_up(AdapterError, f"the reply to {operation} has another request's id", line)
-        self.log = reply.log
+        self.log, self.function_log = reply.log, reply.function_log
         return cast(Value, value_of(operation, reply, request.value_type))
 
     def has(self, feature: Feature) -> bool:
@@ -69,6 +75,14 @@ class Connection:
     def require_feature(self, feature: Feature) -> None:
         if not self.has(feature):
             raise Unjudged(f"the bridge of {self.greeting.name} lacks the feature {feature!r}")
+
+    def require_log(self, method: Watched) -> None:
+        if method not in self.abilities.log:
+            raise Unjudged(f"{self.greeting.name} gives no log of {method}")
+
+    def require_fault(self, method: Watched) -> None:
+        if method not in self.abilities.faults:
+            raise Unjudged(f"{self.greeting.name} takes no injected fault in {method}")
 
     def require(self, operation: str) -> None:
         greeting = self.greeting

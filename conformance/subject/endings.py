@@ -47,10 +47,14 @@ class Moot(Unjudged):
     """Such a case cannot arise for this implementation, so a pass without it is a whole one."""
 
 
+class Unfit(Moot):
+    """The greeting rules this case out, so another is drawn in its place."""
+
+
 class SetAside(Exception):
     """The case met a departure that is the business of one of `clause_ids`.
 
-    It stays unjudged only if one of those clauses fails. Otherwise nothing would report it.
+    It stays unjudged only if one of those clauses fails, or cannot be judged.
     """
 
     def __init__(self, observed: str, *clause_ids: str) -> None:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Concatenate, ParamSpec
 
 from conformance.protocol import operations as ops
+from conformance.protocol.abilities import Watched
 from conformance.protocol.blueprint import BUILTIN, Blueprint, Call, Faults, Slot
 from conformance.protocol.messages import NodeState, Pass
 from conformance.protocol.operations import Listed, Operation, Value
 from conformance.protocol.tensor import Tensor
 from conformance.subject.connection import Connection
 from conformance.subject.endings import AdapterError, SetAside, Unjudged
+from conformance.subject.fitting import require_ranks
 
 Arguments = ParamSpec("Arguments")
 State = dict[str, Tensor]
@@ -35,6 +37,8 @@ class Model:
         self.blueprint = blueprint
         self.log: tuple[Call, ...] = ()
         """The calls that the probes got during the last request, not counting inspections."""
+        self.known_keys: dict[Slot, str] | None = None
+        """Where `values` finds each tensor in the state, if there is no `inspect`."""
 
     def ask(self, request: Operation[Value]) -> Value:
         try:
@@ -80,6 +84,7 @@ class Model:
         """None loads the held state. `hold` makes the subject hold on to this one instead."""
         if state and any(value.dtype != "float32" for value in state.values()):
             self._connection.require_feature("dtypes")
+        require_ranks(self._connection, (value.shape for value in (state or {}).values()))
         self.ask(ops.LoadStateDict(None if state is None else [*state.items()], faults, hold))
 
     def weighted_gradients(self, input: Tensor, weights: Tensor) -> Pass:
@@ -99,7 +104,8 @@ class Model:
             raise AdapterError(f"parameter_count must give an integer as text, not {digits!r}")
         return int(digits)
 
-    def calls(self, method: str) -> list[Call]:
+    def calls(self, method: Watched) -> list[Call]:
+        self._connection.require_log(method)
         return [call for call in self.log if call.method == method]
 
     def fired(self, position: int) -> bool:
@@ -112,7 +118,9 @@ class Model:
         return states
 
     def values(self) -> dict[Slot, Tensor]:
-        """The probes' parameters and buffers, read directly."""
+        """The probes' parameters and buffers, read directly, or else from the state."""
+        if "inspect" not in self._connection.greeting.operations:
+            return self._values_in_state()
         found = {
             (number, name): value
             for number, state in enumerate(self._inspect())
@@ -121,6 +129,14 @@ class Model:
         if unread := self.blueprint.tensors().keys() - found.keys():
             raise AdapterError("inspect leaves out {1} of #{0}".format(*min(unread)))
         return found
+
+    def _values_in_state(self) -> dict[Slot, Tensor]:
+        state = dict(self._connection.ask(ops.StateDict()))
+        try:
+            keys = self.known_keys or self.keys(state)
+            return {slot: state[key] for slot, key in keys.items()}
+        except (SetAside, KeyError):
+            raise Unjudged("with no call for inspect, a tensor cannot be found") from None
 
     def flags(self) -> dict[int, bool]:
         """The probes' own flags, read directly, and the built-in layers' if they can be asked."""
@@ -138,10 +154,14 @@ class Model:
 
         Asking, and not assuming, keeps a departure in naming from failing every other clause.
         """
-        pairs = (self.state_dict() if state is None else state).items()
-        keys = _match(self.blueprint.values(), pairs, "the state lacks a parameter", "state.keys")
-        buffers = self.blueprint.buffers()
-        return keys | _match(buffers, pairs, "the state lacks a buffer", "register.buffer")
+        state = self.state_dict() if state is None else state
+        tree, pairs = self.blueprint, state.items()
+        keys = _match(tree.values(), pairs, "the state lacks a parameter", "state.keys")
+        keys |= _match(tree.buffers(), pairs, "the state lacks a buffer", "register.buffer")
+        if len(set(keys.values())) < len(keys):  # Tied, so only its path tells a holder's own key.
+            keys |= {s: key for s, key in tree.keys().items() if state.get(key) == state[keys[s]]}
+        self.known_keys = keys
+        return keys
 
     def listed_names(self) -> dict[Slot, str]:
         """Each parameter's name in named_parameters, told in the same way."""

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
+import msgspec
+
 from conformance.protocol.messages import Outcome
 from conformance.protocol.program import Function, FunctionCall, Step
 from conformance.protocol.tensor import Tensor
-from conformance.subject.connection import value_of
+from conformance.subject.connection import Connection, value_of
 
 
 class Program:
@@ -54,7 +56,14 @@ class Program:
 class Results:
     """Reading a step that was refused, or that depends on one, raises that refusal."""
 
-    def __init__(self, steps: list[Step], outcomes: list[Outcome], log: list[FunctionCall]) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        steps: list[Step],
+        outcomes: list[Outcome],
+        log: list[FunctionCall],
+    ) -> None:
+        self._connection = connection
         self._steps = steps
         self._outcomes = outcomes
         self._log = log
@@ -72,7 +81,23 @@ class Results:
         return cast(Tensor | None, self._read(position, Tensor | None))
 
     def calls(self, method: str) -> list[FunctionCall]:
-        return [call for call in self._log if call.method == method]
+        self._connection.require_log("function")
+        unsaid = False if self._connection.greeting.abilities is None else None
+        return [
+            msgspec.structs.replace(call, tape_values=unsaid)
+            if call.tape_values is msgspec.UNSET
+            else call
+            for call in self._log
+            if call.method == method
+        ]
+
+    def seen(self, method: str) -> list[FunctionCall]:
+        """The calls, or none if there is no log: for a test whose results speak for themselves."""
+        return self.calls(method) if self.is_logged else []
+
+    @property
+    def is_logged(self) -> bool:
+        return "function" in self._connection.abilities.log
 
     def _read(self, position: int, result: Any) -> object:
         step, outcome = self._steps[position], self._outcomes[position]
