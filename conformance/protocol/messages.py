@@ -38,6 +38,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """What it does beyond the least that the protocol asks: see Feature."""
     abilities: Abilities | None = None
     """Null means all that there are."""
+    code_of: dict[str, str] = {}
+    """By clause id or by area, the library whose code is judged, where that is another one."""
 
 
 class LoadReport(msgspec.Struct, frozen=True):
@@ -57,6 +59,8 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: str = ""
     partial: bool = False
     report: LoadReport | None = None
+    warnings: tuple[str, ...] = ()
+    """What the implementation warned of. A failure that comes with a warning is not silent."""
 
 
 class Reply(Outcome, frozen=True, omit_defaults=True, kw_only=True):
