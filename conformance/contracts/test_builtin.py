@@ -20,17 +20,26 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     model, input, weights = subject.build(network.tree), network.input(), network.weights()
     if len(network.batch) != 1 and attempt(model.forward, input):
         raise Moot("a linear layer takes only a matrix")
+    fresh = model.state_dict()
     state = {
         key: _unlike_a_new_one(value.shape, at) if value.dtype == "float32" else value
-        for at, (key, value) in enumerate(model.state_dict().items())
+        for at, (key, value) in enumerate(fresh.items())
     }
+    if not network.tree.is_tree():  # A shared layer may stand under two keys, which must agree.
+        agreed = {fresh[key]: value for key, value in state.items()}
+        state = {key: agreed[value] for key, value in fresh.items()}
     model.load_state_dict(state)
     if not training:
         model.set_training(False)
     listing = dict(model.named_parameters())
     is_loaded = listing and all(value in state.values() for value in listing.values())
     rely_on(is_loaded, "a load doesn't reach the parameters", "state.round-trip", "state.keys")
+    is_once = len(set(listing.values())) == len(listing)
+    rely_on(is_once, "a shared layer's parameters are listed twice", "param.tied")
     found = model.weighted_gradients(input, weights)
+    trained = {name: value for name, value in listing.items() if found.gradients.get(name)}
+    if len(trained) >= 2 * len(network.layers()):  # The rest are statistics: see register.buffer.
+        listing = trained
 
     def terms(old: Tensor, shift: Array) -> Array:
         """Of the loss, with the input or one parameter shifted."""

@@ -11,6 +11,7 @@ from conformance.protocol.tensor import Tensor
 
 PROTOCOL_VERSION = 1
 MAX_LINE_BYTES = 64 * 2**20
+SAFETENSORS = ".safetensors"
 
 Feature = Literal[
     "packed",  # reads tensors in the packed form
@@ -38,6 +39,8 @@ class Greeting(msgspec.Struct, frozen=True):
     """What it does beyond the least that the protocol asks: see Feature."""
     abilities: Abilities | None = None
     """Null means all that there are."""
+    file_suffix: str = SAFETENSORS
+    """Any other says that its guide loads from files of its own format, which `save_twin` makes."""
     code_of: dict[str, str] = {}
     """By clause id or by area, the library whose code is judged, where that is another one."""
 

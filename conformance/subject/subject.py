@@ -6,6 +6,7 @@ import msgspec
 
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
+from conformance.protocol.messages import SAFETENSORS
 from conformance.protocol.program import Function
 from conformance.protocol.tensor import Shape
 from conformance.subject.connection import Connection
@@ -29,6 +30,11 @@ class Subject:
         self.connection = connection
         self.tolerance = tolerance
         self.ask = connection.ask
+
+    @property
+    def has_own_format(self) -> bool:
+        """Whether its files are ones that the suite can neither read nor write."""
+        return self.connection.greeting.file_suffix != SAFETENSORS
 
     def supports(self, operation: str) -> bool:
         return operation in self.connection.greeting.operations
