@@ -7,6 +7,7 @@ _COMMANDS = {
     "run": ("conformance.runner.sealed", "judge an implementation against SPEC.md"),
     "report": ("conformance.reporting.cli", "show and compare the reports of runs"),
     "smoke": ("conformance.smoke", "find the miswired operations of an adapter"),
+    "needs": ("conformance.runner.needs", "list what each clause needs of an adapter"),
     "surface": ("conformance.surface.cli", "pin a package's public API, or check it"),
 }
 

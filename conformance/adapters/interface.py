@@ -34,6 +34,20 @@ class Adapter:
     code_of: Mapping[str, str] = {}
     """By clause id or by area, the library whose code is judged, where that is another one."""
 
+    kinds: Sequence[str] | None = None
+    """The kinds of node that it builds. For these four, None is all that there are."""
+    ranks: Sequence[int] | None = None
+    sharing: Sequence[str] | None = None
+    """Of "parameters", "modules" and "cycles". If it is immutable, None is none."""
+    logs: Sequence[str] | None = None
+    """The probes' methods that are wired in, so that their calls are logged and can fail."""
+    immutable: bool = False
+    """Whether each method that would change a module gives a new one instead."""
+    children_at_construction: bool = False
+    """Whether `module` takes `probe.children`, in place of getting them through `add_child`."""
+    traces_functions: bool = False
+    """Whether a custom function gets symbols, which `add` and `sum` take and `to_numpy` cannot."""
+
     declares_output_shape: bool = False
     """Whether a custom function can declare its output's shape."""
     file_suffix: str = ".safetensors"
@@ -65,16 +79,20 @@ class Adapter:
         """Forget what earlier cases left behind, such as counters for automatic names."""
 
     def module(self, probe: ModuleProbe) -> Any:
-        """A user-defined module of `probe.kind`, with no children yet."""
+        """A user-defined module of `probe.kind`, with no children unless it takes them now."""
         raise self._no_call("module")
 
     def container(self, kind: str, children: Listing) -> Any:
         """A built-in "list", "sequential" or "dict". `children` can be read only once."""
         raise self._no_call("container")
 
-    def add_child(self, parent: Any, name: str, child: Any) -> None:
+    def add_child(self, parent: Any, name: str, child: Any) -> Any:
         """Give a user-defined module or a container one more child."""
         raise self._no_call("add_child")
+
+    def replace_child(self, parent: Any, name: str, child: Any) -> Any:
+        """If it is immutable, the parent with this child in place of the one of that name."""
+        raise self._no_call("replace_child")
 
     def hooked(self, inner: Any, hook: Hook) -> Any:
         """`inner`, calling `hook(input_shape, output_shape, output_value)` after a forward."""
@@ -101,8 +119,8 @@ class Adapter:
         return getattr(module, name)
 
     def current_child(self, parent: Any, name: str, built: Any) -> Any:
-        """The child to call in a forward. Override if differentiation works on a copy."""
-        return built
+        """The child as the parent has it now, which in a copy is not the one that was built."""
+        return getattr(parent, name) if self.immutable else built
 
     # The methods of Module
 
@@ -112,25 +130,25 @@ class Adapter:
     def named_parameters(self, module: Any) -> Listing:
         raise self._no_call("named_parameters")
 
-    def set_parameter(self, module: Any, name: str, value: Any) -> None:
+    def set_parameter(self, module: Any, name: str, value: Any) -> Any:
         raise self._no_call("set_parameter")
 
     def state_dict(self, module: Any) -> Mapping[str, Any]:
         raise self._no_call("state_dict")
 
-    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> Any:
         raise self._no_call("load_state_dict")
 
-    def set_training(self, module: Any, flag: bool) -> None:
+    def set_training(self, module: Any, flag: bool) -> Any:
         raise self._no_call("set_training")
 
     def training(self, module: Any) -> bool:
         raise self._no_call("training")
 
-    def set_requires_grad(self, module: Any, flag: bool) -> None:
+    def set_requires_grad(self, module: Any, flag: bool) -> Any:
         raise self._no_call("set_requires_grad")
 
-    def freeze(self, module: Any) -> None:
+    def freeze(self, module: Any) -> Any:
         raise self._no_call("freeze")
 
     def requires_grad(self, module: Any) -> bool:
@@ -231,7 +249,7 @@ class Adapter:
         """The implementation's SGD, for the module's parameters."""
         raise self._no_call("optimizer")
 
-    def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
+    def step(self, optimizer: Any, module: Any, gradients: Any) -> Any:
         """One step, with what `backward` gave or with the mapping that `differentiate` gave."""
         raise self._no_call("step")
 
@@ -263,7 +281,7 @@ class Adapter:
         raise self._no_call("save")
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
-        """Load a file, and give what the loader gives."""
+        """Load a file, and give what the loader gives: if it is immutable, the new module."""
         raise self._no_call("load")
 
     def _no_call(self, operation: str) -> Unsupported:

@@ -15,6 +15,7 @@ SHIPPED = {
     "paddle": "PaddleAdapter",
     "flax": "FlaxAdapter",
     "keras": "KerasAdapter",
+    "equinox": "EquinoxAdapter",
     "keras-torch": "KerasTorchAdapter",
 }
 CHOICES = (

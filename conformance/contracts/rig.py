@@ -98,13 +98,16 @@ class Rig:
 
     def load(self, state: State, faults: Faults = (), **options: Any) -> LoadReport | None:
         if self.route == "dict":
-            fit = self._subject.nearest_shape  # The shape under an extra key is beside the point.
-            extra = {k: v.reshaped(fit(v.shape)) for k, v in state.items() if k not in self.before}
+            extra = {k: self._fitted(v) for k, v in state.items() if k not in self.before}
             self.model.load_state_dict(state | extra, faults)
             return None
         with scratch_file(self._subject) as path:
             self.write(path, state)
             return self.model.ask(ops.Load(str(path), faults=faults, **options))
+
+    def _fitted(self, extra: Tensor) -> Tensor:
+        """The shape under an extra key is beside the point."""
+        return extra.reshaped(self._subject.nearest_shape(extra.shape))
 
     def write(self, path: Path, state: State) -> None:
         if not self._subject.has_own_format:
@@ -112,7 +115,7 @@ class Rig:
             return
         tree = twin_holding(self.model.blueprint, self.keys, state)
         for key in (key for key in state if key not in self.before):
-            tree = with_extra(tree, self.keys, key, state[key])
+            tree = with_extra(tree, self.keys, key, self._fitted(state[key]))
         # A blueprint has no values for a built-in layer, so those must be loaded into the twin.
         built_in = without(self.before, *self.keys.values())
         if _forms(built_in) != _forms({key: state[key] for key in built_in if key in state}):
@@ -148,6 +151,7 @@ def _forms(state: State) -> dict[str, object]:
 def save_twin(subject: Subject, tree: Blueprint, path: Path, state: State | None = None) -> None:
     if any(each.dtype != "float32" for each in tree.tensors().values()):
         subject.connection.require_feature("dtypes")
+    tree = subject.buildable(tree)
     # Not a Refused, which a test would take for the refusal of the load.
     if refusal := attempt(subject.ask, ops.SaveTwin(tree, str(path), state and [*state.items()])):
         raise Moot(f"its saver writes no such file: {refusal.message}")

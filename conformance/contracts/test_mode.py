@@ -11,8 +11,15 @@ from conformance.subject.subject import Subject
 EMPTY = [draft(module(kind)) for kind in CONTAINERS]
 # Dropout has a mode and no parameter.
 STATELESS = draft(module("sequential", leaf(), module("sequential", leaf()), leaf(w=(2,))))
+# For a library whose containers have no mode of their own.
+LAYERS_ALONE = draft(module("layer", enc=module("layer", mid=leaf("layer")), dec=leaf("layer")))
 containers = trees(
-    *EMPTY, STATELESS, roots=BUILT_IN_COMPOSITES, mixed_flags=True, extremes=["deep", "named"]
+    *EMPTY,
+    STATELESS,
+    LAYERS_ALONE,
+    roots=BUILT_IN_COMPOSITES,
+    mixed_flags=True,
+    extremes=["deep", "named"],
 )
 
 

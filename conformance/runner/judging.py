@@ -59,7 +59,7 @@ class Judge:
 
     def _judge(self, clause_id: str, stored: StoredCase | None) -> Verdict:
         connection, checks = self._subject.connection, self._checks_of(clause_id)
-        if moot := why_moot(connection, clause_id):
+        if moot := why_moot(connection.greeting, clause_id):
             return Verdict("unsupported", moot, note=connection.greeting.notes.get(clause_id, ""))
         subject = Subject(connection, self._subject.tolerance, clause_id)
         if connection.abilities.ranks is not None:

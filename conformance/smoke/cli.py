@@ -17,6 +17,8 @@ from conformance.subject.subject import Subject
 from conformance.subject.transport import Limits
 
 _STATUSES = ("works", "unsupported", "miswired", "blocked")
+# Adapter's own defaults do these, or nothing shows whether they did anything.
+_WITHOUT_A_LIBRARY = ("leaf", "add", "multiply", "sum", "build", "inspect", "describe", "refusals")
 _MAX_TEXT = 2000
 _ADVICE = (
     "Mend the first miswired operation first. If the library itself behaves as observed, the\n"
@@ -51,9 +53,11 @@ def main(arguments: list[str]) -> int:
         say(f"error: --impl: {inert(str(error))}\n", sys.stderr)
         return 2
     greeting, counts = subject.connection.greeting, Counter[str]()
+    is_begun = False
     try:
         say(one_line(f"{greeting.name} {greeting.version}", 200) + "\n\n", sys.stdout)
-        for finding in _findings(subject):
+        for finding in _findings(Subject(subject.connection, subject.tolerance, "smoke")):
+            is_begun |= finding.status == "works" and finding.name not in _WITHOUT_A_LIBRARY
             counts[finding.status] += 1
             say(f"{finding}\n", sys.stdout)
     finally:
@@ -62,8 +66,8 @@ def main(arguments: list[str]) -> int:
     if counts["miswired"]:
         say(_ADVICE, sys.stdout)
         return 1
-    if not counts["works"]:
-        say("error: no operation is supported, so nothing was checked\n", sys.stderr)
+    if not is_begun:
+        say("error: no call of the library works yet, so nothing was checked\n", sys.stderr)
         return 2
     return 0
 
@@ -78,7 +82,7 @@ def _findings(subject: Subject) -> Iterator[_Finding]:
         causes = [culprit for name, culprit in culprits.items() if name in relied_on]
         if causes and finding.status == "miswired":
             culprits[check.name] = causes[0]
-            finding = _Finding(check.name, "blocked", f"it relies on {causes[0]}")
+            finding = _Finding(check.name, "blocked", f"it relies on {causes[0]}", finding.evidence)
         elif finding.status == "miswired":
             culprits[check.name] = check.name
         yield finding

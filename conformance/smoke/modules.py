@@ -48,6 +48,7 @@ def _build(subject: Subject) -> None:
 @check("inspect")
 def _inspect(subject: Subject) -> None:
     """own_value, own_flag, module"""
+    subject.connection.require("inspect")
     expect("the values by node", subject.build(_FAMILY).values(), _FAMILY.values())
     with suppress(Unjudged):
         expect("a new module's flag", subject.build(_LEAF).flags()[0], True)
@@ -62,7 +63,7 @@ def _named_parameters(subject: Subject) -> None:
 
 @check("set_parameter")
 def _set_parameter(subject: Subject) -> None:
-    """set_parameter"""
+    """set_parameter, and `immutable` if it gives a new module"""
     model = subject.build(_LEAF)
     model.set_parameter(model.names()[0], NEW_W)
     expect("the new value", model.values()[0, "w"], NEW_W)
@@ -81,11 +82,12 @@ def _overwrite(subject: Subject) -> None:
     model = subject.build(_LEAF)
     model.state_dict()
     model.overwrite_held()
+    model.held_state()
 
 
 @check("load_state_dict")
 def _load_state_dict(subject: Subject) -> None:
-    """load_state_dict"""
+    """load_state_dict, and `immutable` if it gives a new module"""
     model = subject.build(_FAMILY)
     keys = model.keys()
     model.load_state_dict({keys[0, "w"]: NEW_W, keys[1, "b"]: Y})
@@ -99,6 +101,7 @@ def _refusals(subject: Subject) -> None:
         model = subject.build(_LEAF)
         with suppress(Refused):  # Accepting is no fault of wiring. Ending in an error is.
             model.load_state_dict(state)
+            model.state_dict()  # A lazy library's error comes only now.
 
 
 @check("setting_parameter")
@@ -192,10 +195,12 @@ def _forward(subject: Subject) -> None:
 @check("gradients", "forward", "backward")
 def _gradients(subject: Subject) -> None:
     """gradients_by_name or differentiate, parameter_var, current_child"""
-    found = subject.build(_FAMILY).gradients(X)
-    expect("the input's gradient", found.input_gradient, Tensor.of([4, 4]))
+    model = subject.build(_FAMILY)
     expected = _unordered([Tensor.of(4 * W.array()), Tensor.of(2 * B.array())])
-    expect("the parameters' gradients", _unordered(found.gradients.values()), expected)
+    for when in ("", ", with none left from the last call"):
+        found = model.gradients(X)
+        expect(f"the input's gradient{when}", found.input_gradient, Tensor.of([4, 4]))
+        expect(f"the parameters' gradients{when}", _unordered(found.gradients.values()), expected)
     with suppress(Unjudged):
         found = subject.build(_FROZEN).gradients(X)
         expect("the gradients of a frozen module", _unordered(found.gradients.values()), [])
@@ -261,12 +266,25 @@ def _register(subject: Subject) -> None:
     _expect_listed(model, W, B)
 
 
+@check("train", "gradients")
+def _train(subject: Subject) -> None:
+    """optimizer, step"""
+    model = subject.build(_LEAF)
+    model.optimizer(0.25)
+    for share in (0.5, 0.25):
+        model.train(X, Tensor.of(1))
+        expect("w, which each step halves", model.values()[0, "w"], Tensor.of(W.array() * share))
+
+
 @check("save", "state_dict")
 def _save(subject: Subject) -> None:
     """save"""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "saved.safetensors")
+        path = Path(folder, "saved" + subject.connection.greeting.file_suffix)
         subject.build(_LEAF).ask(ops.Save(str(path)))
+        if subject.has_own_format:
+            expect(f"whether {path.name} exists", path.exists(), True)
+            return
         try:
             saved = safetensors.numpy.load(path.read_bytes())
         except (OSError, safetensors.SafetensorError) as error:
@@ -277,9 +295,14 @@ def _save(subject: Subject) -> None:
 @check("load", "load_state_dict")
 def _load(subject: Subject) -> None:
     """load"""
-    model = subject.build(_LEAF)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "given.safetensors")
-        safetensors.numpy.save_file({model.keys()[0, "w"]: NEW_W.array()}, path)
+        path = Path(folder, "given" + subject.connection.greeting.file_suffix)
+        if subject.has_own_format:
+            twin = _LEAF.replace(0, parameters=(Parameter("w", NEW_W),))
+            subject.build(twin).ask(ops.Save(str(path)))
+        model = subject.build(_LEAF)
+        key = model.keys()[0, "w"]
+        if not subject.has_own_format:
+            safetensors.numpy.save_file({key: NEW_W.array()}, path)
         model.ask(ops.Load(str(path)))
-    expect("the loaded value", model.values()[0, "w"], NEW_W)
+        expect("the loaded value", model.values()[0, "w"], NEW_W)

@@ -17,7 +17,7 @@ check = CHECKS.add
 @check("leaf")
 def _leaf(subject: Subject) -> None:
     """from_numpy, to_numpy, new_tape, leaf, value"""
-    for tensor in (W, Tensor.of(3)):
+    for tensor in (W, Tensor.of(3).reshaped(subject.nearest_shape(()))):
         program = Program()
         value = program.value(program.leaf(tensor))
         expect("the value that went in", subject.run(program).value(value), tensor)
@@ -57,16 +57,22 @@ def _backward(subject: Subject) -> None:
     gradients = program.backward(loss)
     asked = [program.gradient(gradients, x), program.gradient(gradients, y)]
     expect("the gradients of sum(x * y)", [*map(subject.run(program).gradient, asked)], [Y, X])
+    again = program.gradient(program.backward(program.sum(x)), x)
+    with suppress(Refused, Unjudged):  # Not every library keeps its leaves for another pass.
+        found = subject.run(program).gradient(again)
+        expect(
+            "the gradient of sum(x), with none left from the last pass", found, Tensor.of([1, 1])
+        )
 
 
-@check("gradient")
+@check("gradient", "backward")
 def _no_gradient(subject: Subject) -> None:
     """gradient, leaf"""
-    program, _, y, loss = _dot(y_tracked=False)
+    program, x, y, loss = _dot(y_tracked=False)
     gradients = program.backward(loss)
-    asked = program.gradient(gradients, y)
+    of_x, asked = (program.gradient(gradients, leaf) for leaf in (x, y))
     results = subject.run(program)
-    results.done(gradients)
+    expect("a tracked leaf's gradient", results.gradient(of_x), Y)
     # Where gradients are taken of a function, there is nothing to ask.
     with suppress(Refused, Unjudged):
         expect("an untracked leaf's gradient", results.gradient(asked), None)
@@ -89,7 +95,10 @@ def _reset(subject: Subject) -> None:
     """reset"""
     program = _dot()[0]
     reset = program.step("reset")
-    subject.run(program).done(reset)
+    value = program.value(program.leaf(X))
+    results = subject.run(program)
+    results.done(reset)
+    expect("a leaf after the reset", results.value(value), X)
 
 
 @check("custom")
@@ -105,7 +114,7 @@ def _custom(subject: Subject) -> None:
     result = Tensor.of(B.array() + X.array().sum() + W.array().sum())
     expect("what forward gave", results.value(value), result)
     found = [*map(results.gradient, asked)]
-    for call in results.calls("backward"):
+    for call in results.seen("backward"):
         given = call.inputs, call.out_value, call.upstream
         expect("backward's inputs, output and upstream", given, ((X, W), result, Y))
         expect("backward's mask", call.mask or (True, True), (True, True))

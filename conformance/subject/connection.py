@@ -7,7 +7,7 @@ from typing import Any, NoReturn, cast
 import msgspec
 
 from conformance.protocol import codec
-from conformance.protocol.abilities import EVERYTHING, Watched
+from conformance.protocol.abilities import EVERYTHING, Abilities, Watched
 from conformance.protocol.blueprint import Call
 from conformance.protocol.messages import PROTOCOL_VERSION, Feature, Greeting, Outcome, Reply
 from conformance.protocol.operations import Operation, Value
@@ -40,7 +40,10 @@ class Connection:
         """The operations asked for since this was last cleared."""
         self.trace = Trace()
         self.greeting = self._start()
-        self.abilities = self.greeting.abilities or EVERYTHING
+
+    @property
+    def abilities(self) -> Abilities:
+        return self.greeting.abilities or EVERYTHING
 
     def ask(self, request: Operation[Value]) -> Value:
         """The operation's value. Any other ending is an exception."""
@@ -78,21 +81,26 @@ class Connection:
 
     def require_feature(self, feature: Feature) -> None:
         if not self.has(feature):
-            raise Unjudged(f"the bridge of {self.greeting.name} lacks the feature {feature!r}")
+            raise Unjudged(
+                f"the bridge of {self.greeting.name} lacks the feature {feature!r}",
+                ("features", feature),
+            )
 
     def require_log(self, method: Watched) -> None:
         if method not in self.abilities.log:
-            raise Unjudged(f"{self.greeting.name} gives no log of {method}")
+            raise Unjudged(f"{self.greeting.name} gives no log of {method}", ("log", method))
 
     def require_fault(self, method: Watched) -> None:
         if method not in self.abilities.faults:
-            raise Unjudged(f"{self.greeting.name} takes no injected fault in {method}")
+            raise Unjudged(
+                f"{self.greeting.name} takes no injected fault in {method}", ("faults", method)
+            )
 
     def require(self, operation: str) -> None:
         greeting = self.greeting
         if operation not in greeting.operations:
             default = f"{greeting.name} has no call for {operation}"
-            raise Unjudged(greeting.unsupported.get(operation, default))
+            raise Unjudged(greeting.unsupported.get(operation, default), ("operations", operation))
         self.used.add(operation)
 
     def close(self) -> None:

@@ -2,6 +2,9 @@
 
 from conformance.protocol.messages import Outcome
 
+Need = tuple[str, str]
+"""What a greeting lacks: the field that would have it, and its name."""
+
 
 class Violation(Exception):
     """The implementation departs from the clause.
@@ -44,6 +47,10 @@ class Fatal(Crash):
 
 class Unjudged(Exception):
     """This case says nothing about this implementation. The message says why."""
+
+    def __init__(self, message: str, need: Need | None = None) -> None:
+        super().__init__(message)
+        self.need = need
 
 
 class Moot(Unjudged):

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 
 import msgspec
 
-from conformance.protocol.abilities import Abilities, Sharing
+from conformance.protocol.abilities import EVERYTHING, Abilities, Sharing
 from conformance.protocol.blueprint import CONTAINERS, Blueprint, Node
+from conformance.protocol.messages import Greeting
 from conformance.protocol.tensor import Shape
 from conformance.subject.connection import Connection
 from conformance.subject.endings import Unfit
 
 # In these, a layer in a container's place would get a verdict that is not about the container.
-_ABOUT_CONTAINERS = ("container.", "param.type-name", "state.history")
+_ABOUT_CONTAINERS = ("container.", "param.type-name", "state.history", "smoke")
 _AFTER_A_FAILURE = (
     *("load.checks-first", "load.rollback", "load.full-restore", "load.original-error"),
     *("checkpoint.load-atomic", "freeze.rollback", "freeze.original-error", "freeze.precheck"),
@@ -32,14 +33,12 @@ _SHARED: dict[Sharing, str] = {
 }
 
 
-def why_moot(connection: Connection, clause_id: str) -> str | None:
+def why_moot(greeting: Greeting, clause_id: str) -> str | None:
     """Why no case of a clause can arise."""
-    abilities, name = connection.abilities, connection.greeting.name
+    abilities, name = greeting.abilities or EVERYTHING, greeting.name
     for clauses, reason in _MOOT_IF_IMMUTABLE.items():
         if abilities.immutable and clause_id.startswith(clauses):
             return f"moot, since the modules of {name} are immutable: {reason}"
-    if clause_id.startswith("container.") and set(abilities.kinds).isdisjoint(CONTAINERS):
-        return f"{name} builds no container"
     return None
 
 
@@ -66,11 +65,13 @@ def buildable(connection: Connection, tree: Blueprint, clause_id: str) -> Bluepr
     """The tree, with a layer for each probe and container that the subject doesn't build."""
     abilities, name = connection.abilities, connection.greeting.name
     require_ranks(connection, (p.value.shape for n in tree.nodes for p in n.parameters + n.buffers))
+    if clause_id.startswith("container.") and set(abilities.kinds).isdisjoint(CONTAINERS):
+        raise Unfit(f"{name} builds no container", ("kinds", "sequential"))
     if not abilities.buffers and any(node.buffers for node in tree.nodes):
-        raise Unfit(f"{name} builds no buffer")
+        raise Unfit(f"{name} builds no buffer", ("abilities", "buffers"))
     for sharing, words in _SHARED.items():
         if sharing not in abilities.sharing and _shares(tree, sharing):
-            raise Unfit(f"{name} builds no {words}")
+            raise Unfit(f"{name} builds no {words}", ("sharing", sharing))
     return Blueprint(tuple(_stand_in(connection, node, clause_id) for node in tree.nodes))
 
 
@@ -96,4 +97,6 @@ def _stand_in(connection: Connection, node: Node, clause_id: str) -> Node:
         if node.kind in CONTAINERS and not clause_id.startswith(_ABOUT_CONTAINERS):
             is_run = not operations.keys().isdisjoint(("forward", "gradients", "train"))
             return msgspec.structs.replace(node, kind="layer", trait="relaying" if is_run else None)
-    raise Unfit(f"{connection.greeting.name} builds no node of the kind {node.kind!r}")
+    raise Unfit(
+        f"{connection.greeting.name} builds no node of the kind {node.kind!r}", ("kinds", node.kind)
+    )

@@ -9,7 +9,7 @@ from conformance.protocol.tensor import Tensor
 from conformance.subject.connection import Connection
 from conformance.subject.endings import AdapterError, Refused, Unjudged
 
-_ANSWERED = ("leaf", "add", "multiply", "sum", "custom", "value", "backward", "gradient")
+STEPS = ("leaf", "add", "multiply", "sum", "custom", "value", "backward", "gradient")
 
 
 class GraphRunner:
@@ -26,7 +26,7 @@ class GraphRunner:
 
     def run(self) -> RunResult:
         for step in self._steps:
-            if step.op not in _ANSWERED or step.tape or step.overwrite or step.reuses is not None:
+            if step.op not in STEPS or step.tape or step.overwrite or step.reuses is not None:
                 raise Unjudged(self._no_tape)
         if any(function.writes or function.reenters for function in self._functions):
             raise Unjudged(self._no_tape)

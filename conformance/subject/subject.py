@@ -46,9 +46,12 @@ class Subject:
         """Those that a tensor of the subject's can have."""
         return list(filter(self.connection.abilities.has_rank, shapes))
 
+    def buildable(self, blueprint: Blueprint) -> Blueprint:
+        return buildable(self.connection, blueprint, self._clause_id)
+
     def build(self, blueprint: Blueprint) -> Model:
         connection = self.connection
-        sent = buildable(connection, blueprint, self._clause_id)
+        sent = self.buildable(blueprint)
         for node in sent.nodes:
             if node.trait == "relaying":
                 connection.require_feature("relaying")

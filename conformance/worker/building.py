@@ -1,7 +1,7 @@
 """Builds a blueprint from the implementation's own classes."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
@@ -43,22 +43,64 @@ class Workbench:
         self.assigned: dict[Slot, tuple[Item, Any]] = {}
         self.optimizer: Any = None
         self._parameters: dict[Slot, Any] = {}
+        self._edges: list[dict[str, int]] = []
 
     def build(self, blueprint: Blueprint) -> None:
         self.blueprint, self.modules, self.probes, self._parameters = blueprint, {}, {}, {}
         self.adapter.start_case()
         nodes = blueprint.nodes
+        self._edges = [dict(node.children) for node in nodes]
         if any(node.spares or node.mutable_children is not None for node in nodes) and (
             not overrides(self.adapter, "children_mut")
         ):
             raise Unsupported(f"{self.adapter.name} has no call for children_mut")
-        unlinked = [number for number in reversed(range(len(nodes))) if not self._make(number)]
+        unlinked = []
+        for number in reversed(range(len(nodes))):
+            if not self._make(number):
+                unlinked.append(number)
+            if unlinked and self.adapter.immutable:  # It must be whole before its parent takes it.
+                self._link(unlinked.pop())
         for number in unlinked:
-            node = nodes[number]
-            for name, child in self.resolve(node.children):
-                self.adapter.add_child(self.modules[number], name, child)
-            if number in self.probes:
-                self.probes[number].link(node.children, node.mutable_children)
+            self._link(number)
+
+    def change(self, number: int, method: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a method that changes a node. If it gives a new model, that becomes the node."""
+        result = method(self.modules[number], *arguments)
+        if self.adapter.immutable:
+            self.replace(number, result)
+        return result
+
+    def replace(self, number: int, module: Any) -> None:
+        """Put a new module in a node's place, in its ancestors too, and read its descendants."""
+        if module is None:
+            raise TypeError("the adapter is immutable, so this method must give the new module")
+        modules, child = self.modules | {number: module}, number
+        for parent in reversed(range(len(self._edges))):
+            for name in (name for name, at in self._edges[parent].items() if at == child):
+                modules[parent] = self.adapter.replace_child(modules[parent], name, modules[child])
+                child = parent
+                break
+        pending = [child]
+        for parent in pending:
+            for name, at in self._edges[parent].items():
+                modules[at] = self.adapter.current_child(modules[parent], name, modules[at])
+                pending.append(at)
+        self.modules = modules
+
+    def insert(self, number: int, name: str, child: int) -> None:
+        result = self.adapter.add_child(self.modules[number], name, self.modules[child])
+        if self.adapter.immutable:
+            self._edges[number][name] = child
+            self.replace(number, result)
+
+    def _link(self, number: int) -> None:
+        node = self.blueprint.nodes[number]
+        for name, child in self.resolve(node.children):
+            result = self.adapter.add_child(self.modules[number], name, child)
+            if self.adapter.immutable:
+                self.modules[number] = result
+        if number in self.probes:
+            self.probes[number].link(node.children, node.mutable_children)
 
     def resolve(self, edges: tuple[Edge, ...]) -> list[tuple[str, Any]]:
         return [(name, self.modules[number]) for name, number in edges]
@@ -78,7 +120,9 @@ class Workbench:
     def layer_parameter(self, number: int, parameter: Parameter) -> Any:
         slot = parameter.tied_to or (number, parameter.name)
         if slot not in self._parameters:
-            self._parameters[slot] = self.adapter.parameter(self.tensor(parameter))
+            adapter, tensor = self.adapter, self.tensor(parameter)
+            is_plain = adapter.kinds is not None and not overrides(adapter, "parameter")
+            self._parameters[slot] = tensor if is_plain else adapter.parameter(tensor)
         return self._parameters[slot]
 
     def tensor(self, parameter: Parameter) -> Any:
@@ -110,8 +154,10 @@ class Workbench:
         elif node.kind == "batchnorm":
             module = adapter.batchnorm(*node.features)
         else:
-            linked = False
+            linked = adapter.children_at_construction
             self.probes[number] = Probe(self, number)
+            if linked:
+                self.probes[number].link(node.children, node.mutable_children)
             module = adapter.module(self.probes[number])
         self.modules[number] = module
         return linked

@@ -22,7 +22,7 @@ def save_twin(bench: Workbench, request: ops.SaveTwin) -> None:
     apart.build(request.blueprint)
     if request.state is not None:
         state = {key: native(adapter, value) for key, value in request.state}
-        adapter.load_state_dict(apart.modules[0], state)
+        apart.change(0, adapter.load_state_dict, state)
     adapter.save(apart.modules[0], request.path)
 
 
@@ -43,5 +43,7 @@ def save_short(bench: Workbench, request: ops.SaveShort) -> None:
 
 @serves("load")
 def load(bench: Workbench, request: ops.Load) -> LoadReport | None:
-    module, ignore = bench.modules[request.node], list(request.ignore)
-    return observing.load_report(bench.adapter.load(module, request.path, request.rename, ignore))
+    options = request.rename, list(request.ignore)
+    return observing.load_report(
+        bench.change(request.node, bench.adapter.load, request.path, *options)
+    )

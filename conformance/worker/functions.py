@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,9 @@ class ScriptedFunction:
 
     def forward(self, inputs: Sequence[Any]) -> Any:
         self._wait_for_other_threads()
+        if self._adapter.traces_functions:
+            self._fail_once("forward")
+            return inputs[0] if self._script.echoes else self._traced(self._script.output, inputs)
         call = FunctionCall(
             "forward",
             self._number,
@@ -64,6 +68,11 @@ class ScriptedFunction:
         self, inputs: Sequence[Any], out_value: Any, upstream: Any, mask: Sequence[bool] | None
     ) -> list[Any]:
         self._wait_for_other_threads()
+        if self._adapter.traces_functions:
+            self._fail_once("backward")
+            if self._script.echoes:
+                return [upstream] * len(inputs)
+            return [each and self._traced(each, [upstream]) for each in self._script.gradients]
         arguments = [*inputs, out_value, upstream]
         *observed_inputs, observed_output, observed_upstream = map(self._observe, arguments)
         call = FunctionCall(
@@ -114,6 +123,11 @@ class ScriptedFunction:
         if self._script.fails == method and not self._has_failed:
             self._has_failed = True
             raise probe_error(self._script.error)(function_fault_message(method))
+
+    def _traced(self, base: Tensor, symbols: Sequence[Any]) -> Any:
+        """As _raised_by, in the implementation's own arithmetic."""
+        adapter = self._adapter
+        return reduce(adapter.add, map(adapter.sum, symbols), native(adapter, base))
 
     def _raised_by(self, base: Tensor, others: Sequence[Tensor]) -> Any:
         with np.errstate(all="ignore"):

@@ -42,7 +42,7 @@ def named_parameters(bench: Workbench, request: ops.NamedParameters) -> Named:
 @serves("set_parameter")
 def set_parameter(bench: Workbench, request: ops.SetParameter) -> None:
     value = native(bench.adapter, request.value)
-    bench.adapter.set_parameter(bench.modules[request.node], request.name, value)
+    bench.change(request.node, bench.adapter.set_parameter, request.name, value)
 
 
 @serves("state_dict")
@@ -60,12 +60,12 @@ def load_state_dict(bench: Workbench, request: ops.LoadStateDict) -> None:
         state = {key: natives[value] for key, value in request.state}
     if request.hold:
         bench.held = dict(state)
-    bench.adapter.load_state_dict(bench.modules[request.node], state)
+    bench.change(request.node, bench.adapter.load_state_dict, state)
 
 
 @serves("set_training")
 def set_training(bench: Workbench, request: ops.SetTraining) -> None:
-    bench.adapter.set_training(bench.modules[request.node], request.flag)
+    bench.change(request.node, bench.adapter.set_training, request.flag)
 
 
 @serves("training")
@@ -75,12 +75,12 @@ def training(bench: Workbench, request: ops.Training) -> bool:
 
 @serves("set_requires_grad")
 def set_requires_grad(bench: Workbench, request: ops.SetRequiresGrad) -> None:
-    bench.adapter.set_requires_grad(bench.modules[request.node], request.flag)
+    bench.change(request.node, bench.adapter.set_requires_grad, request.flag)
 
 
 @serves("freeze")
 def freeze(bench: Workbench, request: ops.Freeze) -> None:
-    bench.adapter.freeze(bench.modules[request.node])
+    bench.change(request.node, bench.adapter.freeze)
 
 
 @serves("requires_grad")
@@ -120,7 +120,7 @@ def describe(bench: Workbench, request: ops.Describe) -> None:
 
 @serves("add_child")
 def insert(bench: Workbench, request: ops.Insert) -> None:
-    bench.adapter.add_child(bench.modules[request.node], request.name, bench.modules[request.child])
+    bench.insert(request.node, request.name, request.child)
 
 
 @serves("forward")

@@ -4,13 +4,14 @@ import functools
 import importlib
 import math
 import operator
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
 
 from conformance.adapters.interface import Adapter
 from conformance.adapters.package import PackageAdapter
 from conformance.protocol import codec
+from conformance.protocol.abilities import EVERYTHING, Abilities
 from conformance.protocol.messages import PROTOCOL_VERSION, Feature, Greeting, Reply
 from conformance.protocol.operations import OPERATIONS
 from conformance.worker.building import Workbench
@@ -24,6 +25,24 @@ for _group in ("modules", "objects", "training", "files"):
 
 _WITH_DEFAULTS = ("describe", "leaf", "add", "multiply", "sum", "value")
 _decode_request = codec.decoder(functools.reduce(operator.or_, OPERATIONS.values())).decode
+
+
+def _abilities(adapter: Adapter) -> Abilities:
+    """Unchecked: the suite checks them as it reads the greeting."""
+    sharing: Any = () if adapter.immutable else ("parameters", "modules", "cycles")
+    if adapter.children_at_construction:
+        sharing = sharing[:2]
+    logs: Any = EVERYTHING.log if adapter.logs is None else tuple(adapter.logs)
+    kinds: Any = EVERYTHING.kinds if adapter.kinds is None else tuple(adapter.kinds)
+    return Abilities(
+        kinds,
+        None if adapter.ranks is None else tuple(adapter.ranks),
+        buffers=True,
+        sharing=sharing if adapter.sharing is None else adapter.sharing,
+        log=tuple(each for each in logs if each != "function" or not adapter.traces_functions),
+        faults=logs,
+        immutable=adapter.immutable,
+    )
 
 
 class Server:
@@ -45,7 +64,11 @@ class Server:
             features.remove("claims_interface")
         version, notes, code_of = str(adapter.version), dict(adapter.notes), dict(adapter.code_of)
         greeting = Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
-        own = {"code_of": code_of, "file_suffix": adapter.file_suffix}
+        own = {
+            "code_of": code_of,
+            "file_suffix": adapter.file_suffix,
+            "abilities": _abilities(adapter),
+        }
         return codec.encode(msgspec.structs.replace(greeting, **own))
 
     def answer(self, line: bytes) -> bytes:

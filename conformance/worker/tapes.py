@@ -12,7 +12,7 @@ from conformance.adapters.errors import Impossible, Malformed, Unsupported
 from conformance.adapters.interface import Adapter, overrides
 from conformance.protocol import operations as ops
 from conformance.protocol.messages import Outcome, RunResult
-from conformance.protocol.program import FunctionCall, Step
+from conformance.protocol.program import FunctionCall, Step, leading_to
 from conformance.worker import observing
 from conformance.worker.building import Workbench
 from conformance.worker.functions import ScriptedFunction
@@ -39,6 +39,8 @@ def run(bench: Workbench, request: ops.Run) -> RunResult:
         needs_shape = script.declared_shape is not None or script.fails == "output_shape"
         if needs_shape and not adapter.declares_output_shape:
             raise Impossible(f"a custom function of {adapter.name} declares no output shape")
+        if adapter.traces_functions and (script.writes or script.reenters):
+            raise Unsupported(f"{adapter.name} traces a custom function, which so has no effects")
         reenter = interpreters[0].reenter
         probe = ScriptedFunction(adapter, number, script, log, len(programs), reenter)
         natives.append(adapter.function(probe))
@@ -159,14 +161,10 @@ class FunctionalInterpreter(Interpreter):
     def _differentiate(self, loss: int) -> dict[int, Any]:
         steps = self._steps[: loss + 1]
         leaves = [at for at, step in enumerate(steps) if step.op == "leaf" and step.tracked]
-        needed = {loss}
-        for position in reversed(range(len(steps))):
-            if position in needed:
-                needed.update(steps[position].inputs)
 
         def replay(*arguments: Any) -> Any:
             values = self._results | dict(zip(leaves, arguments, strict=True))
-            for position in sorted(needed):
+            for position in leading_to(steps, loss):
                 if (step := steps[position]).op != "leaf":
                     values[position] = self._perform(step, [values[at] for at in step.inputs])
             return values[loss]

@@ -77,13 +77,17 @@ def train(bench: Workbench, request: ops.Train) -> None:
         loss = forward.loss(forward.run(forward.module, forward.input))
         found = adapter.backward(forward.tape, loss)
     if request.freezing is not None:
-        adapter.set_requires_grad(bench.modules[request.freezing], False)
-    adapter.step(bench.optimizer, forward.module, found)
+        bench.change(request.freezing, adapter.set_requires_grad, False)
+    bench.change(0, lambda module: adapter.step(bench.optimizer, module, found))
 
 
 @serves("copy")
 def copy(bench: Workbench, request: ops.Copy) -> None:
     adapter = bench.adapter
+    if adapter.immutable:
+        bench.kept = bench.modules
+        bench.change(0, adapter.copy, request.how)
+        return
     numbers = {id(module): number for number, module in bench.modules.items()}
     copies = {0: adapter.copy(bench.modules[0], request.how)}
     # By pairs, since an implementation may put modules of its own between the nodes.

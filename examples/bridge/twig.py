@@ -1,0 +1,37 @@
+"""Twig, a made-up library for minimal.py. Its loader checks each shape only as it comes to it."""
+
+from dataclasses import dataclass
+
+
+class Error(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Array:
+    shape: list[int]
+    items: list[float | str]
+
+
+@dataclass
+class Module:
+    weights: dict[str, Array]
+    parts: dict[str, "Module"]
+
+    def dump(self) -> dict[str, Array]:
+        return {key: weights[name] for key, (weights, name) in self._places().items()}
+
+    def restore(self, arrays: dict[str, Array]) -> None:
+        places = self._places()
+        if wrong := arrays.keys() ^ places.keys():
+            raise Error(f"missing or unknown: {', '.join(sorted(wrong))}")
+        for key, (weights, name) in places.items():
+            if arrays[key].shape != weights[name].shape:
+                raise Error(f"{key} cannot take the shape {arrays[key].shape}")
+            weights[name] = arrays[key]
+
+    def _places(self) -> dict[str, tuple[dict[str, Array], str]]:
+        places = {name: (self.weights, name) for name in self.weights}
+        for prefix, part in self.parts.items():
+            places |= {f"{prefix}.{key}": place for key, place in part._places().items()}
+        return places
