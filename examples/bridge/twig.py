@@ -1,6 +1,8 @@
 """Twig, a made-up library for minimal.py. Its loader checks each shape only as it comes to it."""
 
+import json
 from dataclasses import dataclass
+from pathlib import Path
 
 
 class Error(Exception):
@@ -29,6 +31,16 @@ class Module:
             if arrays[key].shape != weights[name].shape:
                 raise Error(f"{key} cannot take the shape {arrays[key].shape}")
             weights[name] = arrays[key]
+
+    def save(self, path: str) -> None:
+        Path(path).write_text(json.dumps(self.dump(), default=vars))
+
+    def load(self, path: str) -> None:
+        try:
+            stored = json.loads(Path(path).read_text())
+        except ValueError as error:
+            raise Error(f"{path} is damaged") from error
+        self.restore({key: Array(**fields) for key, fields in stored.items()})
 
     def _places(self) -> dict[str, tuple[dict[str, Array], str]]:
         places = {name: (self.weights, name) for name in self.weights}
