@@ -19,7 +19,7 @@ from conformance.contracts.expecting import attempt, expect_equal, expect_refuse
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint, Faults
 from conformance.protocol.messages import LoadReport
-from conformance.protocol.tensor import Array, Tensor
+from conformance.protocol.tensor import Array, Shape, Tensor
 from conformance.subject.endings import Moot, Refused, SetAside, Unjudged, Violation
 from conformance.subject.model import Model, State
 from conformance.subject.subject import Subject
@@ -56,10 +56,13 @@ class Rig:
     def rebuild(self, tree: Blueprint) -> None:
         """A twin with the same keys, whose values need not tell them apart."""
         self.model = self._subject.build(tree)
+        self.model.known_keys = self.keys
         self.before = self.held()
 
     def held(self) -> State:
         """The state, read directly wherever a probe holds it."""
+        if not self._subject.supports("inspect"):
+            return self.model.state_dict()
         found = self.model.values()
         read = {key: found[slot] for slot, key in self.keys.items()}
         return read if len(read) == len(self.before) else self.model.state_dict() | read
@@ -81,6 +84,11 @@ class Rig:
         if self.uses_twins:
             raise Moot("the suite can give any key it likes only to a safetensors file")
 
+    def possible(self, shapes: list[Shape]) -> list[Shape]:
+        """A safetensors file can hold a tensor of any rank, whatever the subject's own can be."""
+        is_any = self.route == "file" and not self.uses_twins
+        return shapes if is_any else self._subject.possible(shapes)
+
     def renewed(self, turn: int = 1) -> State:
         """A sound state in which every value is new."""
         return {key: other(value, turn) for key, value in self.before.items()}
@@ -90,11 +98,16 @@ class Rig:
 
     def load(self, state: State, faults: Faults = (), **options: Any) -> LoadReport | None:
         if self.route == "dict":
-            self.model.load_state_dict(state, faults)
+            extra = {k: self._fitted(v) for k, v in state.items() if k not in self.before}
+            self.model.load_state_dict(state | extra, faults)
             return None
         with scratch_file(self._subject) as path:
             self.write(path, state)
             return self.model.ask(ops.Load(str(path), faults=faults, **options))
+
+    def _fitted(self, extra: Tensor) -> Tensor:
+        """The shape under an extra key is beside the point."""
+        return extra.reshaped(self._subject.nearest_shape(extra.shape))
 
     def write(self, path: Path, state: State) -> None:
         if not self._subject.has_own_format:
@@ -102,7 +115,7 @@ class Rig:
             return
         tree = twin_holding(self.model.blueprint, self.keys, state)
         for key in (key for key in state if key not in self.before):
-            tree = with_extra(tree, self.keys, key, state[key])
+            tree = with_extra(tree, self.keys, key, self._fitted(state[key]))
         # A blueprint has no values for a built-in layer, so those must be loaded into the twin.
         built_in = without(self.before, *self.keys.values())
         if _forms(built_in) != _forms({key: state[key] for key in built_in if key in state}):
@@ -138,6 +151,7 @@ def _forms(state: State) -> dict[str, object]:
 def save_twin(subject: Subject, tree: Blueprint, path: Path, state: State | None = None) -> None:
     if any(each.dtype != "float32" for each in tree.tensors().values()):
         subject.connection.require_feature("dtypes")
+    tree = subject.buildable(tree)
     # Not a Refused, which a test would take for the refusal of the load.
     if refusal := attempt(subject.ask, ops.SaveTwin(tree, str(path), state and [*state.items()])):
         raise Moot(f"its saver writes no such file: {refusal.message}")
