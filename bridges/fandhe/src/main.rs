@@ -8,44 +8,31 @@ mod functions;
 mod greeting;
 mod layers;
 mod model;
-mod outcome;
 mod probes;
-mod protocol;
 mod tapes;
 mod tensor;
 
-use std::io::{self, Write};
-
+use bridge_protocol::{Answer, Bridge, Call, Fault, Stop, Task, with_room};
 use fandhe_ai::interop::safetensors::{load_safetensors_f32, save_safetensors_f32};
 use fandhe_ai::nn::{ForwardHooked, Module, ModuleDict, ModuleList, Sequential};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::model::Model;
-use crate::outcome::{Answer, Stop, attempt};
-use crate::protocol::{Reply, Request, Task};
+use crate::tensor::native;
 
-fn main() -> io::Result<()> {
-    outcome::record_panics();
-    let mut stdout = io::stdout().lock();
-    writeln!(stdout, "{}", greeting::greeting())?;
-    let mut model = Model::default();
-    for line in io::stdin().lines() {
-        let request: Value = serde_json::from_str(&line?)?;
-        let outcome = attempt(|| {
-            let Request { faults, task } = Request::deserialize(&request)
-                .map_err(|error| Stop::BridgeBug(format!("cannot read the request: {error}")))?;
-            model.arm(faults)?;
-            perform(&mut model, task)
-        });
-        let reply = Reply {
-            id: request["id"].clone(),
-            outcome: outcome.into(),
-            log: model.take_log(),
-        };
-        writeln!(stdout, "{}", serde_json::to_string(&reply)?)?;
+fn main() -> std::io::Result<()> {
+    bridge_protocol::serve(greeting::greeting(), Model::default())
+}
+
+impl Bridge for Model {
+    fn perform(&mut self, task: Task, faults: Vec<Fault>) -> Answer {
+        self.arm(faults)?;
+        perform(self, task)
     }
-    Ok(())
+
+    fn take_log(&mut self) -> Vec<Call> {
+        self.forest.case.plan.take_log()
+    }
 }
 
 fn perform(model: &mut Model, task: Task) -> Answer {
@@ -54,7 +41,7 @@ fn perform(model: &mut Model, task: Task) -> Answer {
         Task::Inspect => json!(model.inspect()),
         Task::NamedParameters { node } => tensor::listing(model.get(node)?.named_parameters()),
         Task::SetParameter { node, name, value } => {
-            json!(model.get_mut(node)?.set_parameter(&name, value.0)?)
+            json!(model.get_mut(node)?.set_parameter(&name, native(&value))?)
         }
         Task::StateDict { node } => {
             model.held = model.get(node)?.state_dict();
@@ -62,7 +49,7 @@ fn perform(model: &mut Model, task: Task) -> Answer {
         }
         Task::LoadStateDict { node, state, hold } => {
             let state = match state {
-                Some(pairs) => pairs.into_iter().map(|(key, t)| (key, t.0)).collect(),
+                Some(pairs) => pairs.into_iter().map(|(key, t)| (key, native(&t))).collect(),
                 None => model.held.clone(),
             };
             if hold {
@@ -71,7 +58,7 @@ fn perform(model: &mut Model, task: Task) -> Answer {
             json!(model.get_mut(node)?.load_state_dict(state)?)
         }
         Task::HeldState => tensor::listing(&model.held),
-        Task::OverwriteHeld => json!(model.held.values_mut().try_for_each(tensor::overwrite)?),
+        Task::OverwriteHeld => json!(model.held.values_mut().for_each(tensor::overwrite)),
         Task::SetTraining { node, flag } => json!(model.get_mut(node)?.set_training(flag)),
         Task::Training { node } => json!(model.get(node)?.training()),
         Task::SetRequiresGrad { node, flag } => {
@@ -86,28 +73,25 @@ fn perform(model: &mut Model, task: Task) -> Answer {
         Task::TypeName { node } => json!(model.get(node)?.type_name()),
         Task::Describe { node } => json!(fandhe_ai::nn::summary(model.get(node)?)),
         Task::Insert { node, name, child } => json!(model.insert(node, name, child)?),
-        Task::Forward { node, input } => model.forward(node, &input.0)?,
-        Task::Gradients {
-            node,
-            input,
-            flag_between,
-            again,
-        } => model.gradients(node, &input.0, flag_between, again)?,
+        Task::Forward { node, input } => model.forward(node, &native(&input))?,
+        Task::Gradients { node, input, flag_between, again, weights } => {
+            model.gradients(node, &native(&input), flag_between, again, weights)?
+        }
         Task::Save { node, path } => {
             let state = model.get(node)?.state_dict();
-            json!(save_safetensors_f32(&path, &state).map_err(Stop::file_error)?)
+            json!(save_safetensors_f32(&path, &state)?)
+        }
+        Task::SaveShort { path, room } => {
+            with_room(room, || perform(model, Task::Save { node: 0, path }))?
         }
         Task::Load { rename, ignore, .. } if !(rename.is_empty() && ignore.is_empty()) => {
             return Err(Stop::Unsupported("the crate cannot rename or waive keys"));
         }
         Task::Load { node, path, .. } => {
-            let state = load_safetensors_f32(&path).map_err(Stop::file_error)?;
+            let state = load_safetensors_f32(&path)?;
             json!(model.get_mut(node)?.load_state_dict(state)?)
         }
-        Task::Run {
-            functions,
-            programs,
-        } => tapes::run(functions, &programs)?,
+        Task::Run { functions, programs } => tapes::run(functions, &programs)?,
         Task::IsModule { name } => json!(match name.as_str() {
             "ModuleList" => is_module::<ModuleList>(),
             "Sequential" => is_module::<Sequential>(),
@@ -115,7 +99,7 @@ fn perform(model: &mut Model, task: Task) -> Answer {
             "ForwardHooked" => is_module::<ForwardHooked<Sequential>>(),
             _ => return Err(Stop::Unsupported("the crate has no such type")),
         }),
-        Task::Unknown => return Err(Stop::Unsupported("the bridge has no such operation")),
+        _ => return Err(Stop::Unsupported("the bridge has no such operation")),
     })
 }
 

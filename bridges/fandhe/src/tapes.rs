@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Barrier};
 use std::thread;
 
+use bridge_protocol::{Answer, Function, Step, Stop, attempt, outcome};
 use fandhe_ai::{CustomFunction, Gradients, Tape, Var};
 use serde_json::{Value, json};
 
 use crate::functions::{Log, Scripted};
-use crate::outcome::{Answer, Outcome, Stop, attempt};
-use crate::protocol::{Function, Step};
-use crate::tensor::{self, Wire};
+use crate::tensor::{native, overwrite, wire};
 
 /// Runs each program on a thread, in lockstep. They share the function objects.
 pub fn run(scripts: Vec<Function>, programs: &[Vec<Step>]) -> Answer {
@@ -36,11 +35,11 @@ fn run_program(
     steps: &[Step],
     functions: &[Arc<dyn CustomFunction>],
     lockstep: &Barrier,
-) -> Vec<Outcome> {
+) -> Vec<Value> {
     let last_tape = steps.iter().map(|step| step.tape).max().unwrap_or(0);
     let mut tapes: Vec<Tape> = (0..=last_tape).map(|_| fandhe_ai::tape()).collect();
     let mut gradients = HashMap::new();
-    let mut outcomes = Vec::new();
+    let mut outcomes: Vec<Value> = Vec::new();
     // `reset` borrows its tape mutably, so the Vars last from one reset to the next.
     for stretch in steps.split_inclusive(|step| step.op == "reset") {
         let mut interpreter = Interpreter {
@@ -53,16 +52,16 @@ fn run_program(
             lockstep.wait();
             if step.op == "reset" {
                 let reset = || Ok(json!(tapes[step.tape].reset()));
-                outcomes.push(attempt(reset).into());
+                outcomes.push(outcome(attempt(reset)));
                 break;
             }
-            let has_result = |at: &usize| matches!(outcomes[*at], Outcome::Ok { .. });
+            let has_result = |at: &usize| outcomes[*at]["status"] == "ok";
             let answer = if step.inputs.iter().all(has_result) {
                 attempt(|| interpreter.perform(outcomes.len(), step))
             } else {
                 Err(Stop::Skipped)
             };
-            outcomes.push(answer.into());
+            outcomes.push(outcome(answer));
         }
     }
     outcomes
@@ -80,7 +79,7 @@ impl<'t> Interpreter<'t> {
     fn perform(&mut self, position: usize, step: &Step) -> Answer {
         let tape = &self.tapes[step.tape];
         let var = match (step.op.as_str(), &step.inputs[..]) {
-            ("leaf", []) => leaf(tape, step)?,
+            ("leaf", []) => leaf(tape, step),
             ("add", [a, b]) => self.var(a)?.add(&self.var(b)?)?,
             ("multiply", [a, b]) => self.var(a)?.mul(&self.var(b)?)?,
             ("sum", [a]) => self.var(a)?.sum(None)?,
@@ -88,10 +87,10 @@ impl<'t> Interpreter<'t> {
                 let inputs: Answer<Vec<_>> = inputs.iter().map(|at| self.var(at)).collect();
                 tape.custom(self.functions[step.function].clone(), &inputs?)?
             }
-            ("value", [a]) => return Ok(json!(Wire(self.var(a)?.to_tensor()))),
+            ("value", [a]) => return Ok(json!(wire(&self.var(a)?.to_tensor()))),
             ("gradient", [gradients, a]) => {
                 let gradient = self.gradients[gradients].get(&self.var(a)?)?;
-                return Ok(json!(gradient.map(Wire::from)));
+                return Ok(json!(gradient.map(wire)));
             }
             ("backward", [loss]) => {
                 let gradients = tape.backward(&self.var(loss)?)?;
@@ -115,14 +114,14 @@ impl<'t> Interpreter<'t> {
     }
 }
 
-fn leaf<'t>(tape: &'t Tape, step: &Step) -> Answer<Var<'t>> {
-    let Wire(mut source) = step.value.clone().expect("a leaf has a value");
+fn leaf<'t>(tape: &'t Tape, step: &Step) -> Var<'t> {
+    let mut source = native(step.value.as_ref().expect("a leaf has a value"));
     let var = match step.tracked {
         Some(false) => tape.var_no_grad(&source),
         _ => tape.var(&source),
     };
     if step.overwrite {
-        tensor::overwrite(&mut source)?;
+        overwrite(&mut source);
     }
-    Ok(var)
+    var
 }

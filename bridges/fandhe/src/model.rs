@@ -4,22 +4,22 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::ptr;
 
+use bridge_protocol::{Answer, Fault, Kind, Node, NodeState, Stop, Wire};
 use fandhe_ai::nn::{Module, ModuleDict, ModuleList, Sequential};
 use fandhe_ai::{AutodiffError, Tape, Tensor};
 use serde_json::{Value, json};
 
 use crate::building::{Forest, Place, check_lending};
 use crate::layers::NO_FORWARD;
-use crate::outcome::{Answer, Stop};
-use crate::protocol::{Call, Fault, Kind, Node, NodeState};
-use crate::tensor::Wire;
+use crate::probes::Seen;
+use crate::tensor::{native, wire};
 
 const HIDDEN: Stop = Stop::Unsupported("the module's owner doesn't lend it out");
 const READ_ONLY: Stop = Stop::Unsupported("a shared module cannot be borrowed mutably");
 
 #[derive(Default)]
 pub struct Model {
-    forest: Forest,
+    pub forest: Forest,
     /// The state that `state_dict` gave, or that a load was told to hold.
     pub held: HashMap<String, Tensor<f32>>,
 }
@@ -39,12 +39,13 @@ impl Model {
         Ok(())
     }
 
-    pub fn take_log(&self) -> Vec<Call> {
-        self.forest.case.plan.take_log()
-    }
-
     pub fn inspect(&self) -> Vec<NodeState> {
-        self.forest.case.states.borrow().clone()
+        let states = self.forest.case.states.borrow();
+        let read = |seen: &Seen| NodeState {
+            values: seen.values.iter().map(|(name, t)| (name.clone(), wire(t))).collect(),
+            flag: seen.flag,
+        };
+        states.iter().map(read).collect()
     }
 
     /// The node whose `children` lists this one, and the name that it is listed under.
@@ -107,9 +108,7 @@ impl Model {
 
     fn numbered_places(&self, places: impl Iterator<Item = (String, Option<Place>)>) -> Value {
         let number_of = |place: Option<Place>| self.forest.numbers.get(&place?);
-        places
-            .map(|(name, at)| json!([name, number_of(at)]))
-            .collect()
+        places.map(|(name, at)| json!([name, number_of(at)])).collect()
     }
 
     pub fn insert(&mut self, number: usize, name: String, child: usize) -> Answer<()> {
@@ -139,7 +138,7 @@ impl Model {
         let (module, tape) = (self.runnable(number)?, fandhe_ai::tape());
         self.forest.case.tape.set(None);
         let output = module.forward((&tape).into(), &tape.var_no_grad(input))?;
-        Ok(json!(Wire(output.to_tensor())))
+        Ok(json!(wire(&output.to_tensor())))
     }
 
     pub fn gradients(
@@ -148,6 +147,7 @@ impl Model {
         input: &Tensor<f32>,
         flag: Option<bool>,
         again: bool,
+        weights: Option<Wire>,
     ) -> Answer {
         let case = self.forest.case.clone();
         if !case.shared.is_empty() {
@@ -166,7 +166,11 @@ impl Model {
             case.leaves.take();
             output = case.apply(number, self.runnable(number)?, tape.into(), input)?;
         }
-        let gradients = tape.backward(&output.sum(None)?)?;
+        let weighted = match weights {
+            Some(weights) => output.mul(&tape.var_no_grad(&native(&weights)))?,
+            None => output,
+        };
+        let gradients = tape.backward(&weighted.sum(None)?)?;
         let mut by_name = HashMap::new();
         for (name, parameter) in self.get(number)?.named_parameters() {
             if let Some(leaf) = case.leaves.borrow().get(&ptr::from_ref(parameter)) {
@@ -174,12 +178,12 @@ impl Model {
                     Err(AutodiffError::GradientTrackingDisabled) => None,
                     other => other?,
                 };
-                by_name.insert(name, gradient.map(Wire::from));
+                by_name.insert(name, gradient.map(wire));
             }
         }
         Ok(json!({
-            "output": Wire(output.to_tensor()),
-            "input_gradient": gradients.get(&input)?.map(Wire::from),
+            "output": wire(&output.to_tensor()),
+            "input_gradient": gradients.get(&input)?.map(wire),
             "gradients": by_name,
         }))
     }

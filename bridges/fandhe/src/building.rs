@@ -6,15 +6,14 @@ use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::rc::Rc;
 
+use bridge_protocol::{Answer, Call, Edge, Kind, Node, Parameter, Stop};
 use fandhe_ai::Tensor;
 use fandhe_ai::nn::{ForwardHooked, Module, ModuleDict, ModuleList, Sequential};
 use fandhe_ai_autodiff::nn::{BatchNorm1d, Linear};
 
 use crate::layers::Builtin;
-use crate::outcome::{Answer, Stop};
-use crate::probes::{Bare, Body, Boxes, Case, Listing, Probe, Store, Unpaired};
-use crate::protocol::{Call, Edge, Kind, Node, NodeState, Parameter};
-use crate::tensor::Wire;
+use crate::probes::{Bare, Body, Boxes, Case, Listing, Probe, Seen, Store, Unpaired};
+use crate::tensor::{by_columns, native, wire};
 
 const ONE_OWNER: &str = "a container owns its children, so none is shared or closes a cycle";
 
@@ -68,14 +67,11 @@ impl Forest {
         nodes.iter().try_for_each(check)?;
         let case = Rc::new(Case {
             shared: shared(&nodes).map(|n| (n, OnceCell::new())).collect(),
-            states: RefCell::new(vec![NodeState::default(); nodes.len()]),
+            states: RefCell::new(vec![Seen::default(); nodes.len()]),
             nodes,
             ..Case::default()
         });
-        let mut forest = Forest {
-            case: case.clone(),
-            ..Forest::default()
-        };
+        let mut forest = Forest { case: case.clone(), ..Forest::default() };
         let is_generic = |node: &&Node| matches!(node.kind, Kind::Hooked | Kind::Wrapper);
         let generic = case.nodes.iter().filter(is_generic);
         let inline: HashSet<usize> = generic.map(|node| node.children[0].1).collect();
@@ -174,16 +170,10 @@ impl Forest {
         let mut parameters = Vec::new();
         for parameter in &node.parameters {
             let (name, tensor) = (&parameter.name, tensor_of(parameter)?);
-            state.values.insert(name.clone(), Wire::from(&tensor));
+            state.values.insert(name.clone(), tensor.clone());
             parameters.push((name.clone(), tensor));
         }
-        Ok(Body {
-            owned,
-            number,
-            parameters,
-            training: true,
-            case: self.case.clone(),
-        })
+        Ok(Body { owned, number, parameters, training: true, case: self.case.clone() })
     }
 }
 
@@ -209,7 +199,7 @@ impl Hooks<'_> {
                 method: "hook",
                 input_shape: Some(context.input_shape().to_vec()),
                 output_shape: Some(context.output_shape().to_vec()),
-                output_value: Some(Wire(context.output_value()?)),
+                output_value: Some(wire(&context.output_value()?)),
                 ..Call::default()
             };
             plan.during(call, || Ok(()))
@@ -239,9 +229,7 @@ pub fn check_lending(node: &Node, edges: &[Edge]) -> Answer<()> {
     if edges.iter().all(|(_, child)| held.remove(child)) {
         return Ok(());
     }
-    Err(Stop::Unsupported(
-        "a module can lend out only what it owns, and each child once",
-    ))
+    Err(Stop::Unsupported("a module can lend out only what it owns, and each child once"))
 }
 
 fn check(node: &Node) -> Answer<()> {
@@ -252,15 +240,14 @@ fn check(node: &Node) -> Answer<()> {
 }
 
 fn tensor_of(parameter: &Parameter) -> Answer<Tensor<f32>> {
-    let tensor = &parameter.value.0;
+    let tensor = native(&parameter.value);
     if parameter.tied_to.is_some() {
         Err(Stop::Unsupported("a Tensor is a value, so none is tied"))
     } else if let Some(shape) = &parameter.broadcast_to {
-        Ok(tensor.broadcast_to(shape)?)
+        Ok(tensor.broadcast_to(shape).expect("a shape that it broadcasts to"))
     } else if parameter.column_major {
-        let reversed: Vec<usize> = (0..tensor.rank()).rev().collect();
-        Ok(tensor.permute(&reversed)?.contiguous().permute(&reversed)?)
+        Ok(by_columns(&tensor))
     } else {
-        Ok(tensor.clone())
+        Ok(tensor)
     }
 }

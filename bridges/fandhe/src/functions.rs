@@ -4,12 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use bridge_protocol::{Answer, Function, FunctionCall, Stop, Wire};
 use fandhe_ai::{AutodiffError, CustomFunction, Tensor};
 
 use crate::faults::probe_error;
-use crate::outcome::{Answer, Stop};
-use crate::protocol::{Function, FunctionCall};
-use crate::tensor::Wire;
+use crate::tensor::{native, wire};
 
 const PATIENCE: Duration = Duration::from_millis(500);
 
@@ -60,11 +59,7 @@ impl Scripted {
 
     /// Logs a call, and fails if the script says so.
     fn record(&self, method: &'static str, call: FunctionCall) -> Result<(), AutodiffError> {
-        self.log.lock().unwrap().push(FunctionCall {
-            method,
-            function: self.number,
-            ..call
-        });
+        self.log.lock().unwrap().push(FunctionCall { method, function: self.number, ..call });
         let fails = self.script.fails.as_deref() == Some(method);
         if fails && !self.has_failed.swap(true, Ordering::Relaxed) {
             return Err(probe_error(format!("injected fault in {method}")));
@@ -85,17 +80,18 @@ impl CustomFunction for Scripted {
         };
         self.record("output_shape", call)?;
         let declared = self.script.declared_shape.as_deref();
-        Ok(declared.unwrap_or(self.script.output.0.shape()).to_vec())
+        Ok(declared.unwrap_or(&self.script.output.shape).to_vec())
     }
 
     fn forward(&self, inputs: &[&Tensor<f32>]) -> Result<Tensor<f32>, AutodiffError> {
         self.wait_for_other_threads();
         let call = FunctionCall {
-            inputs: inputs.iter().copied().map(Wire::from).collect(),
+            inputs: inputs.iter().copied().map(wire).collect(),
             ..FunctionCall::default()
         };
+        let output = self.script.output.raised_by(&call.inputs);
         self.record("forward", call)?;
-        Ok(raised_by(&self.script.output, inputs))
+        Ok(if self.script.echoes { inputs[0].clone() } else { native(&output) })
     }
 
     fn backward(
@@ -107,22 +103,18 @@ impl CustomFunction for Scripted {
     ) -> Result<Vec<Option<Tensor<f32>>>, AutodiffError> {
         self.wait_for_other_threads();
         let call = FunctionCall {
-            inputs: inputs.iter().copied().map(Wire::from).collect(),
-            out_value: Some(out_value.into()),
-            upstream: Some(upstream.into()),
+            inputs: inputs.iter().copied().map(wire).collect(),
+            out_value: Some(wire(out_value)),
+            upstream: Some(wire(upstream)),
             mask: Some(requires_grad.to_vec()),
             ..FunctionCall::default()
         };
         self.record("backward", call)?;
-        let raise = |base: &Option<Wire>| Some(raised_by(base.as_ref()?, &[upstream]));
+        if self.script.echoes {
+            return Ok(vec![Some(upstream.clone()); inputs.len()]);
+        }
+        let raise =
+            |base: &Option<Wire>| Some(native(&base.as_ref()?.raised_by(&[wire(upstream)])));
         Ok(self.script.gradients.iter().map(raise).collect())
     }
-}
-
-/// `base` plus the sum of all the others' elements.
-fn raised_by(Wire(base): &Wire, others: &[&Tensor<f32>]) -> Tensor<f32> {
-    let elements = others.iter().flat_map(|t| t.host_slice().into_owned());
-    let total = elements.fold(0.0, |sum, x| sum + f64::from(x)) as f32;
-    let data = base.host_slice().iter().map(|x| x + total).collect();
-    Tensor::new(data, base.shape()).expect("as many elements as base")
 }

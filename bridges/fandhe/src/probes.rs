@@ -5,20 +5,25 @@ use std::collections::HashMap;
 use std::ptr;
 use std::rc::Rc;
 
+use bridge_protocol::{Call, Edge, Kind, Node};
 use fandhe_ai::nn::Module;
 use fandhe_ai::{AutodiffError, Tape, TapeRef, Tensor, Var};
 
 use crate::faults::{Plan, probe_error};
-use crate::protocol::{Call, Edge, Kind, Node, NodeState};
-use crate::tensor::Wire;
+
+/// A probe's flag and values, where `inspect` can read them.
+#[derive(Clone, Default)]
+pub struct Seen {
+    pub values: HashMap<String, Tensor<f32>>,
+    pub flag: Option<bool>,
+}
 
 /// What the probes of one case have in common with each other and with the bridge.
 #[derive(Default)]
 pub struct Case {
     pub nodes: Vec<Node>,
     pub plan: Plan,
-    /// Each probe's flag and a copy of its values, for `inspect`.
-    pub states: RefCell<Vec<NodeState>>,
+    pub states: RefCell<Vec<Seen>>,
     /// The modules that several edges lead to. No probe owns them, so they can only be read.
     pub shared: HashMap<usize, OnceCell<Box<dyn Module>>>,
     /// The crate has no gradients by name, and a Var cannot outlive the borrow of its tape. So
@@ -95,11 +100,7 @@ impl<S: Store> Body<S> {
     }
 
     fn call(&self, method: &'static str) -> Call {
-        Call {
-            node: self.number,
-            method,
-            ..Call::default()
-        }
+        Call { node: self.number, method, ..Call::default() }
     }
 
     fn flag(&self) -> bool {
@@ -135,11 +136,7 @@ impl<S: Store> Body<S> {
     }
 
     fn leaf<'t>(&self, tape: TapeRef<'t>, parameter: &Tensor<f32>) -> Var<'t> {
-        if self.flag() {
-            tape.var(parameter)
-        } else {
-            tape.var_no_grad(parameter)
-        }
+        if self.flag() { tape.var(parameter) } else { tape.var_no_grad(parameter) }
     }
 
     fn recorded_leaf<'t>(&self, tape: TapeRef<'t>, parameter: &Tensor<f32>) -> Var<'t> {
@@ -177,14 +174,11 @@ impl<S: Store> Body<S> {
     }
 
     fn set_parameter(&mut self, name: &str, value: Tensor<f32>) -> Result<(), AutodiffError> {
-        let call = Call {
-            name: Some(name.to_owned()),
-            ..self.call("set_parameter")
-        };
+        let call = Call { name: Some(name.to_owned()), ..self.call("set_parameter") };
         if let Some((_, slot)) = self.parameters.iter_mut().find(|(own, _)| own == name) {
             return self.case.plan.during(call, || {
                 let state = &mut self.case.states.borrow_mut()[self.number];
-                state.values.insert(name.to_owned(), Wire::from(&value));
+                state.values.insert(name.to_owned(), value.clone());
                 *slot = value;
                 Ok(())
             });
@@ -205,10 +199,7 @@ impl<S: Store> Body<S> {
     }
 
     fn set_requires_grad(&mut self, flag: bool) -> Result<(), AutodiffError> {
-        let call = Call {
-            flag: Some(flag),
-            ..self.call("set_requires_grad")
-        };
+        let call = Call { flag: Some(flag), ..self.call("set_requires_grad") };
         self.case.plan.clone().during(call, || {
             self.case.states.borrow_mut()[self.number].flag = Some(flag);
             let mut members = self.members().into_iter();

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 use std::mem;
 use std::sync::{Arc, Mutex};
 
+use bridge_protocol::{Call, Edge, Effect, Fault};
 use fandhe_ai::AutodiffError;
-
-use crate::protocol::{Call, Edge, Effect, Fault};
 
 /// Behind a mutex, because a hook must be Send and Sync.
 #[derive(Clone, Default)]

@@ -1,13 +1,11 @@
-//! The protocol's data. A field that the bridge has no use for is left out, and so ignored.
+//! The protocol's data. A field that no bridge has a use for is left out, and so ignored.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::outcome::Outcome;
-use crate::tensor::Wire;
+use crate::wire::Wire;
 
 /// A child's name and the number of its node.
 pub type Edge = (String, usize);
@@ -18,14 +16,6 @@ pub struct Request {
     pub faults: Vec<Fault>,
     #[serde(flatten)]
     pub task: Task,
-}
-
-#[derive(Serialize)]
-pub struct Reply {
-    pub id: Value,
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    pub log: Vec<Call>,
 }
 
 #[derive(Deserialize)]
@@ -53,8 +43,13 @@ pub enum Task {
     Describe { node: usize },
     Insert { node: usize, name: String, child: usize },
     Forward { node: usize, input: Wire },
-    Gradients { node: usize, input: Wire, flag_between: Option<bool>, #[serde(default)] again: bool },
+    Gradients { node: usize, input: Wire, flag_between: Option<bool>, #[serde(default)] again: bool, weights: Option<Wire> },
+    Optimizer { lr: f64, momentum: f64, weight_decay: f32 },
+    Train { input: Wire, weights: Wire, freezing: Option<usize> },
+    Copy { how: String },
+    Swap,
     Save { node: usize, path: PathBuf },
+    SaveShort { path: PathBuf, room: u64 },
     Load { node: usize, path: PathBuf, rename: BTreeMap<String, String>, ignore: Vec<String> },
     Run { functions: Vec<Function>, programs: Vec<Vec<Step>> },
     IsModule { name: String },
@@ -74,6 +69,8 @@ pub struct Node {
     pub children: Vec<Edge>,
     #[serde(default)]
     pub parameters: Vec<Parameter>,
+    #[serde(default)]
+    pub buffers: Vec<Parameter>,
     #[serde(default)]
     pub frozen: bool,
     pub r#trait: Option<String>,
@@ -159,7 +156,7 @@ pub struct Call {
     pub output_value: Option<Wire>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 pub struct Function {
     pub name: String,
     pub output: Wire,
@@ -168,9 +165,11 @@ pub struct Function {
     pub fails: Option<String>,
     pub writes: Option<String>,
     pub reenters: Option<String>,
+    #[serde(default)]
+    pub echoes: bool,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct FunctionCall {
     pub method: &'static str,
     pub function: usize,
@@ -179,6 +178,7 @@ pub struct FunctionCall {
     pub out_value: Option<Wire>,
     pub upstream: Option<Wire>,
     pub mask: Option<Vec<bool>>,
+    pub tape_values: bool,
 }
 
 #[derive(Deserialize)]

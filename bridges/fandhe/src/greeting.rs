@@ -8,6 +8,7 @@ pub fn greeting() -> Value {
         "protocol": 1,
         "name": "fandhe-ai",
         "version": "0.13.0", // Cargo.toml pins it.
+        "features": ["packed", "weights", "echoing"],
         "operations": {
             "build": "",
             "inspect": "",
@@ -32,6 +33,7 @@ pub fn greeting() -> Value {
             "forward": "Module::forward",
             "gradients": "Module::forward, Tape::backward and Gradients::get",
             "save": "save_safetensors_f32(path, &module.state_dict())",
+            "save_short": "save_safetensors_f32(path, &module.state_dict())",
             "load": "module.load_state_dict(load_safetensors_f32(path)?)",
             "is_module": "the bound M: Module",
             "run": "",
@@ -55,6 +57,9 @@ pub fn greeting() -> Value {
             "delete": no_attributes,
             "add_to_attribute": no_attributes,
             "attribute": no_attributes,
+            "declare": no_attributes,
+            "copy": "a Module is not Clone",
+            "optimizer": "the crate's optimizers take lists of tensors, and no Module",
         },
     })
 }
