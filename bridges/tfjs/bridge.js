@@ -32,7 +32,8 @@ class Probe extends tfl.layers.Layer {
   }
 
   build() {
-    const add = (trainable) => ({ name, value }) => {
+    const add = (trainable) => ({ name, value, broadcast_to }) => {
+      if (broadcast_to) throw new Unsupported("a weight is no broadcast view");
       const initializer = { apply: () => native(value) };
       return [name, this.addWeight(name, value.shape, "float32", initializer, null, trainable)];
     };
@@ -70,7 +71,7 @@ function make(nodes, number) {
   else if (kind === "layer") modules[number] = probes[number] = new Probe(name, nodes[number]);
   if (number > 0 && kind !== "sequential" && !children.length) return modules[number];
 
-  const layers = [tfl.layers.inputLayer({ name: `${name}_input`, inputShape: [1] })];
+  const layers = [];
   const append = (layer, at) => {
     const [width] = nodes[at].features ?? [];
     if (width) layers.push(new Joint(`${name}_joint${layers.length}`, width));
@@ -78,7 +79,13 @@ function make(nodes, number) {
   };
   if (modules[number]) append(modules[number], number);
   for (const [, child] of children) append(modules[child] ?? make(nodes, child), child);
-  return (modules[number] = tfl.sequential({ name: `${name}_model`, layers }));
+  const input = { name: `${name}_input`, shape: [1], inputShape: [1] };
+  if (kind === "sequential") {
+    return (modules[number] = tfl.sequential({ name, layers: [tfl.layers.inputLayer(input), ...layers] }));
+  }
+  const inputs = tfl.input(input);
+  const outputs = layers.reduce((x, layer) => layer.apply(x), inputs);
+  return (modules[number] = tfl.model({ name: `${name}_model`, inputs, outputs }));
 }
 
 const run = (node, x) => modules[node].apply(x, { training: true });
@@ -188,7 +195,8 @@ function outcome(request) {
     if (error instanceof Unsupported) return { status: "unsupported", message };
     if (message.includes("call stack size")) return { status: "crashed", message };
     const isRefusal = error instanceof Injected || /^\s+at .*/m.exec(stack)[0].includes("@tensorflow");
-    return isRefusal ? { status: "refused", message } : { status: "error", message: stack };
+    if (!isRefusal) return { status: "error", message: stack };
+    return { status: "refused", message: message.replaceAll("/", ".") };
   }
 }
 

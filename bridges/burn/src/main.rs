@@ -39,6 +39,13 @@ fn main() -> std::io::Result<()> {
         "name": "burn",
         "version": "0.22.1", // Cargo.toml pins it.
         "features": ["packed", "weights", "relaying", "echoing"],
+        "abilities": {
+            "kinds": ["layer", "list", "linear", "batchnorm"],
+            "ranks": [1, 2, 3, 4, 5],
+            "buffers": true,
+            "sharing": ["parameters"],
+            "log": ["function"],
+        },
         "operations": operations,
     });
     bridge_protocol::serve(greeting, model::Model::default())

@@ -54,7 +54,7 @@ impl Bridge for Model {
             Task::SetRequiresGrad { node, flag } => self.change(node, |t| t.set_require_grad(flag)),
             Task::ParameterCount { node } => json!(self.node(node).num_params().to_string()),
             Task::Forward { node, .. } if matches!(self.node(node), Tree::List(_)) => {
-                return Err(Stop::Unsupported("burn has no Sequential, and a Vec has no forward"));
+                return Err(Stop::Unsupported("a Vec has no forward"));
             }
             Task::Forward { node, input } => with_rank!(input.shape.len(), D => {
                 let output = self.node(node).clone().run(&self.nodes, node, native::<D>(&input));
@@ -103,10 +103,6 @@ impl Bridge for Model {
 
 impl Model {
     fn build(&mut self, nodes: Vec<Node>) -> Answer<()> {
-        let mut owned = HashSet::from([0]);
-        if !nodes.iter().flat_map(|node| &node.children).all(|(_, child)| owned.insert(*child)) {
-            return Err(Stop::Unsupported("a module owns its fields, so none is shared"));
-        }
         device().seed(0);
         let root = Some(Tree::build(&nodes, 0, &mut Made::new())?);
         *self = Model { nodes, root, held: mem::take(&mut self.held), ..Model::default() };

@@ -87,9 +87,7 @@ impl Scripted {
         let script = self.0.clone();
         let is_idle =
             |(var, gradient): (&Var, &Option<_>)| gradient.is_some() && !var.0.is_tracked();
-        if script.declared_shape.is_some() {
-            return Err(Stop::Unsupported("a custom operation declares no shape"));
-        } else if script.fails.is_some() || script.writes.is_some() || script.reenters.is_some() {
+        if script.writes.is_some() || script.reenters.is_some() {
             return Err(Stop::Unsupported(
                 "a Backward gives no error, and has only its own tensors",
             ));

@@ -85,7 +85,7 @@ macro_rules! ranked {
     ($wire:expr, $make:path, $($rank:literal => $variant:ident),*) => {
         match $wire.shape.len() {
             $($rank => Tree::$variant($make(native($wire))),)*
-            _ => return Err(Stop::Unsupported("a tensor of burn has a rank of at least 1")),
+            _ => unreachable!("a rank that the greeting lists"),
         }
     };
 }
@@ -121,11 +121,11 @@ impl Tree {
         let tensors = node.parameters.iter().chain(&node.buffers).map(|each| &each.name);
         let names = node.children.iter().map(|(name, _)| name).chain(tensors).cloned();
         Ok(match (node.kind, &node.features[..]) {
-            (Kind::Probe | Kind::Layer, _) => Tree::Struct(fields, names.collect()),
-            (Kind::List | Kind::Sequential, _) => Tree::List(fields),
+            (Kind::Layer, _) => Tree::Struct(fields, names.collect()),
+            (Kind::List, _) => Tree::List(fields),
             (Kind::Linear, &[a, b]) => Tree::Linear(LinearConfig::new(a, b).init(&device())),
             (Kind::Batchnorm, &[a]) => Tree::BatchNorm(BatchNormConfig::new(a).init(&device())),
-            _ => return Err(Stop::Unsupported("burn has no such module")),
+            _ => unreachable!("a kind that the greeting lists"),
         })
     }
 
@@ -171,5 +171,5 @@ impl Tree {
 
 /// Whether a node's forward is that of a probe, which gives a scalar.
 pub fn sums(node: &Node) -> bool {
-    matches!(node.kind, Kind::Probe | Kind::Layer) && node.r#trait.as_deref() != Some("relaying")
+    node.kind == Kind::Layer && node.r#trait.as_deref() != Some("relaying")
 }
