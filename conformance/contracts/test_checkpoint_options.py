@@ -1,4 +1,6 @@
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 from hypothesis import strategies as st
 
@@ -81,6 +83,15 @@ def test_rename(subject: Subject, tree: Blueprint, scheme: str = "groups") -> No
     expect_equal("after a load", rig.held(), state)
 
 
+def statements(message: str) -> Iterator[str]:
+    """Each line, and each line with the next if that is indented further. Bullets are indents."""
+    lines = [(len(line) - len(re.sub(r"^\W+", "", line)), line) for line in message.splitlines()]
+    for (depth, line), (next_depth, following) in pairwise([*lines, (0, "")]):
+        yield line[depth:]
+        if next_depth > depth:
+            yield f"{line[depth:]} {following[next_depth:]}"
+
+
 @clause(
     "checkpoint.suggestion",
     sizes=Drawn(st.lists(st.integers(1, 5), min_size=2, max_size=3, unique=True), [[3, 1], [1, 3]]),
@@ -93,7 +104,7 @@ def test_suggestion(subject: Subject, sizes: list[int], heads: list[str]) -> Non
     stored = {re.sub(r"\d", lambda index: heads[int(index[0])], key): own[key] for key in own}
     refusal = rely_on_refusal("the load", attempt(rig.load, stored), "checkpoint.missing")
     suggestions = 0
-    for line in refusal.message.splitlines():
+    for line in statements(refusal.message):
         wanted, offered = ([key for key in keys if key in line] for keys in (own, stored))
         if len(wanted) == len(offered) == 1:
             suggestions += 1
