@@ -43,6 +43,9 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
         output = model.forward(input if key else Tensor.of(input.array() + shift))
         return np.asarray(output.array().astype(np.float64) * weights.array())
 
+    trained = {name: key for name, key in names.items() if found.gradients.get(name)}
+    if len(trained) >= 2 * len(network.layers()):  # The rest are statistics: see register.buffer.
+        names = trained
     gradients = {None: found.input_gradient} | {k: found.gradients.get(n) for n, k in names.items()}
     noise_floor = 2e-5 * np.abs(found.output.array() * weights.array()).sum()
     for serial, (key, gradient) in enumerate(gradients.items()):
