@@ -8,9 +8,10 @@ from conformance.subject.model import Model
 
 
 def moved_by_forward(model: Model, network: Network, nodes: Sequence[int]) -> dict[int, bool]:
-    """Whether a forward pass changes the state of each node."""
+    """Whether forward passes change the state of each node. An update may show one pass late."""
     before = {node: model.state_dict(node) for node in nodes}
-    model.forward(network.input())
+    for _ in range(2):
+        model.forward(network.input())
     return {node: model.state_dict(node) != before[node] for node in nodes}
 
 
