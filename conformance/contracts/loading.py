@@ -131,6 +131,8 @@ def converts_or_refuses(rig: Rig, conversion: Conversion) -> None:
     if is_half and attempt(rig.rebuild, _in_half_precision(rig.model.blueprint)):
         raise Moot("a parameter cannot be float16")
     own, state = rig.before, rig.renewed()
+    if is_half and all(value.dtype != "float16" for value in own.values()):
+        raise Moot("no parameter of the case is float16")
     floats = [key for key, value in own.items() if "float" in value.dtype]
     for keys in ([floats[-1]], floats):
         given = {key: _converted(own[key], conversion, at) for at, key in enumerate(keys)}
