@@ -23,7 +23,7 @@ from conformance.protocol.blueprint import ErrorClass
 from conformance.protocol.program import Function, FunctionCall, Method, function_fault_message
 from conformance.protocol.tensor import Shape, Tensor
 from conformance.runner.checks import InTurn, clause
-from conformance.subject.endings import Refused
+from conformance.subject.endings import Refused, Unjudged
 from conformance.subject.program import Program, Results
 from conformance.subject.subject import Subject
 
@@ -69,12 +69,15 @@ def complete(call: Application) -> Function:
 def sound(subject: Subject, call: Application, **changes: object) -> Function:
     """A function that leans on neither custom.none-allowed nor custom.extra-discarded.
 
-    It gives every gradient, or only the needed ones if the implementation refuses the others.
+    It gives every gradient, or only the needed ones if the implementation takes no others.
     """
     function = complete(call)
     if not all(call.mask()):
         trip, results = run(subject, call, function)
-        function = call.function() if attempt(results.done, trip.backward) else function
+        try:
+            results.done(trip.backward)
+        except (Refused, Unjudged):
+            function = call.function()
     return msgspec.structs.replace(function, **changes)
 
 
@@ -195,7 +198,8 @@ def test_output_shape(subject: Subject, call: Application, declared: tuple[int, 
 @clause("custom.output-shape", tracked=[False, True])
 def test_output_shape_of_a_later_call(subject: Subject, tracked: bool) -> None:
     """The function declares (3,) and gives its input back, which is right only at first."""
-    program, function = Program(), Function(FUNCTION_NAME, values((3,)), (None,), echoes=True)
+    program = Program()
+    function = Function(FUNCTION_NAME, values((3,)), (None,), declared_shape=(3,), echoes=True)
     right, wrong = (
         program.value(program.custom(function, [program.leaf(values(shape), tracked)]))
         for shape in ((3,), (2, 3))

@@ -144,6 +144,7 @@ def test_checks_first(subject: Subject, tree: Blueprint, wrong: Flaw) -> None:
     + trees(extremes=["many", "named"], watched=True),
 )
 def test_apply_order(subject: Subject, tree: Blueprint) -> None:
+    subject.connection.require_log("set_parameter")
     rig = Rig(subject, tree)
     state, ascending = rig.renewed(), sorted(rig.keys[s] for s in slots_in_load_order(tree))
     for given in (state, dict(sorted(state.items(), reverse=True))):
