@@ -21,6 +21,7 @@ from conformance.subject.endings import (
     Unjudged,
     Violation,
 )
+from conformance.subject.trace import Trace
 from conformance.subject.transport import Transport
 
 _decode_reply = codec.decoder(Reply).decode
@@ -36,6 +37,7 @@ class Connection:
         self.function_log: tuple[FunctionCall, ...] = ()
         self.used: set[str] = set()
         """The operations asked for since this was last cleared."""
+        self.trace = Trace()
         self.greeting = self._start()
         self.abilities = self.greeting.abilities or EVERYTHING
 
@@ -67,6 +69,7 @@ class Connection:
         if reply.id != self._requests:
             self._give_up(AdapterError, f"the reply to {operation} has another request's id", line)
         self.log, self.function_log = reply.log, reply.function_log
+        self.trace.add(request, reply)
         return cast(Value, value_of(operation, reply, request.value_type))
 
     def has(self, feature: Feature) -> bool:

@@ -77,6 +77,8 @@ class Subject:
             run = self.ask(ops.Run(functions, steps))
         if list(map(len, run.outcomes)) != list(map(len, steps)):
             raise AdapterError("run must give one outcome for each step of each program")
+        for outcomes in run.outcomes:
+            self.connection.trace.warnings += (text for each in outcomes for text in each.warnings)
         pairs = zip(steps, run.outcomes, strict=True)
         return [Results(connection, *each, run.log) for each in pairs]
 
