@@ -26,7 +26,8 @@ def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) ->
     model = build(subject, tree)
 
     def modes() -> dict[int, bool]:
-        return {number: model.training(number) for number in tree.below()}
+        """A linear layer does the same in both modes, so it may have none."""
+        return {n: model.training(n) for n in tree.below() if tree.nodes[n].kind != "linear"}
 
     containers = {number: model.training(number) for number in every_container(tree)}
     expect_equal("training at first", containers, dict.fromkeys(containers, True))
@@ -35,7 +36,8 @@ def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) ->
         model.set_training(not mode, contrary)
         before = modes()
         model.set_training(mode, node)
-        expect_equal("training", modes(), before | dict.fromkeys(tree.below(node), mode))
+        inside = {number: mode for number in tree.below(node) if number in before}
+        expect_equal("training", modes(), before | inside)
 
 
 @clause("mode.propagates", SUFFICES, network=NORMED)

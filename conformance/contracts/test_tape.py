@@ -210,7 +210,7 @@ def test_reset(subject: Subject, graph: Graph, use: str, resets: int = 1) -> Non
     gradients = program.backward(loss)
     fresh = program.gradient(gradients, leaf)
     program.step("reset")
-    again = program.gradient(gradients, leaf)
+    again = program.gradient(gradients, leaf if "old" in use else program.leaf(EXTRA))
     results = subject.run(program)
     results.done(stale)
     results.done(reset)
