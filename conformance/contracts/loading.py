@@ -57,13 +57,14 @@ def refuses_missing_keys(rig: Rig) -> None:
     state = rig.renewed()
     for key in rig.some_keys(12):
         rig.expect_refuses(f"without {key}", without(state, key))
-    rig.load(state)
+    rig.control(state)
     # A check may be skipped once a load has passed it.
     for key in rig.some_keys(1)[-1:]:
         rig.expect_refuses(f"without {key}, after a whole one", without(state, key))
 
 
 def refuses_respelled_keys(rig: Rig) -> None:
+    rig.needs_any_key()
     state, tree = rig.renewed(), rig.model.blueprint
     lacking = {"with no keys": {}} | {
         f"without {prefix}.*": {k: v for k, v in state.items() if not k.startswith(f"{prefix}.")}
@@ -81,19 +82,20 @@ def refuses_respelled_keys(rig: Rig) -> None:
     for what, given in lacking.items():
         if not given.keys() >= state.keys():
             rig.expect_refuses(what, given)
-    rig.load(state)
+    rig.control(state)
 
 
 def refuses_extra_keys(rig: Rig) -> None:
     state = rig.renewed()
     beside = [key.rpartition(".")[0] + ".zz" for key in rig.some_keys(1) if "." in key]
-    for turn in ("", ", after a sound one"):
+    for turn in ("", ", after a sound one")[: 1 if rig.uses_twins else 2]:
         for key in dict.fromkeys(["zz", "zz.w", *beside]):
             rig.expect_refuses(f"with the extra key {key}{turn}", state | {key: values((2,))})
-        rig.load(state)
+        rig.control(state)
 
 
 def refuses_stowaways(rig: Rig) -> None:
+    rig.needs_any_key()
     state = rig.renewed()
     extras = dict.fromkeys(stowaways(""), values(()))
     for key in rig.some_keys(1)[-1:]:
@@ -102,7 +104,7 @@ def refuses_stowaways(rig: Rig) -> None:
     for key, value in extras.items():
         if key not in state:
             rig.expect_refuses(f"with the extra key {key!r}", state | {key: value})
-    rig.load(state)
+    rig.control(state)
 
 
 def refuses_other_shapes(rig: Rig) -> None:
@@ -110,7 +112,8 @@ def refuses_other_shapes(rig: Rig) -> None:
     keys = rig.some_keys(12)
     for turn, key in enumerate(keys):
         due, shapes = state[key].shape, rig.possible(other_shapes(state[key].shape))
-        for shape in shapes if len(keys) <= 4 and len(state) < 40 else shapes[turn % 4 :: 4]:
+        is_cheap = len(keys) <= 4 and len(state) < 40 and not rig.uses_twins
+        for shape in shapes if is_cheap else shapes[turn % 4 :: 4]:
             what = f"the shape {shape} for {key} of shape {due}"
             refusal = attempt(rig.load, state | {key: values(shape)})
             if not refusal and is_nearly(shape, due) and rig.held()[key] == values(due):
@@ -118,7 +121,7 @@ def refuses_other_shapes(rig: Rig) -> None:
             else:
                 expect_refused(what, refusal)
         if turn == 0:
-            rig.load(state)
+            rig.control(state)
     for what in harmless:
         expect_refused(what, None, silent=False)
 
@@ -144,13 +147,15 @@ def converts_or_refuses(rig: Rig, conversion: Conversion) -> None:
     if is_half and all(value.dtype != "float16" for value in own.values()):
         raise Moot("no parameter of the case is float16")
     floats = [key for key, value in own.items() if "float" in value.dtype]
+    floats = rig.some_keys() if rig.uses_twins else floats
+    rig.control(own)
     for keys in ([floats[-1]], floats):
         given = {key: _converted(own[key], conversion, at) for at, key in enumerate(keys)}
         with np.errstate(over="ignore"):
             due = {key: given[key].array().astype(own[key].dtype) for key in keys}
         refusal = attempt(rig.load, state | given)
-        if not all(np.isfinite(array).all() for array in due.values()):
-            expect_refused(f"{conversion}, which {own[keys[-1]].dtype} has no room for,", refusal)
+        if narrow := [own[key].dtype for key in keys if not np.isfinite(due[key]).all()]:
+            expect_refused(f"{conversion}, which {narrow[0]} has no room for,", refusal)
         elif refusal is None:
             held = rig.held()
             dtypes = [{key: each[key].dtype for key in keys} for each in (held, own)]

@@ -44,9 +44,9 @@ class Server:
         if not isinstance(adapter, PackageAdapter):
             features.remove("claims_interface")
         version, notes, code_of = str(adapter.version), dict(adapter.notes), dict(adapter.code_of)
-        return codec.encode(
-            Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features, code_of)
-        )
+        greeting = Greeting(PROTOCOL_VERSION, adapter.name, version, calls, {}, notes, features)
+        own = {"code_of": code_of, "file_suffix": adapter.file_suffix}
+        return codec.encode(msgspec.structs.replace(greeting, **own))
 
     def answer(self, line: bytes) -> bytes:
         try:
@@ -59,6 +59,6 @@ class Server:
         handler = SERVICES[request.op].handler
         with self._warned.listening() as warnings:
             outcome = outcome_of(self._adapter, lambda: handler(bench, request))
-        fields = msgspec.structs.asdict(outcome) | {"warnings": tuple(warnings)}
+        fields = msgspec.structs.asdict(msgspec.structs.replace(outcome, warnings=tuple(warnings)))
         reply = Reply(**fields, id=request.id, log=tuple(bench.plan.log))
         return codec.encode(reply, 0 if request.packed is True else math.inf)
