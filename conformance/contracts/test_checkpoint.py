@@ -83,16 +83,16 @@ def test_round_trip_of_any_values(subject: Subject, tree: Blueprint, change: Cha
     expect_round_trip(subject, Rig(subject, tree, "file", change.before), change.after)
 
 
-@clause(
-    "checkpoint.round-trip", outputs=[2, 3]
-)  # Only a square weight shows a blind transposition.
-def test_layout_of_pytorch(subject: Subject, outputs: int) -> None:
+@clause("checkpoint.round-trip")
+def test_layout_of_pytorch(subject: Subject) -> None:
+    """A library with another layout refuses the first. The square one shows a guess by shape."""
     needs_safetensors(subject)
-    rig = Rig(subject, draft(builtin("linear", 3, outputs)), "file")
-    weight, bias, input = values((outputs, 3)), values((outputs,), 1), values((4, 3), 2)
-    rig.load({"weight": weight, "bias": bias})
-    expected = input.array() @ weight.array().T + bias.array()
-    expect_close(subject, "the output with PyTorch's layout", rig.model.forward(input), expected)
+    for outputs in (2, 3):
+        rig = Rig(subject, draft(builtin("linear", 3, outputs)), "file")
+        weight, bias, input = values((outputs, 3)), values((outputs,), 1), values((4, 3), 2)
+        rig.load({"weight": weight, "bias": bias})
+        due = input.array() @ weight.array().T + bias.array()
+        expect_close(subject, "the output with PyTorch's layout", rig.model.forward(input), due)
 
 
 @clause("checkpoint.round-trip", tree=[MATRICES, STACK, specimens.examples[-3]])
