@@ -200,7 +200,7 @@ function outcome(request) {
   }
 }
 
-tf.scalar(0); // The first tensor prints an advertisement, which is no warning about a case.
+tf.scalar(0); // The first tensor prints a note about Node, which is no warning about a case.
 console.warn = (text) => warnings.push(String(text));
 console.log(JSON.stringify({
   protocol: 1,

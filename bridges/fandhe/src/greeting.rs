@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 pub fn greeting() -> Value {
     let no_attributes = "Rust has no attributes to assign to";
-    let watched = ["set_parameter", "set_requires_grad", "forward", "hook", "function", "output_shape"];
+    let watched =
+        ["set_parameter", "set_requires_grad", "forward", "hook", "function", "output_shape"];
     let operations = json!({
         "build": "",
         "inspect": "",
