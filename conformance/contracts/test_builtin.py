@@ -28,7 +28,7 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     if not network.tree.is_tree():  # A shared layer may stand under two keys, which must agree.
         agreed = {fresh[key]: value for key, value in state.items()}
         state = {key: agreed[value] for key, value in fresh.items()}
-    model.load_state_dict(state)
+    rely_on(not attempt(model.load_state_dict, state), "a load is refused", "state.round-trip")
     if not training:
         model.set_training(False)
     listing = dict(model.named_parameters())
