@@ -81,7 +81,8 @@ function make(nodes, number) {
   for (const [, child] of children) append(modules[child] ?? make(nodes, child), child);
   const input = { name: `${name}_input`, shape: [1], inputShape: [1] };
   if (kind === "sequential") {
-    return (modules[number] = tfl.sequential({ name, layers: [tfl.layers.inputLayer(input), ...layers] }));
+    layers.unshift(tfl.layers.inputLayer(input));
+    return (modules[number] = tfl.sequential({ name, layers }));
   }
   const inputs = tfl.input(input);
   const outputs = layers.reduce((x, layer) => layer.apply(x), inputs);
@@ -89,8 +90,15 @@ function make(nodes, number) {
 }
 
 const run = (node, x) => modules[node].apply(x, { training: true });
-const trainable = (node) => modules[node].trainableWeights.map((weight) => weight.read());
-const lossOf = (y, weights) => tf.sum(weights ? tf.mul(y, native(weights)) : y);
+
+function differentiate(node, input, weights) {
+  let y;
+  const x = tf.variable(native(input));
+  const loss = () => tf.sum(tf.mul((y = tf.keep(run(node, x))), weights ? native(weights) : 1));
+  const variables = modules[node].trainableWeights.map((weight) => weight.read());
+  const { [x.name]: ofInput, ...grads } = tf.variableGrads(loss, [x, ...variables]).grads;
+  return { y, ofInput, grads };
+}
 
 /** A scripted function for tf.customGrad. */
 function scripted(script, number) {
@@ -112,7 +120,7 @@ function scripted(script, number) {
     save([value, ...inputs]);
     const gradFunc = (dy, [output, ...saved]) => {
       record("backward", { inputs: saved.map(wire), out_value: wire(output), upstream: wire(dy) });
-      return script.echoes ? saved.map(() => dy) : script.gradients.map((g) => g && raised(g, [dy]));
+      return script.gradients.map((base) => (script.echoes ? dy : base && raised(base, [dy])));
     };
     return { value, gradFunc };
   });
@@ -126,7 +134,7 @@ const operations = {
   }],
   inspect: ["", () => probes.map((probe) => {
     if (!probe) return {};
-    const values = [...probe.parameters, ...probe.buffers].map(([name, w]) => [name, wire(w.read())]);
+    const values = probe.parameters.concat(probe.buffers).map(([at, w]) => [at, wire(w.read())]);
     return { values: Object.fromEntries(values), flag: probe.trainable };
   })],
   named_parameters: ["model.weights", ({ node }) => listing(named(modules[node]))],
@@ -151,27 +159,25 @@ const operations = {
   forward: ["layer.apply", ({ node, input }) => wire(run(node, native(input)))],
   gradients: ["tf.variableGrads of model.trainableWeights", ({ node, input, weights, ...rest }) => {
     if (rest.flag_between != null) throw new Unsupported("forward and backward are one call");
-    let output;
-    const x = tf.variable(native(input));
-    const loss = () => lossOf((output = tf.keep(run(node, x))), weights);
-    const { grads } = tf.variableGrads(loss, [x, ...trainable(node)]);
-    const byName = listing(named(modules[node]).map(([name, variable]) => [name, grads[variable.name]]));
-    return { output: wire(output), input_gradient: wire(grads[x.name]), gradients: Object.fromEntries(byName) };
+    const { y, ofInput, grads } = differentiate(node, input, weights);
+    const byName = named(modules[node]).map(([name, variable]) => [name, grads[variable.name]]);
+    const gradients = Object.fromEntries(listing(byName));
+    return { output: wire(y), input_gradient: wire(ofInput), gradients };
   }],
   optimizer: ["tf.train.sgd or tf.train.momentum", ({ lr, momentum, weight_decay }) => {
     if (weight_decay) throw new Unsupported("an optimizer has no weight decay");
     optimizer = momentum ? tf.train.momentum(lr, momentum) : tf.train.sgd(lr);
   }],
-  train: ["optimizer.computeGradients and applyGradients", ({ input, weights, freezing }) => {
-    const { grads } = optimizer.computeGradients(() => lossOf(run(0, native(input)), weights), trainable(0));
+  train: ["tf.variableGrads and optimizer.applyGradients", ({ input, weights, freezing }) => {
+    const { grads } = differentiate(0, input, weights);
     if (freezing != null) modules[freezing].trainable = false;
     optimizer.applyGradients(grads);
   }],
   custom: ["tf.customGrad"],
-  run_graph: ["tf.variableGrads", ({ functions, steps, differentiate }) => {
+  run_graph: ["tf.variableGrads", ({ functions, steps, differentiate: isWanted }) => {
     const customs = functions.map(scripted);
-    const leaf = ({ value, tracked = true }) => (tracked ? tf.variable(native(value)) : native(value));
-    const values = steps.map((step) => (step.op === "leaf" ? leaf(step) : null));
+    const leaf = (tensor, tracked = true) => (tracked ? tf.variable(tensor) : tensor);
+    const values = steps.map(({ value, tracked }) => value && leaf(native(value), tracked));
     const variables = values.filter((value) => value instanceof tf.Variable);
     const evaluate = () => {
       steps.forEach(({ op, inputs, function: number = 0 }, at) => {
@@ -180,7 +186,7 @@ const operations = {
       });
       return values.at(-1);
     };
-    if (!differentiate) return { output: wire(evaluate()) };
+    if (!isWanted) return { output: wire(evaluate()) };
     const { value, grads } = tf.variableGrads(evaluate, variables);
     return { output: wire(value), gradients: variables.map(({ name }) => wire(grads[name])) };
   }],
@@ -194,8 +200,8 @@ function outcome(request) {
     const { message, stack } = error;
     if (error instanceof Unsupported) return { status: "unsupported", message };
     if (message.includes("call stack size")) return { status: "crashed", message };
-    const isRefusal = error instanceof Injected || /^\s+at .*/m.exec(stack)[0].includes("@tensorflow");
-    if (!isRefusal) return { status: "error", message: stack };
+    const isLibrarys = /^\s+at .*/m.exec(stack)[0].includes("@tensorflow");
+    if (!isLibrarys && !(error instanceof Injected)) return { status: "error", message: stack };
     return { status: "refused", message: message.replaceAll("/", ".") };
   }
 }
@@ -219,5 +225,6 @@ console.log(JSON.stringify({
 readline.createInterface({ input: process.stdin }).on("line", (line) => {
   const request = JSON.parse(line);
   [functionLog, warnings] = [[], []];
-  console.log(JSON.stringify({ id: request.id, ...outcome(request), function_log: functionLog, warnings }));
+  const reply = { id: request.id, ...outcome(request), function_log: functionLog, warnings };
+  console.log(JSON.stringify(reply));
 });
