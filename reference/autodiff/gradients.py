@@ -100,9 +100,11 @@ class Gradients:
 
     def _scale(self, arrays: Container[int], factor: float) -> None:
         """Multiply the gradients of some arrays, given by id."""
-        for position, _, now, _ in self._reached():
-            if id(now) in arrays:
-                self._found[position] = self._found[position] * factor
+        self._found = self._found | {
+            position: self._found[position] * factor
+            for position, _, now, _ in self._reached()
+            if id(now) in arrays
+        }
 
     def _reached(self) -> Iterator[tuple[int, object, object, Array]]:
         """Give each leaf with a gradient: its position, its source, its array now and then."""

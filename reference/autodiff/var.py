@@ -72,22 +72,22 @@ class Var:
         """Give the only element."""
         return float(self._value.item())
 
-    @spellings.numpy_keywords
+    @spellings.keywords
     def sum(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Add along `axis`, or everything."""
         return ops.total(self, axis, keepdims)
 
-    @spellings.numpy_keywords
+    @spellings.keywords
     def mean(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Average along `axis`, or everything."""
         return ops.mean(self, axis, keepdims)
 
-    @spellings.numpy_keywords
+    @spellings.keywords
     def max(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Give the largest element. Ties share the gradient equally."""
         return ops.maximum(self, axis, keepdims)
 
-    @spellings.numpy_keywords
+    @spellings.keywords
     def min(self, axis: Axes = None, keepdims: bool = False) -> Var:
         """Give the smallest element. Ties share the gradient equally."""
         return -ops.maximum(-self, axis, keepdims)

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from reference import arguments
+from reference.autodiff.guards import spellings
 from reference.autodiff.guards.defaults import off_under_predict
 from reference.autodiff.ops import compute
 from reference.autodiff.sums import total
@@ -132,6 +133,7 @@ def _tanh_gelu_slope(x: Array) -> Array:
     return slope
 
 
+@spellings.keywords
 def softmax(input: Var, dim: int) -> Var:
     """Exponentials, scaled to sum to 1 along `dim`."""
     (input,) = lift(input)
@@ -147,6 +149,7 @@ def record_softmax(input: Var, out: Array, dim: int) -> Var:
     )
 
 
+@spellings.keywords
 def log_softmax(input: Var, dim: int) -> Var:
     """The logarithm of `softmax`, computed without it."""
     (input,) = lift(input)

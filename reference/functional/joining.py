@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
-from reference.autodiff.guards.spellings import numpy_keywords
+from reference.autodiff.guards import spellings
 from reference.autodiff.ops import compute
 from reference.autodiff.sums import unbroadcast
 from reference.autodiff.tensors import real_array
 from reference.autodiff.var import Operand, Var, lift
 
 
-@numpy_keywords
+@spellings.keywords
 def concatenate(operands: Iterable[Operand], axis: int = 0) -> Var:
     """Join along an existing axis."""
     parts = lift(*operands)
@@ -31,7 +31,7 @@ def concatenate(operands: Iterable[Operand], axis: int = 0) -> Var:
     )
 
 
-@numpy_keywords
+@spellings.keywords
 def stack(operands: Iterable[Operand], axis: int = 0) -> Var:
     """Join along a new axis."""
     parts = lift(*operands)

@@ -1,7 +1,7 @@
 """Training and evaluation mode on a Layer."""
 
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 from reference.modules.dispatch import OVERRIDE, role_of, spread, unwrap
@@ -11,6 +11,8 @@ from reference.modules.kinds import Ledgers, Node
 # Within `predict`, Layers' modes are written here, by id, where no other thread sees them.
 # Each entry keeps its layer alive, so that the id stays its own.
 overlay: ContextVar[dict[int, tuple[Ledgers, bool]] | None] = ContextVar("modes", default=None)
+# The ids of the Layers that are calling overrides below them. A cycle may lead back to one.
+_callers: ContextVar[frozenset[int]] = ContextVar("callers", default=frozenset())
 
 
 def mode_of(layer: Ledgers) -> bool:
@@ -29,9 +31,11 @@ def set_training(root: Ledgers, training: bool) -> None:
     else:
         modes.update({id(layer): (layer, training) for layer in plain})
     # Last, so that an override has the last word on a layer that it shares with a plain parent.
+    context = copy_context()
+    context.run(_callers.set, _callers.get() | {id(root)})
     for _, module in modules:
-        if id(module) in delegates:
-            switch(module, training)
+        if id(module) in delegates and id(module) not in _callers.get():
+            context.run(switch, module, training)
 
 
 def switch(module: Node, training: bool) -> None:

@@ -11,7 +11,7 @@ from reference.modules.kinds import Node
 
 # One parameter's running averages, in the order of the optimizer's `_moment_names`.
 Moments: TypeAlias = tuple[Array, ...]
-# A Parameter and ""; or, for a plain array, the module that holds it and its name there.
+# A Parameter and ""; or, behind a user's setter, the module that holds the array and its name there.
 Place: TypeAlias = tuple[object, str]
 
 

@@ -5,13 +5,15 @@ import pickle
 import re
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, load_file, save_file
 
 import reference as nn
 
@@ -309,3 +311,61 @@ def test_a_load_makes_no_second_copy(path, dtype):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * model.weight.value.nbytes
+
+
+def test_a_value_too_large_for_float32_is_refused_by_every_route():
+    model = Box(w=nn.Parameter(1))
+    model.register_buffer("b", 1.0)
+    for change in (
+        lambda: model.load_state_dict({"w": 1e300, "b": 2}),
+        lambda: model.load_state_dict({"w": 2, "b": -1e300}),
+        lambda: model.set_parameter("w", 1e300),
+    ):
+        with pytest.raises(nn.InvalidArgumentError, match="too large for float32"):
+            change()
+    assert model.state_dict() == {"w": 1, "b": 1}
+
+
+def test_a_save_writes_through_a_pipe(path):
+    model = network()
+    os.mkfifo(path)
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit(path.read_bytes)
+        nn.save(model, path)
+    assert path.is_fifo() and load(received.result()).keys() == model.state_dict().keys()
+
+
+def error_of_a_save(path, preparation):
+    """Save a large model over a small one, in a process of its own, and give the errno's name."""
+    nn.save(network(), path)
+    path.chmod(0o444 if "setuid" in preparation else 0o644)
+    before = path.read_bytes()
+    program = f"""
+import errno, os, resource, reference as nn
+model = nn.Linear(100, 100)
+os.chdir({str(path.parent)!r})
+{preparation}
+try:
+    nn.save(model, {path.name!r})
+except OSError as error:
+    print(errno.errorcode[error.errno])
+"""
+    name = subprocess.check_output([sys.executable, "-c", program], text=True).strip()
+    assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
+    return name
+
+
+def test_a_read_only_file_is_not_replaced():
+    # Root may write to any file, so the save runs as nobody, in a folder that is open to all.
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        assert error_of_a_save(Path(folder, "file"), "os.getuid() or os.setuid(65534)") == "EACCES"
+
+
+def test_a_save_that_runs_out_of_room_raises_the_systems_error(path):
+    assert error_of_a_save(path, "resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))") == "EFBIG"
+
+
+def test_a_folder_is_not_replaced(tmp_path):
+    with pytest.raises(IsADirectoryError):
+        nn.save(network(), tmp_path)

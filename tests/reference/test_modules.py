@@ -256,3 +256,10 @@ def test_predict_evaluates_untracked_and_puts_mixed_modes_back():
     with pytest.raises(nn.ShapeError):
         nn.predict(model, {"x": [1, 2]}, [1, 2, 3])
     assert (model.training(), model.drop.training(), model.idle.training()) == (True, True, False)
+
+
+def test_summary_shows_sharing():
+    layer = nn.Linear(2, 2)
+    rows = nn.summary(nn.Sequential(*[layer] * 3)).splitlines()
+    assert rows[2:] == ["  1: Linear, the same as 0", "  2: Linear, the same as 0"]
+    assert "weight tied to 0.weight" in nn.summary(tied_pair())

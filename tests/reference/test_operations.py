@@ -251,3 +251,45 @@ def test_a_custom_function_needs_a_list_of_inputs(inputs):
     leaf = ones(3)
     with pytest.raises(nn.InvalidArgumentError, match="list of one or more"):
         leaf.tape.custom(Product(), inputs(leaf))
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda x: x.mean(0),
+        lambda x: x.T.mean(1),
+        lambda x: x.reshape(1000, 1000, 2).mean((0, 1)),
+        lambda x: x[:, 0].mean(),
+        lambda x: F.softmax(x, 0)[0] * 10**5,
+        lambda x: F.avg_pool2d(x[:90_000].reshape(1, 2, 300, 300), 300),
+        lambda x: F.adaptive_avg_pool2d(x.reshape(1, 1, -1, 2), 2),
+    ],
+)
+def test_long_sums_do_not_drift(mean):
+    np.testing.assert_allclose(mean(nn.Tape().var(np.full((10**6, 2), 0.1))).value, 0.1, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spread", [lambda x, b: x + b, lambda x, b: x * b, lambda x, b: F.linear(x, np.eye(2), b)]
+)
+def test_long_sums_of_gradients_do_not_drift(spread):
+    b = nn.Tape().var([0, 0])
+    loss = (spread(b.tape.var_no_grad(np.ones((10**6, 2))), b) * 0.1).sum()
+    np.testing.assert_allclose(b.tape.backward(loss).get(b), 10**5, rtol=1e-6)
+
+
+def test_an_infinity_stays_in_its_own_window():
+    image = np.ones((1, 1, 4, 4))
+    image[0, 0, 0, 0] = np.inf
+    assert nn.predict(nn.AdaptiveAvgPool2d(2), image).ravel().tolist() == [np.inf, 1, 1, 1]
+
+
+@pytest.mark.parametrize("shapes", [((64, 2, 100), (100, 300)), ((1, 300, 100), (64, 100, 2))])
+def test_a_batched_product_makes_no_gradient_for_each_example(shapes):
+    tape = nn.Tape()
+    loss = (tape.var(np.ones(shapes[0])) @ tape.var(np.ones(shapes[1]))).sum()
+    tracemalloc.start()
+    tape.backward(loss)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * np.zeros((100, 300), np.float32).nbytes

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -202,3 +203,69 @@ def test_bad_arguments_are_refused(make, message):
 def test_a_misspelt_setting_is_refused():
     with pytest.raises(AttributeError, match="learning_rate"):
         nn.optim.AdamW(Scale()).learning_rate = 0.1
+
+
+def scalars(*values):
+    return nn.ModuleList(Box(w=nn.Parameter(value)) for value in values)
+
+
+@pytest.mark.parametrize("make", [lambda: Box(w=nn.Parameter(0)), lambda: Scale(0)])
+@pytest.mark.parametrize("clone", [lambda both: both, copy.deepcopy])
+def test_moments_follow_the_parameter(make, clone):
+    model = nn.ModuleList([make(), make()])
+    optimizer = nn.optim.SGD(model, lr=1, momentum=0.9)
+    optimizer.step({"0.w": 100, "1.w": 1})
+    model, optimizer = clone((model, optimizer))
+    del model[0]
+    model.append(make())
+    assert optimizer.state_dict()["momentum_buffer.0.w"] == 1
+    optimizer.step({"0.w": 0, "1.w": 0})
+    assert model.state_dict() == {"0.w": np.float32(-1.9), "1.w": 0}
+
+
+def test_moments_outlast_a_setter_that_assigns_a_new_parameter():
+    class Reassigns(Box):
+        def set_parameter(self, name, value):
+            setattr(self, name, nn.Parameter(value))
+
+    model = nn.Sequential(Reassigns(w=nn.Parameter(0)))
+    optimizer = nn.optim.SGD(model, lr=1, momentum=0.5)
+    optimizer.step({"0.w": 1})
+    model.load_state_dict({"0.w": 0})
+    optimizer.step({"0.w": 0})
+    assert model[0].w.value == -0.5
+
+
+@pytest.mark.parametrize("kind", [nn.optim.SGD, nn.optim.Adam, nn.optim.AdamW])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 3e38])
+@pytest.mark.parametrize("size", [1, 40_000])
+def test_a_step_that_is_not_finite_changes_nothing(kind, bad, size):
+    model = scalars(1, np.ones(size))
+    optimizer = kind(model, lr=10)
+    gradient = np.ones(size)
+    optimizer.step({"0.w": 1, "1.w": gradient})
+    before = bits(model), bits(optimizer)
+    gradient[-1] = bad
+    with pytest.raises(nn.InvalidArgumentError, match=r"'1\.w' is not finite"):
+        optimizer.step({"0.w": 1, "1.w": gradient})
+    assert (bits(model), bits(optimizer)) == before
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_skipped_batch_leaves_no_trace(bad):
+    model = nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2))
+    before = bits(model)
+    with pytest.raises(nn.InvalidArgumentError, match="skip this batch"):
+        nn.optim.Adam(model).step(gradients(model, [[1, bad], [2, 3]]))
+    assert bits(model) == before
+
+
+@pytest.mark.parametrize(("written", "read"), [*permutations(["SGD", "Adam", "AdamW"], 2)])
+def test_another_rules_state_is_refused(written, read, tmp_path):
+    source, optimizer = (getattr(nn.optim, name)(scalars(1)) for name in (written, read))
+    nn.save(source, tmp_path / "file")
+    with pytest.raises(nn.InvalidArgumentError, match=f"load it into {written}$"):
+        nn.load(optimizer, tmp_path / "file")
+    with pytest.raises(nn.InvalidArgumentError, match=f"load it into {written}$"):
+        optimizer.load_state_dict(source.state_dict())

@@ -1,5 +1,6 @@
 """PyTorch's spellings, each refused with ours."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any, NoReturn, ParamSpec, TypeVar
@@ -48,7 +49,7 @@ PARAMETER = {
     "T": "write tape.var(parameter).T",
 }
 OPTIMIZER = {"zero_grad": _NO_ZERO_GRAD, "param_groups": "set optimizer.lr and the like"}
-_KEYWORDS = {"dim": "axis", "keepdim": "keepdims"}
+_SYNONYMS = {"dim": "axis", "axis": "dim", "keepdim": "keepdims"}
 
 
 def refuse_attribute(owner: object, name: str, repairs: Mapping[str, str]) -> NoReturn:
@@ -60,14 +61,16 @@ def refuse_attribute(owner: object, name: str, repairs: Mapping[str, str]) -> No
     raise AttributeError(name)
 
 
-def numpy_keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Answer `dim=` and `keepdim=` with NumPy's words for them."""
+def keywords(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Answer PyTorch's word for an argument with NumPy's, or the other way round."""
+    taken = inspect.signature(function).parameters
+    ours = {other: name for other, name in _SYNONYMS.items() if name in taken}
 
     @wraps(function)
     def checked(*arguments: Any, **options: Any) -> Result:
         for name in options:
-            if name in _KEYWORDS:
-                raise TypeError(f"{function.__name__}() takes {_KEYWORDS[name]}=, not {name}=")
+            if name in ours:
+                raise TypeError(f"{function.__name__}() takes {ours[name]}=, not {name}=")
         return function(*arguments, **options)
 
     return checked
