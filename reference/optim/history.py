@@ -4,22 +4,47 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from reference.autodiff.parameter import Parameter
-from reference.autodiff.tensors import Array
+from reference.autodiff.tensors import Array, blocks
 from reference.modules.aliases import Paths
 from reference.modules.kinds import Node
 
 # One parameter's running averages, in the order of the optimizer's `_moment_names`.
 Moments: TypeAlias = tuple[Array, ...]
-# A Parameter and ""; or, behind a user's setter, the module that holds the array and its name there.
+# A Parameter and ""; or, behind a user's setter, the module that holds it and its name there.
 Place: TypeAlias = tuple[object, str]
 
 
+class DueMoments:
+    """The moments that follow a step. A call writes them over the old ones, a block at a time,
+    and the next call takes up where an interrupted one stopped."""
+
+    def __init__(
+        self, rule: Callable[..., Moments], value: Array, g: Array, old: Moments, count: int
+    ) -> None:
+        self._rule, self._inputs = rule, (value, g, *old)
+        self._results = old or tuple(np.empty(value.shape, value.dtype) for _ in range(count))
+        # The block that is being written, and its moments, which can be written twice unharmed.
+        self._progress: tuple[int, Moments] = -1, ()
+
+    def __call__(self) -> Moments:
+        pairs = zip(blocks(*self._results), blocks(*self._inputs), strict=True)
+        for index, (outs, (value, g, *old)) in enumerate(pairs):
+            if index > self._progress[0]:
+                self._progress = index, self._rule(value, g, tuple(old))
+            if index == self._progress[0]:
+                for out, new in zip(outs, self._progress[1], strict=True):
+                    out[:] = new
+        return self._results
+
+
 class Past(NamedTuple):
-    """A parameter's steps so far. Its moments may be a call that is yet to work them out."""
+    """A parameter's steps so far, and its moments."""
 
     steps: int = 0
-    moments: Moments | Callable[[], Moments] = ()
+    moments: Moments | DueMoments = ()
 
 
 def places(

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -18,7 +17,7 @@ from reference.modules.module import Module
 from reference.modules.owners import owners
 from reference.modules.state import Survey, survey
 from reference.optim.eligible import AnyGradients, eligible
-from reference.optim.history import History, Moments, Past, Place, places
+from reference.optim.history import DueMoments, History, Moments, Past, Place, places
 
 _FORMAT = 2
 _ZERO = np.float32(0)
@@ -155,17 +154,8 @@ class Optimizer(ABC):
         for out, part, g_part, *old in blocks(moved, value, g, *moments):
             new = self._moments(part, g_part, tuple(old))
             np.add(*self._change(part, g_part, step, new), out=out)
-        return moved, Past(step, partial(self._all_moments, value, g, moments) if new else ())
-
-    @_strict
-    def _all_moments(self, value: Array, g: Array, moments: Moments) -> Moments:
-        results = tuple(np.empty(value.shape, FLOAT32) for _ in self._moment_names)
-        for outs, (part, g_part, *old) in zip(
-            blocks(*results), blocks(value, g, *moments), strict=True
-        ):
-            for out, new in zip(outs, self._moments(part, g_part, tuple(old)), strict=True):
-                out[:] = new
-        return results
+        due = DueMoments(_strict(self._moments), value, g, moments, len(new))
+        return moved, Past(step, due if new else ())
 
     def _state(self, fill: bool) -> dict[str, Array]:
         """Give the state, uncopied. With `fill`, what a parameter doesn't have yet is zeros."""
@@ -219,7 +209,10 @@ class Optimizer(ABC):
     def _pasts(self) -> History:
         if isinstance(old := self._history, dict):  # A pickle of release 0.1.0, by name.
             known = [(place, old[name]) for name, place in self._places().items() if name in old]
-            old = self._history = History((place, Past(*past)) for place, past in known)
+            old = self._history = History(
+                (place, Past(steps, tuple(each.copy() for each in moments)))
+                for place, (steps, moments) in known
+            )
         return old
 
     def _past(self, name: str, place: Place, like: Array) -> tuple[int, Moments]:

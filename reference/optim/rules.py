@@ -120,10 +120,10 @@ class Adam(Optimizer):
 
     def _change(self, value: Array, g: Array, step: int, moments: Moments) -> tuple[Array, Array]:
         (first, second), (mean, square) = self.betas, moments
+        correction = math.sqrt(1 - second**step)
         spread = np.sqrt(square)
-        spread /= math.sqrt(1 - second**step)
-        spread += self.eps
-        change = -self.lr / (1 - first**step) * mean
+        spread += self.eps * correction
+        change = -self.lr * correction / (1 - first**step) * mean
         change /= spread
         return value, change
 

@@ -66,7 +66,8 @@ def trained(kind=nn.optim.AdamW, **settings):
     ("kind", "settings"), [(nn.optim.AdamW, {}), (nn.optim.SGD, {"momentum": 0.9})]
 )
 def test_step(kind, settings, block, monkeypatch):
-    monkeypatch.setattr("reference.optim.optimizer.BLOCK", block)
+    for module in ("autodiff.tensors", "optim.optimizer"):
+        monkeypatch.setattr(f"reference.{module}.BLOCK", block)
 
     def prepare():
         model, optimizer = trained(kind, **settings)
