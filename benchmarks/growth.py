@@ -4,6 +4,8 @@ import cProfile
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 import reference as nn
 from benchmarks import models
 from benchmarks.timing import Work, best_times, milliseconds
@@ -39,6 +41,32 @@ def doubling(scale: int) -> Work:
     return run
 
 
+def popping(scale: int) -> Work:
+    layers = [nn.Identity()] * 1000 * scale
+
+    def run() -> None:
+        stack = nn.ModuleList(layers)
+        while stack:
+            stack.pop()
+
+    return run
+
+
+def tied(scale: int) -> Work:
+    model = models.mlp(nn, [4] * (300 * scale + 1))
+    for layer in model[::2]:
+        layer.weight = model[0].weight
+    return models.sgd_step(model, *models.batch([4], 2))
+
+
+def rows(scale: int) -> Work:
+    def run() -> None:
+        tape = nn.Tape()
+        tape.backward(sum(row.sum() for row in tape.var(np.ones((1000 * scale, 64)))))
+
+    return run
+
+
 COLUMNS = ("work", "small", "ten times as large", "growth in time", "in function calls")
 ROWS: dict[str, Callable[[int], Work]] = {
     **{
@@ -46,6 +74,9 @@ ROWS: dict[str, Callable[[int], Work]] = {
         for method in ("named_modules", "state_dict", "load_state_dict", "freeze")
     },
     "forward and backward, from 2,000 nodes": chain,
+    "fill a ModuleList and pop it empty, from 1,000 layers": popping,
+    "a training step, from 300 layers with one tied weight": tied,
+    "sum a Var row by row, and backward, from 1,000 rows": rows,
     "list, take the state and freeze, from 4 nested `Sequential(m, m)`": doubling,
 }
 

@@ -8,6 +8,7 @@ import torch
 import transformers
 
 import reference as nn
+from benchmarks import speed
 from benchmarks.timing import Work
 from examples.language import bert, hub, llama
 
@@ -124,3 +125,11 @@ STEPS: dict[str, Sides] = {
     for lora in (False, True)
     for shape in ((2, 16), (4, 256))
 }
+
+COLUMNS = (f"work, beside transformers {transformers.__version__}", *speed.COLUMNS[1:])
+ROWS = PREDICTION | STEPS
+
+
+def measure(name: str, rounds: int) -> list[str]:
+    ours, theirs = ROWS[name]
+    return speed.compare((ours(), theirs()), 1.0, rounds)

@@ -11,7 +11,7 @@ import threadpoolctl
 import torch
 
 import reference as nn
-from benchmarks import language, models
+from benchmarks import models
 from benchmarks.timing import Work, best_times, milliseconds
 from examples.resnet import ResNet18, torch_logits
 
@@ -30,7 +30,6 @@ def setting(rounds: int) -> str:
         f"Python {platform.python_version()}, "
         f"NumPy {np.__version__} ({ours['name']} {ours['version']}{''.join(kernels)}), "
         f"PyTorch {torch.__version__} ({theirs[1] if theirs else 'unknown BLAS'}), "
-        f"transformers {language.transformers.__version__}, "
         f"{platform.system()} {platform.machine()}, one thread, best of {rounds}."
     )
 
@@ -85,14 +84,7 @@ def loading() -> tuple[Work, Work]:
 
 def freezing() -> tuple[Work, Work]:
     ours, theirs = trees()
-    return (
-        lambda: (ours.freeze(), ours.set_requires_grad(True)),
-        lambda: theirs.requires_grad_(False).requires_grad_(True),
-    )
-
-
-def made(sides: language.Sides) -> tuple[Work, Work]:
-    return sides[0](), sides[1]()
+    return ours.freeze, partial(theirs.requires_grad_, False)
 
 
 COLUMNS = ("work", "reference", "PyTorch", "ratio", "target")
@@ -103,16 +95,16 @@ ROWS: dict[str, tuple[Callable[[], tuple[Work, Work]], float]] = {
     "10,000 layers: `named_modules`": (listing, 1.0),
     "10,000 layers: `state_dict`": (state, 1.0),
     "10,000 layers: `load_state_dict`": (loading, 1.0),
-    "10,000 layers: freeze and unfreeze": (freezing, 1.0),
-    **{
-        name: (partial(made, sides), 1.0)
-        for name, sides in (language.PREDICTION | language.STEPS).items()
-    },
+    "10,000 layers: `freeze`": (freezing, 1.0),
 }
 
 
 def measure(name: str, rounds: int) -> list[str]:
     prepare, target = ROWS[name]
-    ours, theirs = best_times(prepare(), rounds)
+    return compare(prepare(), target, rounds)
+
+
+def compare(works: tuple[Work, Work], target: float, rounds: int) -> list[str]:
+    ours, theirs = best_times(works, rounds)
     verdict = "" if ours / theirs <= target else ", missed"
     return [milliseconds(ours), milliseconds(theirs), f"{ours / theirs:.2f}", f"{target}{verdict}"]

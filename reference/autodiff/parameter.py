@@ -1,8 +1,7 @@
 """A trainable array, and whether it is frozen."""
 
 import weakref
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import ArrayLike
 
@@ -11,19 +10,36 @@ from reference.autodiff.guards import spellings
 from reference.autodiff.tensors import Array, Shape, sealed, to_tensor
 
 
+class Holder(Protocol):
+    """A layer, as its Parameters see it."""
+
+    _nn_requires_grad: bool
+
+
+_flags_version = object()
+
+
+def flags_changed() -> None:
+    """Make Parameters ask their holders again. To ask at each use is quadratic in the ties."""
+    global _flags_version
+    _flags_version = object()
+
+
 class Parameter:
     """Marks an array as trainable. It keeps a read-only float32 copy, which `.value` gives.
 
     A new value replaces the array and never overwrites it, so a tape can use it without a copy.
     """
 
-    __slots__ = ("__weakref__", "_frozen_by", "_value")
+    __slots__ = ("__weakref__", "_frozen_by", "_holders", "_value")
     __array_ufunc__ = None
 
     def __init__(self, array: ArrayLike) -> None:
         self._value = sealed(to_tensor(array, "a Parameter's value"))
-        # The frozen layers that hold it, by id. Weak, so that one that is gone has no say.
-        self._frozen_by: dict[int, weakref.ref[object]] = {}
+        # By the layer's id and the name there. Weak, so that a layer that is gone has no say.
+        self._holders: dict[tuple[int, str], weakref.ref[Holder]] = {}
+        # A version of the flags, and the holders that were frozen in it.
+        self._frozen_by: tuple[object, tuple[weakref.ref[Holder], ...]] = None, ()
 
     @property
     def value(self) -> Array:
@@ -44,7 +60,14 @@ class Parameter:
     @property
     def requires_grad(self) -> bool:
         """False while any layer that holds this parameter is frozen."""
-        return not self._frozen_by or all(ref() is None for ref in self._frozen_by.values())
+        version, frozen = self._frozen_by
+        if version is not _flags_version:
+            version, holders = _flags_version, [*self._holders.values()]
+            frozen = tuple(
+                ref for ref in holders if (held := ref()) is not None and not held._nn_requires_grad
+            )
+            self._frozen_by = version, frozen
+        return not frozen or all(ref() is None for ref in frozen)
 
     @requires_grad.setter
     def requires_grad(self, _: object) -> None:
@@ -53,12 +76,20 @@ class Parameter:
             "call layer.freeze() or layer.set_requires_grad(flag)"
         )
 
+    def _attach(self, holder: Holder, name: str) -> None:
+        self._holders[id(holder), name] = weakref.ref(holder)
+        self._frozen_by = None, ()
+
+    def _detach(self, holder: Holder, name: str) -> None:
+        self._holders.pop((id(holder), name), None)
+        self._frozen_by = None, ()
+
     def _replace(self, array: Array) -> None:
         """Take over an array that nothing else holds."""
         self._value = sealed(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Frozen holders announce themselves again as they are rebuilt.
+        # The holders attach themselves again as they are rebuilt.
         return type(self), (self._value,)
 
     if not TYPE_CHECKING:
@@ -68,13 +99,3 @@ class Parameter:
 
     def __repr__(self) -> str:
         return f"Parameter(shape={self.shape})"
-
-
-def note_holder(layer: object, frozen: bool, parameters: Iterable[Parameter]) -> None:
-    """Tell Parameters whether `layer` keeps them frozen."""
-    key = id(layer)
-    for parameter in parameters:
-        if frozen:
-            parameter._frozen_by[key] = weakref.ref(layer)
-        else:
-            parameter._frozen_by.pop(key, None)

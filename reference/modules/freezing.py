@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from reference.autodiff.errors import InvalidArgumentError, PartialUpdateError
-from reference.autodiff.parameter import note_holder
+from reference.autodiff.parameter import flags_changed
 from reference.modules.dispatch import INLINE, Plain, role_of, unwrap_all
 from reference.modules.kinds import Ledgers, Listing, Node
 from reference.modules.walking import parents_first, walk
@@ -22,6 +22,8 @@ class Record:
 
 
 Records: TypeAlias = dict[int, Record]
+# Most modules have no children, and can share these.
+_CHILDLESS = {flag: Record(flag, (), ()) for flag in (False, True)}
 
 
 def set_requires_grad(root: Ledgers, flag: bool) -> None:
@@ -43,7 +45,10 @@ def record(module: Any, records: Records, plain: Plain) -> Listing:
     """Refuse a module whose two listings of children differ, or note its flag and children."""
     if plain[type(module)]:
         flag, ledger = module._nn_requires_grad, module._modules
-        children: Listing = [*ledger.items()] if ledger else ()
+        if not ledger:
+            records[id(module)] = _CHILDLESS[flag]
+            return ()
+        children = [*ledger.items()]
     else:
         flag, children = module.requires_grad(), [*module.children()]
         if not same(children, [*module.children_mut()]):
@@ -51,7 +56,7 @@ def record(module: Any, records: Records, plain: Plain) -> Listing:
                 f"{type(module).__name__}: children and children_mut differ, so a failed freeze "
                 "could not be undone. Both must give the same objects, names and order"
             )
-    targets = children and unwrap_all(children, "set_requires_grad")
+    targets = unwrap_all(children, "set_requires_grad")
     records[id(module)] = Record(flag, children, targets)
     return targets
 
@@ -78,10 +83,9 @@ def set_flag(root: Node, module: Any, flag: bool) -> bool:
 
 
 def set_own_flag(layer: Ledgers, flag: bool) -> None:
-    """Set a Layer's flag, and tell its Parameters."""
-    attributes = layer.__dict__
-    attributes["_nn_requires_grad"] = flag
-    note_holder(layer, not flag, attributes["_parameters"].values())
+    """Set a Layer's flag, and no other."""
+    layer.__dict__["_nn_requires_grad"] = flag
+    flags_changed()
 
 
 def roll_back(order: list[Node], records: Records) -> list[Node]:

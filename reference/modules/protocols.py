@@ -44,7 +44,7 @@ class ListProtocol(Layer, MutableSequence[Module]):
         ledger = self._modules
         names = [*islice(reversed(ledger), len(ledger) - int(self._nn_name_at(index)))][::-1]
         ledger.update(zip(names, map(ledger.__getitem__, names[1:]), strict=False))
-        del ledger[names[-1]]
+        ledger.popitem()
 
     def insert(self, index: int, value: Module) -> None:
         """Add a module before position `index`."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from reference.autodiff.errors import InvalidArgumentError
 from reference.autodiff.guards import warn
-from reference.autodiff.parameter import Parameter, note_holder
+from reference.autodiff.parameter import Parameter
 from reference.autodiff.tensors import to_buffer
 from reference.modules.guards import habits, strays
 from reference.modules.kinds import Ledgers
@@ -94,7 +94,8 @@ class Registry(Ledgers, Module):
                 state[f"_nn{name}"] = state.pop(name)
         # Ledgers of its own, even after a shallow copy.
         self.__dict__.update(state, **{ledger: dict(state[ledger]) for ledger in LEDGERS})
-        note_holder(self, not self._nn_requires_grad, self._parameters.values())
+        for name, parameter in self._parameters.items():
+            parameter._attach(self, name)
 
     def _nn_ledger_of(self, name: str) -> str | None:
         for ledger in LEDGERS:
@@ -125,16 +126,16 @@ class Registry(Ledgers, Module):
         self.__dict__.pop(name, None)
         self.__dict__[ledger][name] = value
         if ledger == "_parameters":
-            note_holder(self, not self._nn_requires_grad, [value])
             if replaced is not None:
-                _let_go(self, replaced)
+                replaced._detach(self, name)
+            value._attach(self, name)
 
     def _nn_unregister(self, name: str) -> None:
         ledger = self._nn_ledger_of(name)
         if ledger is not None:
             value = self.__dict__[ledger].pop(name)
             if ledger == "_parameters":
-                _let_go(self, value)
+                value._detach(self, name)
 
     def _nn_check_name(self, ledger: str, name: str) -> None:
         check_path_part(name)
@@ -151,12 +152,6 @@ def _refuse_own(layer: Ledgers, name: str) -> None:
         raise InvalidArgumentError(
             f"{type(layer).__name__}: Layer keeps its own state in '{name}'; use another name"
         )
-
-
-def _let_go(layer: Ledgers, parameter: Parameter) -> None:
-    # The layer may still hold it under a second name.
-    if not layer._nn_requires_grad and parameter not in layer._parameters.values():
-        note_holder(layer, False, [parameter])
 
 
 def check_path_part(name: object) -> None:
