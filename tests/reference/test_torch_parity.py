@@ -61,7 +61,18 @@ def test_operation(torch, op):
     compare(torch, op, op.inputs())
 
 
-STABLE = ("relu", "gelu", "tanh", "sigmoid", "softmax", "log_softmax", "cross", "binary", "layer")
+STABLE = (
+    "relu",
+    "gelu",
+    "silu",
+    "tanh",
+    "sigmoid",
+    "softmax",
+    "log_softmax",
+    "cross",
+    "binary",
+    "layer",
+)
 
 
 @pytest.mark.filterwarnings("error")
@@ -153,6 +164,24 @@ def test_training_with_clipping(torch, name, options, max_norm):
         norm = torch.nn.utils.clip_grad_norm_(theirs.parameters(), max_norm).item()
         assert nn.optim.clip_grad_norm_(ours, grads, max_norm) == pytest.approx(norm, rel=1e-4)
         optimizer.step(grads)
+        other.step()
+        assert_same_state(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("SGD", {"momentum": 0.9, "nesterov": True}), ("SGD", {}), ("Adam", {}), ("AdamW", {})],
+)
+def test_steps_on_a_weight_of_several_blocks(torch, name, options):
+    ours, theirs = (k.Linear(300, 300, bias=False) for k in (nn, torch.nn))
+    copy_state(theirs, ours)
+    options = {"lr": 0.1, "weight_decay": 0.1, **options}
+    optimizer = getattr(nn.optim, name)(ours, **options)
+    other = getattr(torch.optim, name)(theirs.parameters(), **options)
+    for step in range(4):
+        gradient = spread((300, 300), step).T
+        theirs.weight.grad = torch.tensor(gradient.copy())
+        optimizer.step({"weight": gradient})
         other.step()
         assert_same_state(ours, theirs)
 
