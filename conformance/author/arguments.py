@@ -2,8 +2,19 @@
 
 import copy
 import inspect
+import sys
+from collections import UserDict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
+
+if sys.version_info >= (3, 14):
+    from annotationlib import Format
+
+    # An annotation may name what is imported for type checkers alone.
+    _UNEVALUATED: dict[str, Any] = {"annotation_format": Format.STRING}
+else:
+    _UNEVALUATED: dict[str, Any] = {}
 
 
 def spread(
@@ -15,7 +26,7 @@ def spread(
     if not isinstance(example, tuple | Mapping):
         return (example,), {}
     try:
-        inspect.signature(forward).bind(*[None] * leading, *args, **kwargs)
+        inspect.signature(forward, **_UNEVALUATED).bind(*[None] * leading, *args, **kwargs)
     except TypeError:
         return (example,), {}
     except ValueError:
@@ -23,9 +34,20 @@ def spread(
     return args, kwargs
 
 
+def left_out(forward: Callable[..., Any], leading: int, example: object) -> list[str]:
+    """The forward's optional inputs, those that are None unless given, that the example lacks."""
+    args, kwargs = spread(forward, leading, example)
+    with suppress(TypeError, ValueError):
+        signature = inspect.signature(forward, **_UNEVALUATED)
+        given = signature.bind(*[None] * leading, *args, **kwargs).arguments
+        optional = [name for name, each in signature.parameters.items() if each.default is None]
+        return [name for name in optional if name not in given]
+    return []
+
+
 def converted(value: Any, convert: Callable[[Any], Any]) -> Any:
     """Rebuild nested lists, tuples and dicts, with `convert` applied to all else."""
-    if isinstance(value, dict):
+    if isinstance(value, dict | UserDict):
         rebuilt = copy.copy(value)
         for key, item in value.items():
             rebuilt[key] = converted(item, convert)

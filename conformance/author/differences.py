@@ -16,8 +16,6 @@ from conformance.protocol.tensor import Array
 
 # A bracket this narrow, missed by this much, leaves an error of 1% no room.
 TOLERANCE = 0.003
-_EVERY_ELEMENT_UP_TO = 512
-_SAMPLED_ELEMENTS = 64
 # No power of two, which would line the rounding errors of successive steps up.
 _FIRST_STEP = 0.0921
 _SMALLEST_RELATIVE_STEP = 2.0**-18
@@ -57,6 +55,8 @@ class Comparison:
     point: Array
     upstream: Array
     gradient: Array
+    sample: int
+    """How many elements are moved one by one. Of up to eight times as many, all are."""
 
     def verdict(self, suspects: list[int]) -> Verdict:
         """Try the flat indices in `suspects` first, and stop at the first mismatch."""
@@ -108,9 +108,9 @@ class Comparison:
         point, gradient = self.point.ravel(), self.gradient.ravel()
         random = np.random.default_rng(0)
         elements = list(range(point.size))
-        if point.size > _EVERY_ELEMENT_UP_TO:
+        if point.size > 8 * self.sample:
             ends = [0, point.size - 1, point.argmin(), point.argmax(), np.abs(gradient).argmax()]
-            sample = random.choice(point.size, _SAMPLED_ELEMENTS, replace=False)
+            sample = random.choice(point.size, self.sample, replace=False)
             elements = np.append(np.array(ends), sample).tolist()
         for element in dict.fromkeys([*suspects, *elements]):
             if np.isfinite(point[element]):

@@ -1,10 +1,13 @@
 """What the checks need of a library beyond its adapter."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from conformance.adapters.interface import Adapter
 from conformance.protocol.tensor import Array
@@ -18,11 +21,38 @@ class Saved(NamedTuple):
 
 
 @dataclass
+class Event:
+    """A layer is entered with these values, or returns them."""
+
+    path: str
+    """The layer whose code ran last: the caller at an entry, and the layer itself at a return."""
+    values: list[Any]
+    arrays: list[Array]
+    """Copies of the values as they were then."""
+    end: int | None = None
+    """Of an entry, the index of its return."""
+    input_intact: bool = True
+    """Whether the model's own input still had its values."""
+
+
+@dataclass
 class Pass:
     """One forward of a module."""
 
     tape: Any
+    inputs: list[tuple[Any, Any]]
+    """Each tensor of the example, with the copy that the forward was given."""
     outputs: list[Any]
+    events: list[Event] = field(default_factory=list)
+    gradients: Any = None
+
+
+class Application(NamedTuple):
+    """A custom function that a forward applied."""
+
+    function: Any
+    inputs: Sequence[Any]
+    needs_gradient: Sequence[bool]
 
 
 class Call(ABC):
@@ -36,7 +66,7 @@ class Call(ABC):
     """The inputs that the function has declared that it writes to."""
 
     @abstractmethod
-    def backward(self, upstreams: list[Array]) -> Any:
+    def backward(self, upstreams: list[Array], contiguous: bool = True) -> Any:
         """What the backward gives for one upstream per differentiable output."""
 
     def declared_shape(self) -> tuple[int, ...] | None:
@@ -44,13 +74,27 @@ class Call(ABC):
 
 
 class Framework(ABC):
+    """One library. A new one is a subclass in a file of its own, and a branch in lookup.py."""
+
     adapter: Adapter
     home: str | None = None
     """The top-level package, if its modules are to be searched for random generators."""
     module: type
+    base_classes: tuple[type, ...]
+    """What a user's layer derives from, with their ancestors."""
     pairs: tuple[tuple[str, str], ...] = ()
-    """The methods that must be overridden together. None where layers are never written by
-    hand, which leaves no `set_parameter`, `children_mut` or flag of a module's own to check."""
+    """The methods that must be overridden together."""
+    has_parameter_setter = False
+    """Whether a module has `set_parameter`."""
+    has_module_flags = False
+    """Whether a module has a `requires_grad` of its own, apart from its tensors'."""
+    has_children_mut = False
+    tracks_plain_arrays = False
+    """Whether a forward can ask for the gradient of an array that is marked as no parameter."""
+    may_hide_state = False
+    """Whether a module may keep values, modes and flags where only its methods reach them."""
+    leading_arguments = 0
+    """How many arguments a forward takes before its inputs, such as a tape."""
     mode_setter: str
     flag_setter: str
     reference_holder: str
@@ -64,6 +108,7 @@ class Framework(ABC):
 
     def overrides(self, module: object, method: str) -> bool:
         """Whether the module has a version of the method other than the default."""
+        method = self.adapter.native_name(method)
         default = getattr(self.module, method, None)
         own = method in getattr(module, "__dict__", ())
         return own or getattr(type(module), method, None) is not default
@@ -90,12 +135,34 @@ class Framework(ABC):
     def is_float(self, item: object) -> bool:
         """Whether the item is a tensor of real floating-point numbers."""
 
+    def is_value(self, item: object) -> bool:
+        """Whether the item is what layers pass to each other."""
+        return self.is_tensor(item)
+
     @abstractmethod
+    def view(self, tensor: Any) -> Array:
+        """A tensor or a value as an array, which may share its memory."""
+
     def array(self, tensor: Any) -> Array:
         """A copy as an array."""
+        return np.array(self.view(tensor))
+
+    def shape(self, tensor: Any) -> tuple[int, ...]:
+        return self.view(tensor).shape
+
+    @abstractmethod
+    def like(self, tensor: Any, array: Array) -> Any:
+        """The array as a tensor of the other's kind."""
 
     @abstractmethod
     def copy(self, tensor: Any) -> Any: ...
+
+    def is_immutable(self, tensor: Any) -> bool:
+        return False
+
+    def rounding(self, tensor: Any) -> float:
+        """The relative size of one rounding in the tensor's dtype, if that is above float32's."""
+        return 0.0
 
     # Modules
 
@@ -106,6 +173,22 @@ class Framework(ABC):
     @abstractmethod
     def is_reference(self, item: object) -> bool:
         """Whether the item says that what it holds is no child."""
+
+    def ends_search(self, item: object) -> bool:
+        """Whether a search for values should stop at the item."""
+        return self.is_value(item) or isinstance(item, self.module) or self.is_reference(item)
+
+    def set_mode(self, module: Any, training: bool) -> None:
+        """Switch a whole model, with the call that its user would make."""
+        self.adapter.set_training(module, training)
+
+    def batch_axes(self, modules: Sequence[Any]) -> list[int]:
+        """The axes of an input along which these modules may take their samples."""
+        return [0]
+
+    def optimized(self, optimizer: Any) -> list[Any]:
+        """The tensors that an optimizer steps."""
+        raise TypeError(f"optimizer= cannot be used with {self.adapter.name}; leave it out")
 
     @abstractmethod
     def registers(self, module: object) -> bool:
@@ -122,14 +205,36 @@ class Framework(ABC):
     def run(self, model: Any, example: object) -> Pass: ...
 
     @abstractmethod
-    def reached(self, model: Any, run: Pass) -> set[str]:
-        """The names of the parameters that the sum of the outputs has a gradient for."""
+    def gradients(self, model: Any, run: Pass) -> Mapping[str, Any]:
+        """By name, the parameters' gradients of a sum of the outputs, under `uneven` weights."""
+
+    def keep_gradient(self, value: Any) -> None:  # noqa: B027
+        """Ask, during a forward, that `gradient_of` will work for the value."""
+
+    @abstractmethod
+    def gradient_of(self, run: Pass, value: Any) -> Any:
+        """After `gradients`, that of a value within the forward, or None."""
+
+    def graph_node(self, item: Any) -> Any:
+        """The operation that computed the item, where a graph lives as long as its values."""
+        return None
+
+    def sources(self, node: Any) -> list[Any]:
+        """The graph nodes that this one was computed from."""
+        return []
 
     def tracked_arrays(self, run: Pass) -> list[Any]:
         """The plain arrays that the forward asked gradients for."""
         return []
 
     # Custom functions
+
+    @abstractmethod
+    def application(self, frame: FrameType) -> Application | None:
+        """What is applied, if this call is the start of a custom function."""
+
+    def function_name(self, function: Any) -> str:
+        return (function if isinstance(function, type) else type(function)).__name__
 
     @abstractmethod
     def function_inputs(self, examples: Sequence[Any]) -> tuple[list[Any], list[int]]:

@@ -10,19 +10,22 @@ import numpy as np
 from conformance.author.framework import Call, Framework
 from conformance.author.result import Finding, NotJudged, quoted
 from conformance.author.snapshot import Snapshot
-from conformance.author.trial import same_values
+from conformance.author.values import same_values, uneven
 from conformance.protocol.tensor import Array
 
 _REPEATS = 8
 
 
 class FunctionTrial:
-    def __init__(self, framework: Framework, function: Any, examples: object) -> None:
+    def __init__(
+        self, framework: Framework, function: Any, examples: object, sample: int = 64
+    ) -> None:
         if framework.is_tensor(examples):
             examples = [examples]
         if not isinstance(examples, list | tuple) or not examples:
             raise TypeError("example_inputs must be a list with one or more inputs, as in [x]")
         self.framework = framework
+        self.sample = sample
         self._function = function
         self._examples = examples
         self.inputs, self.positions = framework.function_inputs(examples)
@@ -52,13 +55,8 @@ class FunctionTrial:
         return [self.framework.array(each) for each in call.outputs]
 
     def upstreams(self, call: Call) -> list[Array]:
-        """Uneven weights of both signs, since ones would hide a backward that ignores them."""
         random = np.random.default_rng(0)
-        found = []
-        for output in compress(self.outputs(call), call.differentiable):
-            weights = random.uniform(0.5, 1.5, output.shape) * random.choice([-1, 1], output.shape)
-            found.append(np.where(np.isfinite(output), weights, 0).astype(output.dtype))
-        return found
+        return [uneven(each, random) for each in compress(self.outputs(call), call.differentiable)]
 
 
 def same_arrays(first: Sequence[Array | None], second: Sequence[Array | None]) -> bool:
@@ -120,7 +118,7 @@ def _pure_backward(trial: FunctionTrial, call: Call) -> Iterator[Finding]:
     other = list(trial.inputs)
     for position in trial.positions:
         other[position] = np.asarray(other[position] * -0.7 + 0.1, other[position].dtype)
-    with suppress(NotJudged), np.errstate(all="ignore"):
+    with suppress(NotJudged):
         trial.call(other, trial.positions)
     try:
         repeats = same_arrays(first, trial.arrays(call.backward(lent)))

@@ -1,6 +1,6 @@
 """`author.gradient`: a custom function's shapes, and its backward under every mask."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, compress
@@ -12,13 +12,14 @@ from conformance.author.differences import TOLERANCE, Comparison, Mismatch, Verd
 from conformance.author.framework import Call
 from conformance.author.function import FunctionTrial, same_arrays
 from conformance.author.result import Finding, NotApplicable, NotJudged, quoted
-from conformance.author.trial import same_values
+from conformance.author.values import same_values
 from conformance.protocol.tensor import Array
 
 _MOST_INPUTS = 12
 
 
-def gradient(trial: FunctionTrial) -> Iterator[Finding]:
+def gradient(trial: FunctionTrial, may_be_zero: Collection[int] = ()) -> Iterator[Finding]:
+    """The inputs in `may_be_zero` are constants, for which a backward need give nothing."""
     call = trial.call(trial.inputs, trial.positions)
     yield from _declared_shape(trial, call)
     positions = [position for position in trial.positions if trial.inputs[position].size]
@@ -26,13 +27,14 @@ def gradient(trial: FunctionTrial) -> Iterator[Finding]:
         raise NotApplicable("it has no floating-point input and output with elements in them")
     if len(trial.positions) > _MOST_INPUTS:
         raise NotJudged(f"more than {_MOST_INPUTS} floating-point inputs have too many masks")
-    with np.errstate(all="ignore"):
-        sweep = _Sweep(trial, trial.inputs)
-        yield from sweep.malformed.values()
-        verdicts = {
-            position: _second_opinion(trial, position, verdict)
-            for position, verdict in sweep.verdicts.items()
-        }
+    sweep = _Sweep(trial, trial.inputs)
+    idle = {f"inputs[{position}]" for position in may_be_zero if position not in sweep.nonzero}
+    yield from (each for each in sweep.malformed.values() if each.path not in idle)
+    verdicts = {
+        position: _second_opinion(trial, position, verdict)
+        for position, verdict in sweep.verdicts.items()
+        if position in sweep.nonzero or position not in may_be_zero
+    }
     for position, verdict in verdicts.items():
         if isinstance(verdict, Mismatch):
             yield Finding(
@@ -85,6 +87,7 @@ class _Sweep:
     def __init__(self, trial: FunctionTrial, inputs: list[Any], only: int | None = None) -> None:
         self.malformed: dict[str, Finding] = {}
         self.verdicts: dict[int, Verdict] = {}
+        self.nonzero: set[int] = set()
         self._trial = trial
         self._inputs = inputs
         self._judged: dict[int, list[Array]] = {position: [] for position in trial.positions}
@@ -105,13 +108,14 @@ class _Sweep:
     def _try_every_mask(self, only: int | None) -> None:
         everything = tuple(self._trial.positions)
         # A backward must be linear in its upstream, so a multiple must change nothing.
-        cases = [(everything, 1.0), (everything, -4.0)]
+        cases = [(everything, 1.0, True), (everything, -4.0, True), (everything, 1.0, False)]
         for count in range(1, len(everything)):
-            cases += [(tracked, 1.0) for tracked in combinations(everything, count)]
-        for tracked, factor in cases:
+            cases += [(tracked, 1.0, True) for tracked in combinations(everything, count)]
+        for tracked, factor, contiguous in cases:
             flags = [position in tracked for position in range(len(self._inputs))]
             under = f" under the mask {flags}" if len(everything) > 1 else ""
-            for position, found in self._gradients(tracked, factor, under):
+            under = under if contiguous else " when the upstream gradient is not contiguous"
+            for position, found in self._gradients(tracked, factor, contiguous, under):
                 if only in (None, position):
                     self._compare(position, found / factor, under)
 
@@ -119,15 +123,17 @@ class _Sweep:
         self.malformed.setdefault(path, Finding(path, problem, "the backward pass fails", repair))
 
     def _gradients(
-        self, tracked: tuple[int, ...], factor: float, under: str
+        self, tracked: tuple[int, ...], factor: float, contiguous: bool, under: str
     ) -> Iterator[tuple[int, Array]]:
         framework, count = self._trial.framework, len(self._inputs)
         self._trial.reset()
         call = self._trial.call(self._inputs, tracked)
         try:
-            returned = call.backward([np.asarray(each * factor) for each in self._upstreams])
+            upstreams = [np.asarray(each * factor) for each in self._upstreams]
+            returned = call.backward(upstreams, contiguous)
         except Exception as error:
             repair = "give a gradient of the right shape for each input that needs one"
+            repair = repair if contiguous else "make the upstream contiguous first"
             self._blame("backward", f"raised {quoted(error)}{under}", repair)
             return
         if not isinstance(returned, list | tuple) or len(returned) != count:
@@ -151,6 +157,7 @@ class _Sweep:
 
     def _compare(self, position: int, found: Array, under: str) -> None:
         judged = self._judged[position]
+        self.nonzero |= {position} if found.any() else set()
         if isinstance(self.verdicts.get(position), Mismatch) or any(
             np.allclose(found, each, rtol=TOLERANCE / 10, atol=0, equal_nan=True) for each in judged
         ):
@@ -163,6 +170,7 @@ class _Sweep:
             self._inputs[position],
             self._weights.astype(np.float64),
             found,
+            self._trial.sample,
         )
         verdict = comparison.verdict(suspects)
         if isinstance(verdict, Mismatch):

@@ -90,9 +90,20 @@ def captures(path: str, item: Any) -> Parts:
         yield from ((path, part) for part in (item.func, item.args, item.keywords))
 
 
-def reach(path: str, start: object, parts: Callable[[str, Any], Parts]) -> Parts:
-    """Each object that `start` leads to, itself included, once, under its shortest path."""
-    seen = {id(start): start}
+def reach(
+    path: str,
+    start: object,
+    parts: Callable[[str, Any], Parts],
+    seen: dict[int, Any] | None = None,
+) -> Parts:
+    """Each object that `start` leads to, itself included, once, under its shortest path.
+
+    Searches that share `seen` don't repeat each other's work.
+    """
+    seen = {} if seen is None else seen
+    if id(start) in seen:
+        return
+    seen[id(start)] = start
     pending = deque([] if type(start) in _PASSED_OVER else [(path, start)])
     while pending:
         path, item = pending.popleft()

@@ -4,38 +4,60 @@ import sys
 from itertools import accumulate
 from types import ModuleType
 
+from conformance.adapters.package import PackageAdapter
 from conformance.author.framework import Framework
 from conformance.author.package import Package
 
+_UNSUPPORTED = {"flax": "Flax", "keras": "Keras", "mlx": "MLX", "paddle": "Paddle"}
 
-def framework_of(subject: object, base: str) -> Framework:
+
+def framework_of(subject: object, base: str, adapter: object = None) -> Framework:
     """The library whose `base`, "Module" or "CustomFunction", the subject derives from."""
     cls = subject if isinstance(subject, type) else type(subject)
-    framework = _framework(cls, base)
+    refuse_unsupported(cls)
+    adapter = adapter() if isinstance(adapter, type) else adapter
+    if not isinstance(adapter, PackageAdapter | None):
+        raise TypeError("adapter= takes a conformance.adapters.PackageAdapter, for a renamed port")
+    framework = _framework(subject, base, adapter)
     if framework is None:
         other = "CustomFunction" if base == "Module" else "Module"
-        if _framework(cls, other):
+        if _framework(subject, other, adapter):
             entry = "check_function" if base == "Module" else "check_module"
             raise TypeError(f"{cls.__name__} is a {other}, not a {base}; use {entry}")
+        if adapter:
+            raise TypeError(f"{cls.__name__} is no {adapter.native_name(base)} of {adapter.name}")
         raise TypeError(
             f"{cls.__name__} derives neither from PyTorch's {base.removeprefix('Custom')} nor "
-            f"from the {base} of a package that has SPEC.md's interface"
+            f"from the {base} of a package that has SPEC.md's interface; if the package has "
+            "other names for it, pass adapter="
         )
     if subject is cls and (base == "Module" or isinstance(framework, Package)):
         raise TypeError(f"pass an instance of {cls.__name__}, not the class")
     return framework
 
 
-def _framework(cls: type, base: str) -> Framework | None:
-    # An object of PyTorch's can only exist once PyTorch has been imported.
-    if (torch := sys.modules.get("torch")) and issubclass(
-        cls, torch.nn.Module if base == "Module" else torch.autograd.Function
-    ):
-        from conformance.author.torch import Torch
+def refuse_unsupported(cls: type) -> None:
+    """Keras's layers are PyTorch's too on that backend, but keep their state in other ways."""
+    for ancestor in cls.__mro__:
+        if name := _UNSUPPORTED.get(ancestor.__module__.partition(".")[0]):
+            raise TypeError(
+                f"{cls.__name__} is built on {name}, which is not supported: the checks take "
+                "PyTorch, and packages that have SPEC.md's interface"
+            )
 
-        return Torch()
+
+def _framework(subject: object, base: str, adapter: PackageAdapter | None) -> Framework | None:
+    cls = subject if isinstance(subject, type) else type(subject)
+    if adapter:
+        return Package(adapter) if issubclass(cls, adapter.class_named(base)) else None
+    # An object of PyTorch's can only exist once PyTorch has been imported.
+    if sys.modules.get("torch"):
+        from conformance.author.torch import Torch, is_function
+
+        if issubclass(cls, Torch.module) if base == "Module" else is_function(subject):
+            return Torch()
     package = _package(cls, base)
-    return Package(package) if package else None
+    return Package(PackageAdapter(package)) if package else None
 
 
 def _package(cls: type, base: str) -> ModuleType | None:

@@ -1,14 +1,17 @@
 """`author.paired` and `author.setter`: each setter and the method that reads it back."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from conformance.author.behaviour import altered
-from conformance.author.result import Finding, NotApplicable, joined, quoted
-from conformance.author.trial import ModuleTrial, Node, same_values
+from conformance.author.registered import heeds_mode
+from conformance.author.result import Finding, NotApplicable, joined, quoted, some_of
+from conformance.author.trial import ModuleTrial, Node
+from conformance.author.values import altered, fingerprint
+from conformance.protocol.tensor import Array
 
 _WITHOUT = {
     "named_parameters": "what it sets is never trained or saved",
@@ -37,47 +40,91 @@ def paired(trial: ModuleTrial) -> Iterator[Finding]:
                 ):
                     problem = f"overrides {written} without {missing}"
                     yield Finding(node.path, problem, _WITHOUT[missing], f"override {missing} too")
-        if _is_written_by_hand(trial, node, framework.mode_setter):
-            yield from _mode_reads_back(trial, node)
-            trial.reset()
+    yield from _mode_setters(trial)
+    trial.reset()
     blamed = set()
     for node in _with_setters(trial):
-        for name, tensor in node.parameters:
-            path = joined(node.path, name)
-            if path not in blamed and (fault := _fails_to_set(trial, node, name, tensor)):
+        for name, fault in _fails_to_set(trial, node):
+            if (path := joined(node.path, name)) not in blamed:
                 blamed.add(path)
                 repair = "make set_parameter store every name that named_parameters lists"
                 yield Finding(path, fault, "it can be neither loaded nor updated", repair)
-        trial.reset()
         if _lacks_setter(trial, node):
             blamed |= {joined(node.path, name) for name, _ in node.parameters}
 
 
 def _is_written_by_hand(trial: ModuleTrial, node: Node, method: str) -> bool:
     """Whether a check of the method on this module could show more than one on the root."""
-    # Of PyTorch's own layers, few override anything.
-    if node is trial.root or not trial.framework.pairs:
+    if node is trial.root:
         return trial.framework.overrides(node.module, method)
     return trial.is_users(node.module, method)
 
 
-def _mode_reads_back(trial: ModuleTrial, node: Node) -> Iterator[Finding]:
-    method = trial.framework.mode_setter
-    if trial.framework.pairs and not trial.framework.overrides(node.module, "training"):
-        return
-    repair = f"make {method} store the mode, or call the base class's"
-    try:
-        # Not the other way: a layer may stay in evaluation mode on purpose.
+def _mode_setters(trial: ModuleTrial) -> Iterator[Finding]:
+    framework, method = trial.framework, trial.framework.mode_setter
+    needs_getter = (method, "training") in framework.pairs
+    # A layer that no switch puts in training mode has been kept out of it on purpose.
+    trial.set_mode(True)
+    trains = {node for node in trial.nodes.values() if _is_training(trial, node)}
+    # Children first, since a parent's switch would do theirs for them.
+    for node in reversed(trial.nodes.values()):
+        if not _is_written_by_hand(trial, node, method):
+            continue
+        if needs_getter and not framework.overrides(node.module, "training"):
+            continue
+        repair = f"make {method} store the mode, or call the base class's"
+        with suppress(Exception):
+            trial.adapter.set_training(node.module, True)
+        try:
+            # Not the other way: a layer may stay in evaluation mode on purpose.
+            trial.adapter.set_training(node.module, False)
+            stuck = trial.adapter.training(node.module)
+        except Exception as error:
+            problem = f"raised {quoted(error)} in {method}(False)"
+            yield Finding(node.path, problem, "it cannot be evaluated", repair)
+            continue
+        # A wrapper only repeats its inner module, which may have no mode at all.
+        if stuck and (node.wraps is None or not trial.adapter.training(node.wraps)):
+            problem = f"is still in training mode after {method}(False)"
+            yield Finding(node.path, problem, "it is evaluated as if it were training", repair)
+        elif left := [each.path for each in _passed_over(trial, node) if each in trains]:
+            problem = f"leaves {some_of(left)} in training mode after {method}(False)"
+            repair = f"make {method} call the base class's, or each child's"
+            yield Finding(node.path, problem, "it is evaluated as if it were training", repair)
+        with suppress(Exception):
+            trial.adapter.set_training(node.module, True)
+
+
+def _is_training(trial: ModuleTrial, node: Node) -> bool:
+    with suppress(Exception):
+        return bool(trial.adapter.training(node.module))
+    return False
+
+
+def _passed_over(trial: ModuleTrial, node: Node) -> list[Node]:
+    """The layers that heed the mode, and that the node's switch to evaluation didn't reach."""
+    left, seen, pending = [], {id(node.module)}, list(node.children)
+    for _, child in pending:
+        below = trial.nodes.get(id(child))
+        if below is None or id(child) in seen:
+            continue
+        seen.add(id(child))
+        if not _is_training(trial, below):
+            # One that was switched by its own setter answers for its own children.
+            is_own = trial.is_users(child, trial.framework.mode_setter)
+            pending += [] if is_own else below.children
+            continue
+        pending += below.children
+        if heeds_mode(trial, child):
+            trial.adapter.set_training(child, False)
+            left += [] if _is_training(trial, below) else [below]
+    if left:
         trial.adapter.set_training(node.module, False)
-        stuck = trial.adapter.training(node.module)
-    except Exception as error:
-        problem = f"raised {quoted(error)} in {method}(False)"
-        yield Finding(node.path, problem, "it cannot be evaluated", repair)
-        return
-    # A wrapper only repeats its inner module, which may have no mode at all.
-    if stuck and (node.wraps is None or not trial.adapter.training(node.wraps)):
-        problem = f"is still in training mode after {method}(False)"
-        yield Finding(node.path, problem, "it is evaluated as if it were training", repair)
+    # One that is put back in training mode, as for Monte Carlo dropout, was not forgotten.
+    forgotten = [each for each in left if not _is_training(trial, each)]
+    for each in left:
+        trial.adapter.set_training(each.module, True)
+    return forgotten
 
 
 def _lacks_setter(trial: ModuleTrial, node: Node) -> bool:
@@ -86,7 +133,7 @@ def _lacks_setter(trial: ModuleTrial, node: Node) -> bool:
 
 def _with_setters(trial: ModuleTrial) -> list[Node]:
     """The root and the modules with a hand-written pair, children before their parents."""
-    if not trial.framework.pairs:
+    if not trial.framework.has_parameter_setter:
         return []
     return [
         node
@@ -95,33 +142,42 @@ def _with_setters(trial: ModuleTrial) -> list[Node]:
     ]
 
 
-def _fails_to_set(trial: ModuleTrial, node: Node, name: str, tensor: Any) -> str | None:
-    if _lacks_setter(trial, node) or [n for n, _ in node.parameters].count(name) > 1:
-        return None
-    before = np.array(_listed(trial, node, name, tensor))
-    value = np.asarray(altered(before))
-    try:
-        trial.adapter.set_parameter(node.module, name, value.copy())
-    except Exception:
+def _fails_to_set(trial: ModuleTrial, node: Node) -> Iterator[tuple[str, str]]:
+    """Each name that the node lists and cannot set, with what happens."""
+    if _lacks_setter(trial, node):
+        return
+    counts, expected_to_change = Counter(name for name, _ in node.parameters), {}
+    for name, before in _listed(trial, node).items():
+        if counts[name] != 1:
+            continue
+        value, old = altered(before.astype(np.float32, copy=False)), fingerprint(before)
+        if _refusal(trial, node, name, value) is None:
+            expected_to_change[name] = old
         # A setter may be strict about values, but it must take the one that it has.
-        try:
-            trial.adapter.set_parameter(node.module, name, before)
-        except Exception as error:
-            return f"is listed, but set_parameter raised {quoted(error)} for its own value"
-        return None
-    if same_values(_listed(trial, node, name, before), before) and not same_values(value, before):
-        return "keeps its old value after set_parameter"
+        elif error := _refusal(trial, node, name, before.copy()):
+            yield name, f"is listed, but set_parameter raised {quoted(error)} for its own value"
+    for name, now in _listed(trial, node).items():
+        if now.size and fingerprint(now) == expected_to_change.get(name):
+            yield name, "keeps its old value after set_parameter"
+
+
+def _listed(trial: ModuleTrial, node: Node) -> dict[str, Array]:
+    listing = node.parameters
+    with suppress(Exception):
+        listing = list(trial.adapter.named_parameters(node.module))
+    return {name: trial.framework.view(tensor) for name, tensor in listing}
+
+
+def _refusal(trial: ModuleTrial, node: Node, name: str, value: Array) -> Exception | None:
+    try:
+        trial.adapter.set_parameter(node.module, name, trial.adapter.from_numpy(value))
+    except Exception as error:
+        return error.with_traceback(None)
     return None
 
 
-def _listed(trial: ModuleTrial, node: Node, name: str, fallback: Any) -> Any:
-    with suppress(Exception):
-        return np.asarray(dict(trial.adapter.named_parameters(node.module))[name])
-    return fallback
-
-
 def setter(trial: ModuleTrial) -> Iterator[Finding]:
-    if not trial.framework.pairs:
+    if not trial.framework.has_parameter_setter:
         raise NotApplicable(f"{trial.adapter.name} has no set_parameter")
     if not trial.parameters():
         raise NotApplicable("it lists no parameters")
@@ -131,15 +187,15 @@ def setter(trial: ModuleTrial) -> Iterator[Finding]:
     for node in nodes:
         listed = {name for name, _ in node.parameters}
         for holder, name, tensor in _unknown_names(node):
-            if name not in listed and _accepts(trial, node, name, np.array(tensor)):
+            value = trial.framework.array(tensor)
+            if name not in listed and not _refusal(trial, node, name, value):
                 yield Finding(
                     joined(node.path, holder),
                     "accepts an unknown name in set_parameter",
                     "a misspelt name loses its value in silence",
                     "raise for any name that named_parameters doesn't list",
                 )
-        for name, tensor in node.parameters:
-            yield from _refuses_other_shapes(trial, node, name, np.shape(tensor))
+        yield from _refuses_other_shapes(trial, node)
 
 
 def _unknown_names(node: Node) -> Iterator[tuple[str, str, Any]]:
@@ -152,29 +208,22 @@ def _unknown_names(node: Node) -> Iterator[tuple[str, str, Any]]:
         yield "", f"{_UNKNOWN}.{last}", tensor
 
 
-def _refuses_other_shapes(
-    trial: ModuleTrial, node: Node, name: str, shape: tuple[int, ...]
-) -> Iterator[Finding]:
-    grown = [(*shape[:axis], size + 1, *shape[axis + 1 :]) for axis, size in enumerate(shape)]
-    others = dict.fromkeys([*grown, shape[::-1], (1, *shape), (*shape, 1), shape[1:], ()])
-    values = (np.full(other, 0.5, np.float32) for other in others if other != shape)
-    accepted = next((value for value in values if _accepts(trial, node, name, value)), None)
-    if accepted is not None:
-        problem = f"has shape {shape}, but set_parameter accepts {accepted.shape}"
-    elif (stored := _listed(trial, node, name, np.empty(shape)).shape) != shape:
-        problem = f"has shape {shape}, but set_parameter stores {stored} before it raises"
-        trial.reset()
-    else:
-        return
+def _refuses_other_shapes(trial: ModuleTrial, node: Node) -> Iterator[Finding]:
+    shapes = {name: trial.framework.shape(tensor) for name, tensor in node.parameters}
+    problems = {}
+    for name, shape in shapes.items():
+        grown = [(*shape[:axis], size + 1, *shape[axis + 1 :]) for axis, size in enumerate(shape)]
+        for other in dict.fromkeys([*grown, shape[::-1], (1, *shape), (*shape, 1), shape[1:], ()]):
+            if other != shape and not _refusal(trial, node, name, np.full(other, 0.5, np.float32)):
+                problems[name] = f"has shape {shape}, but set_parameter accepts {other}"
+                break
+    for name, now in _listed(trial, node).items():
+        if now.shape != (shape := shapes.get(name, now.shape)):
+            late = f"has shape {shape}, but set_parameter stores {now.shape} before it raises"
+            problems.setdefault(name, late)
     consequence = "a value meant for another layer can replace it"
     repair = "compare the shapes first, and raise if they differ"
-    yield Finding(joined(node.path, name), problem, consequence, repair)
-
-
-def _accepts(trial: ModuleTrial, node: Node, name: str, value: Any) -> bool:
-    try:
-        trial.adapter.set_parameter(node.module, name, value)
-    except Exception:
-        return False
-    trial.reset()
-    return True
+    for name, problem in problems.items():
+        yield Finding(joined(node.path, name), problem, consequence, repair)
+        # Its parent is tested next, and must find the shape that it listed.
+        _refusal(trial, node, name, np.full(shapes[name], 0.5, np.float32))

@@ -1,5 +1,6 @@
 """`author.registered`: what the object holds, set against what it lists."""
 
+import inspect
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -7,19 +8,20 @@ from typing import Any
 
 from conformance.author import graph
 from conformance.author.result import Finding, NotJudged, counted, joined, quoted
+from conformance.author.tracing import code_of
 from conformance.author.trial import ModuleTrial, Node, holdings
 
 
 def registered(trial: ModuleTrial) -> Iterator[Finding]:
-    listed = {id(tensor) for node in trial.nodes.values() for _, tensor in node.parameters}
     tracked = _tracked_arrays(trial)
+    at_root = {id(tensor) for _, tensor in trial.root.parameters}
     explained = False
     for node in trial.nodes.values():
         for name, value in holdings(node.module):
-            if finding := _strays(trial, node, name, value, listed, tracked):
+            if finding := _strays(trial, node, name, value, tracked):
                 explained = True
                 yield finding
-        yield from _omitted_children(trial, node)
+        yield from _omitted_children(trial, node, at_root)
     refusing = [node for node in trial.nodes.values() if "named_parameters" in node.errors]
     if refusing and not explained:
         yield Finding(
@@ -33,7 +35,7 @@ def registered(trial: ModuleTrial) -> Iterator[Finding]:
 def _tracked_arrays(trial: ModuleTrial) -> dict[int, Any]:
     """A plain array is a parameter if a forward asks for its gradient."""
     found: dict[int, Any] = {}
-    for training in (True, False) if trial.framework.pairs else ():
+    for training in (True, False) if trial.framework.tracks_plain_arrays else ():
         with suppress(NotJudged):
             found |= {
                 id(each): each for each in trial.framework.tracked_arrays(trial.run(training))
@@ -43,7 +45,7 @@ def _tracked_arrays(trial: ModuleTrial) -> dict[int, Any]:
 
 
 def _strays(
-    trial: ModuleTrial, node: Node, name: str, value: Any, listed: set[int], tracked: dict[int, Any]
+    trial: ModuleTrial, node: Node, name: str, value: Any, tracked: dict[int, Any]
 ) -> Finding | None:
     framework = trial.framework
 
@@ -63,15 +65,16 @@ def _strays(
     for item in held:
         if isinstance(item, framework.module):
             below = {} if id(item) in trial.nodes else trial.survey(item)
-            if below and id(trial.model) not in below:
+            unlisted = [each for key, each in below.items() if key not in trial.nodes]
+            if id(trial.model) not in below and any(_matters(trial, n) for n in unlisted):
                 layers += 1
                 tensors |= {id(each): each for _, each in below[id(item)].parameters}
         elif (tensor := tensor_of(item)) is not None and not _is_unknowable(trial, node, name):
             tensors[id(tensor)] = tensor
-    lost = [tensor for key, tensor in tensors.items() if key not in listed]
+    lost = [tensor for key, tensor in tensors.items() if key not in trial.listed]
     if not layers and not lost:
         return None
-    size = counted(sum(math.prod(tensor.shape) for tensor in lost), "parameter")
+    size = counted(sum(math.prod(trial.framework.shape(tensor)) for tensor in lost), "parameter")
     if not layers:
         consequence = f"{size} will not be trained or saved"
     elif lost:
@@ -80,6 +83,33 @@ def _strays(
         consequence = f"walks, modes and freezes will pass over {counted(layers, 'layer')}"
     problem, repair = _diagnose(trial, node, value, bool(layers))
     return Finding(joined(node.path, name), problem, consequence, repair)
+
+
+def _matters(trial: ModuleTrial, node: Node) -> bool:
+    """Whether anything is lost when walks pass over the module. An activation loses nothing."""
+    has_buffers = any(
+        each is not None for each in graph.attributes(node.module).get("_buffers", {}).values()
+    )
+    has_parameters = any(id(tensor) not in trial.listed for _, tensor in node.parameters)
+    return bool(node.errors) or has_buffers or has_parameters or heeds_mode(trial, node.module)
+
+
+def heeds_mode(trial: ModuleTrial, module: Any) -> bool:
+    """Whether the code of the module's own classes reads the mode, or reacts to a switch."""
+    framework = trial.framework
+    if trial.is_users(module, framework.mode_setter):
+        return True
+    # The library's own base classes read it only to keep it.
+    own = [cls for cls in type(module).__mro__ if cls not in framework.base_classes]
+    members = [getattr(each, "fget", each) for cls in own for each in vars(cls).values()]
+    codes = [code_of(each) for each in members if inspect.isfunction(each)]
+    getter = trial.adapter.native_name("training")
+    while codes:
+        if code := codes.pop():
+            if any(name.lstrip("_") == getter for name in code.co_names):
+                return True
+            codes += filter(inspect.iscode, code.co_consts)
+    return False
 
 
 def _is_unknowable(trial: ModuleTrial, node: Node, name: str) -> bool:
@@ -114,22 +144,23 @@ def _diagnose(trial: ModuleTrial, node: Node, value: Any, has_layers: bool) -> t
     return f"is a {kind}, which is no module", "make it one, or assign its layers to attributes"
 
 
-def _omitted_children(trial: ModuleTrial, node: Node) -> Iterator[Finding]:
+def _omitted_children(trial: ModuleTrial, node: Node, at_root: set[int]) -> Iterator[Finding]:
     """Children whose parameters their parent doesn't pass on."""
     if "named_parameters" in node.errors:
         return
     listed = {key for name, tensor in node.parameters for key in (name, id(tensor))}
-    listed |= {id(tensor) for _, tensor in trial.root.parameters}
     for prefix, child in node.children:
         lost = [
             tensor
             for name, tensor in (
                 trial.nodes[id(child)].parameters if id(child) in trial.nodes else ()
             )
-            if not {f"{prefix}.{name}", id(tensor)} & listed
+            if id(tensor) not in at_root and listed.isdisjoint((f"{prefix}.{name}", id(tensor)))
         ]
         if lost:
-            size = counted(sum(math.prod(tensor.shape) for tensor in lost), "parameter")
+            size = counted(
+                sum(math.prod(trial.framework.shape(tensor)) for tensor in lost), "parameter"
+            )
             yield Finding(
                 joined(node.path, prefix),
                 "is a child that its parent's named_parameters leaves out, in whole or in part",

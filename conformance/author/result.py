@@ -1,9 +1,12 @@
-"""Findings, waivers, and the verdict that they add up to."""
+"""Findings, warnings, waivers, and the verdict that they add up to."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Protocol, TypeAlias, TypeVar
+
+import numpy as np
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Finding:
     problem: str
     consequence: str
     repair: str
+    is_warning: bool = False
+    """Whether it may be meant. If not, it is sure harm."""
 
 
 class NotApplicable(Exception):
@@ -22,6 +27,10 @@ class NotApplicable(Exception):
 
 class NotJudged(Exception):
     """The duty applies, but something kept it from being tested. The message says what."""
+
+
+class Inconclusive(NotJudged):
+    """As NotJudged, but for a cause that is only a warning."""
 
 
 class Resettable(Protocol):
@@ -44,15 +53,14 @@ class Result:
     broken: dict[str, list[Finding]] = field(default_factory=dict)
     waived: dict[str, list[Finding]] = field(default_factory=dict)
     unused_waivers: list[tuple[str, str]] = field(default_factory=list)
+    warnings: dict[str, list[Finding]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        count = sum(map(len, self.broken.values()))
-        lines = [f"{self.name}: {counted(count, 'finding') if count else 'no findings'}"]
-        for duty, findings in self.broken.items():
-            lines += [
-                f"{duty}: {self._place(each)} {each.problem}, so {each.consequence}; {each.repair}."
-                for each in findings
-            ]
+        count, doubts = (sum(map(len, each.values())) for each in (self.broken, self.warnings))
+        title = f"{self.name}: {counted(count, 'finding') if count else 'no findings'}"
+        lines = [f"{title}, {counted(doubts, 'warning')}" if doubts else title]
+        for label, table in (("", self.broken), ("warning: ", self.warnings)):
+            lines += [f"{label}{line}" for duty in table for line in self._lines(duty, table)]
         lines += [f"not judged: {duty}: {why}" for duty, why in self.not_judged.items()]
         if self.held:
             lines.append(f"held: {', '.join(self.held)}")
@@ -62,6 +70,12 @@ class Result:
         lines += [f"did not apply: {duty}: {why}" for duty, why in self.not_applicable.items()]
         lines += [f"unused waiver: {duty} at `{path}`" for duty, path in self.unused_waivers]
         return "\n  ".join(lines)
+
+    def _lines(self, duty: str, table: dict[str, list[Finding]]) -> list[str]:
+        return [
+            f"{duty}: {self._place(each)} {each.problem}, so {each.consequence}; {each.repair}."
+            for each in table[duty]
+        ]
 
     def _place(self, finding: Finding) -> str:
         return f"`{finding.path or self.name}`"
@@ -93,45 +107,74 @@ def read_waivers(waive: Waive | None, duties: Collection[str]) -> dict[str, list
 
 
 def judge(
-    name: str, trial: Trial, duties: Mapping[str, Duty[Trial]], waivers: dict[str, list[str]]
+    name: str,
+    trial: Trial,
+    duties: Mapping[str, Duty[Trial]],
+    waivers: dict[str, list[str]],
+    strict: bool,
+    advisory: Collection[str] = (),
 ) -> Result:
-    """Test each duty, from the same starting state, and raise unless all is well."""
+    """Test each duty, and raise unless all is well. An `advisory` duty can only warn."""
     __tracebackhide__ = True
     result = Result(name)
-    cause = None
+    obstacles = []
     for duty, test in duties.items():
-        findings: list[Finding] = []
+        findings, ending = _attempt(test, trial)
         patterns = waivers.get(duty, [])
-        try:
-            for finding in test(trial):
-                if finding not in findings:
-                    findings.append(finding)
-            if not findings:
-                result.held.append(duty)
-        except NotApplicable as reason:
-            result.not_applicable[duty] = str(reason)
-        except NotJudged as reason:
-            result.not_judged[duty] = str(reason)
-            cause = cause or reason.__cause__
-        finally:
-            trial.reset()
         for finding in findings:
+            if duty in advisory:
+                finding = replace(finding, is_warning=True)
+            table = result.warnings if finding.is_warning else result.broken
             excused = any(_covers(pattern, finding, name) for pattern in patterns)
-            (result.waived if excused else result.broken).setdefault(duty, []).append(finding)
-        if duty not in result.not_judged:
-            result.unused_waivers += [
-                (duty, pattern)
-                for pattern in patterns
-                if not any(_covers(pattern, finding, name) for finding in findings)
-            ]
-    if result.broken:
+            (result.waived if excused else table).setdefault(duty, []).append(finding)
+        if isinstance(ending, NotJudged):
+            result.not_judged[duty] = str(ending)
+            is_mild = duty in advisory or isinstance(ending, Inconclusive)
+            if "*" not in patterns and (strict or not is_mild):
+                obstacles.append(ending)
+            continue
+        if ending:
+            result.not_applicable[duty] = str(ending)
+        elif not findings:
+            result.held.append(duty)
+        result.unused_waivers += [
+            (duty, pattern)
+            for pattern in patterns
+            if not any(_covers(pattern, finding, name) for finding in findings)
+        ]
+    cause = next((each.__cause__ for each in obstacles if each.__cause__), None)
+    if result.broken or (strict and result.warnings):
         raise BrokenDuties(result) from cause
-    if any("*" not in waivers.get(duty, ()) for duty in result.not_judged):
+    if obstacles:
         raise ValueError(
             f"{name} could not be checked in full. Mend the cause, or waive the duty with "
             f'"*".\n{result}'
         ) from cause
+    for duty in result.warnings:
+        warnings.warn("\n".join(result._lines(duty, result.warnings)), stacklevel=3)
     return result
+
+
+def _attempt(
+    test: Duty[Trial], trial: Trial
+) -> tuple[list[Finding], NotApplicable | NotJudged | None]:
+    """A duty's findings, and why it ended early. The trial is reset afterwards."""
+    findings: dict[Finding, None] = {}
+    ending: NotApplicable | NotJudged | None = None
+    try:
+        # What a library warns of here comes of the check's own odd inputs and freezes.
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            for finding in test(trial):
+                findings[finding] = None
+    except (NotApplicable, NotJudged) as reason:
+        # Its frames would keep their copies of the weights alive.
+        ending = reason.with_traceback(None)
+    except Exception as error:
+        ending = NotJudged(f"the check itself raised {quoted(error)}")
+        ending.__cause__ = error
+    finally:
+        trial.reset()
+    return list(findings), ending
 
 
 def _covers(pattern: str, finding: Finding, root: str) -> bool:
@@ -144,6 +187,15 @@ def _covers(pattern: str, finding: Finding, root: str) -> bool:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(names: Collection[str]) -> str:
+    """The first name, and how many follow."""
+    return f"`{next(iter(names))}`" + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+
+
+def mode_name(training: bool) -> str:
+    return "training mode" if training else "evaluation mode"
 
 
 def quoted(error: BaseException) -> str:

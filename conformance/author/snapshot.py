@@ -29,8 +29,10 @@ class Snapshot:
         self._classes = classes
         self._saved: list[tuple[str, Saved]] = []
         self._generators = [*framework.random_state(), *map(_save_generator, (random, np.random))]
+        self.ids: set[int] = set()
         homes = {name for name in sys.modules if name.partition(".")[0] == framework.home}
         for path, item in graph.reach("", root, self._parts):
+            self.ids.add(id(item))
             homes.add((item if isinstance(item, type) else type(item)).__module__)
             self._saved += [(path, saved) for saved in self._save(item)]
         self._generators += [
@@ -50,6 +52,9 @@ class Snapshot:
             if saved.changes():
                 saved.restore()
         self.restore_random_state()
+
+    def drew_random_numbers(self) -> bool:
+        return any(saved.changes() for saved in self._generators)
 
     def restore_random_state(self) -> None:
         for saved in self._generators:

@@ -90,17 +90,32 @@ def stable_children(trial: ModuleTrial) -> Iterator[Finding]:
         raise NotApplicable("it has no children")
 
 
+def _keeps_names_and_parameters(trial: ModuleTrial, node: Node) -> bool:
+    """As when a layer swaps one kind of attention for another. A rollback needs the objects."""
+    now = trial.survey(node.module)[id(node.module)]
+    return (
+        not trial.framework.has_module_flags
+        and dict(now.children).keys() == dict(node.children).keys()
+        and same_listing(now.parameters, node.parameters)
+    )
+
+
 def _instability(trial: ModuleTrial, node: Node, when: str) -> Finding | None:
     repair = "make the children once, in __init__, and always list those"
+    has_mutable = trial.framework.has_children_mut
     try:
         now = [(str(name), child) for name, child in trial.adapter.children(node.module)]
-        mutable = list(trial.adapter.children_mut(node.module)) if trial.framework.pairs else now
+        mutable = list(trial.adapter.children_mut(node.module)) if has_mutable else now
     except Exception as error:
         problem = f"raised {quoted(error)} when listing its children"
         return Finding(node.path, problem, "it cannot be walked or frozen", repair)
     if not same_listing(now, node.children):
+        problem = f"has other children {when}"
+        if _keeps_names_and_parameters(trial, node):
+            consequence = "hooks on the old ones, and references to them, are left behind"
+            return Finding(node.path, problem, consequence, repair, is_warning=True)
         consequence = "an optimizer or a rollback that listed them earlier misses the new ones"
-        return Finding(node.path, f"has other children {when}", consequence, repair)
+        return Finding(node.path, problem, consequence, repair)
     if not same_listing(now, mutable):
         return Finding(
             node.path,

@@ -1,7 +1,9 @@
 """The extras for PyTorch."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -11,21 +13,30 @@ from torch import nn
 from conformance.adapters.torch import TorchAdapter
 from conformance.author import graph
 from conformance.author.arguments import converted, spread
-from conformance.author.framework import Call, Framework, Pass, Saved
+from conformance.author.framework import Application, Call, Framework, Pass, Saved
+from conformance.author.tracing import arguments_of, code_of
+from conformance.author.values import uneven
 from conformance.protocol.tensor import Array
 
 
 class Torch(Framework):
     adapter = TorchAdapter()
     module = nn.Module
+    base_classes = nn.Module.__mro__
     mode_setter = "train"
     flag_setter = "requires_grad_"
     reference_holder = "weakref.ref(...)"
     none_is_zero = True
 
+    def __init__(self) -> None:
+        self._leaves: list[Any] = []
+
     @contextmanager
     def recording(self) -> Iterator[None]:
-        with torch.inference_mode(False), torch.enable_grad():
+        # Compiled code hides its layers, and each mode and freeze would compile it once more.
+        may_compile = "torch._dynamo" in sys.modules
+        eagerly = torch.compiler.set_stance("force_eager") if may_compile else nullcontext()
+        with eagerly, torch.inference_mode(False), torch.enable_grad():
             yield
 
     def save(self, item: Any) -> Iterator[Saved]:
@@ -38,13 +49,14 @@ class Torch(Framework):
         elif self.is_tensor(item) and item.is_meta:
             raise ValueError("a tensor on the meta device has no values; move it to a real one")
         elif self.is_tensor(item) and not item.is_inference():
+            self._leaves += [item] if item.is_leaf else []
             yield _save_tensor(item)
 
     def attachments(self, item: Any) -> list[Any]:
         if not self.is_tensor(item):
             return []
         if item.is_leaf:
-            return [item.grad, item._post_accumulate_grad_hooks]
+            return [item._post_accumulate_grad_hooks]
         return [self.parameter_in(item)]
 
     def random_state(self) -> list[Saved]:
@@ -57,13 +69,22 @@ class Torch(Framework):
     def is_float(self, item: Any) -> bool:
         return self.is_tensor(item) and item.is_floating_point()
 
-    def array(self, tensor: Any) -> Array:
+    def view(self, tensor: Any) -> Array:
         if not self.is_tensor(tensor):
-            return np.array(tensor)
-        plain = (tensor.dequantize() if tensor.is_quantized else tensor).detach().cpu().to_dense()
+            return np.asarray(tensor)
+        plain = _dense(tensor.detach()).cpu()
         if plain.is_floating_point() and plain.element_size() < 4:
             plain = plain.float()
-        return np.array(self.adapter.to_numpy(plain.resolve_conj()))
+        return np.asarray(plain.resolve_neg().numpy())
+
+    def shape(self, tensor: Any) -> tuple[int, ...]:
+        return tuple(tensor.shape)
+
+    def like(self, tensor: Any, array: Array) -> Any:
+        return _like(tensor, array)
+
+    def rounding(self, tensor: Any) -> float:
+        return float(torch.finfo(tensor.dtype).eps) if self.is_float(tensor) else 0.0
 
     def copy(self, tensor: Any) -> Any:
         return tensor.detach().clone()
@@ -76,7 +97,7 @@ class Torch(Framework):
         # Parameter(...).to(dtype) or Parameter(...) * 0.1 gives a plain tensor, and the
         # Parameter lives on only at the end of its graph.
         node = item.grad_fn
-        while len(sources := [each for each, _ in node.next_functions if each]) == 1:
+        while len(sources := self.sources(node)) == 1:
             node = sources[0]
         source: Any = getattr(node, "variable", None)
         is_whole = isinstance(source, nn.Parameter) and source.numel() == item.numel()
@@ -84,6 +105,17 @@ class Torch(Framework):
 
     def is_reference(self, item: object) -> bool:
         return isinstance(item, torch.optim.Optimizer)
+
+    def set_mode(self, module: Any, training: bool) -> None:
+        (module.train if training else module.eval)()
+
+    def batch_axes(self, modules: Sequence[Any]) -> list[int]:
+        return [0, 1] if any(vars(each).get("batch_first") is False for each in modules) else [0]
+
+    def optimized(self, optimizer: Any) -> list[Any]:
+        if not hasattr(optimizer, "param_groups"):
+            raise TypeError(f"optimizer= takes optimizers, not a {type(optimizer).__name__}")
+        return [each for group in optimizer.param_groups for each in group["params"]]
 
     def registers(self, module: object) -> bool:
         return True
@@ -96,72 +128,149 @@ class Torch(Framework):
             tensor.copy_(value)
 
     def run(self, model: Any, example: object) -> Pass:
+        inputs = []
+
         def fresh(item: Any) -> Any:
             if not self.is_tensor(item):
                 return item
             # Cut off from the caller's graph, whose gradients must not change.
-            return self.copy(item).requires_grad_(item.requires_grad).clone()
+            inputs.append((item, self.copy(item).requires_grad_(item.requires_grad).clone()))
+            return inputs[-1][1]
 
-        args, kwargs = converted(spread(model.forward, 0, example), fresh)
-        output = model(*args, **kwargs)
-        found = graph.find("", output, lambda item: isinstance(item, torch.Tensor | nn.Module))
-        return Pass(self.adapter.new_tape(), [item for _, item in found if self.is_tensor(item)])
+        args, kwargs = converted(spread(model.forward, self.leading_arguments, example), fresh)
+        found = graph.find("", model(*args, **kwargs), self.ends_search)
+        return Pass(None, inputs, [item for _, item in found if self.is_tensor(item)])
 
-    def reached(self, model: Any, run: Pass) -> set[str]:
-        sums = [output.sum().real.cpu() for output in run.outputs if output.requires_grad]
-        if not sums:
-            return set()
+    def gradients(self, model: Any, run: Pass) -> Mapping[str, Any]:
+        outputs = [_dense(each) for each in run.outputs if each.requires_grad]
         listing = list(self.adapter.named_parameters(model))
+        # The snapshot has what is cleared here. Such a hook may step an optimizer.
+        for leaf in (*self._leaves, *(parameter for _, parameter in listing)):
+            leaf.grad = None
+            (leaf._post_accumulate_grad_hooks or {}).clear()
+        random = np.random.default_rng(0)
+        upstreams = [self.like(each, uneven(self.view(each), random)) for each in outputs]
+        # The model may hold a part of a graph that its caller has yet to run backwards.
+        torch.autograd.backward(outputs, upstreams, retain_graph=True)
+        found = {name: each.grad for name, each in listing if each.grad is not None}
         for _, parameter in listing:
-            run.tape.append(parameter)
-            # Such a hook may step an optimizer and clear the gradient. The snapshot has it.
-            (parameter._post_accumulate_grad_hooks or {}).clear()
-        self.adapter.backward(run.tape, sum(sums))
-        return {name for name, each in listing if self.adapter.gradient(None, each) is not None}
+            parameter.grad = None
+        return found
+
+    def keep_gradient(self, value: Any) -> None:
+        if value.requires_grad and not torch._C._are_functorch_transforms_active():
+            value.retain_grad()
+
+    def gradient_of(self, run: Pass, value: Any) -> Any:
+        return value.grad
+
+    def graph_node(self, item: Any) -> Any:
+        # A view of a parameter follows it, and serves any number of steps.
+        is_computed = self.is_tensor(item) and (item._base is None or not item._base.is_leaf)
+        return item.grad_fn if is_computed else None
+
+    def sources(self, node: Any) -> list[Any]:
+        return [each for each, _ in node.next_functions if each]
+
+    def application(self, frame: FrameType) -> Application | None:
+        if not frame.f_code.co_argcount:
+            return None
+        context = frame.f_locals.get(frame.f_code.co_varnames[0])
+        if not issubclass(type(context), torch.autograd.function.BackwardCFunction):
+            return None
+        function: Any = context._forward_cls  # type: ignore[union-attr]
+        home = function.forward.__module__
+        if home.startswith("torch.") and home != "torch._library.autograd":
+            return None
+        _, *arguments = arguments_of(frame)
+        if frame.f_code is code_of(function.setup_context):
+            arguments = arguments[0]
+        elif frame.f_code is not code_of(function.forward):
+            return None
+        return Application(function, arguments, context.needs_input_grad)  # type: ignore[union-attr]
+
+    def function_name(self, function: Any) -> str:
+        if hasattr(function, "apply"):
+            return super().function_name(function).removeprefix("GeneratedBackwardFor_")
+        return str(_operator(function))
 
     def function_inputs(self, examples: Sequence[Any]) -> tuple[list[Any], list[int]]:
-        inputs = [self.array(each) if self.is_float(each) else each for each in examples]
-        return inputs, [position for position, each in enumerate(examples) if self.is_float(each)]
+        inputs = [self.array(each) if _has_slope(each) else each for each in examples]
+        return inputs, [position for position, each in enumerate(examples) if _has_slope(each)]
 
     def call(
         self, function: Any, examples: Sequence[Any], inputs: list[Any], mask: list[bool]
     ) -> Call:
-        return _AppliedCall(self, function, examples, inputs, mask)
+        return _AppliedCall(function, examples, inputs, mask)
+
+
+def is_function(subject: object) -> bool:
+    cls = subject if isinstance(subject, type) else type(subject)
+    operators = (torch.library.CustomOpDef, torch._ops.OpOverload, torch._ops.OpOverloadPacket)
+    return issubclass(cls, torch.autograd.Function) or isinstance(subject, operators)
+
+
+def _operator(function: Any) -> Any:
+    """The one overload that a custom_op, or a name under torch.ops, stands for."""
+    return getattr(function, "_opoverload", None) or getattr(function, "default", function)
+
+
+def _has_slope(item: Any) -> bool:
+    return isinstance(item, torch.Tensor) and (item.is_floating_point() or item.is_complex())
+
+
+def _dense(tensor: Any) -> Any:
+    """The elements in an ordinary real tensor. A complex one gains a last axis of two."""
+    if tensor.is_nested:
+        tensor = torch.cat([each.flatten() for each in tensor.unbind()])
+    tensor = (tensor.dequantize() if tensor.is_quantized else tensor).to_dense()
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+
+
+def _like(tensor: Any, array: Array) -> Any:
+    plain = torch.from_numpy(array)
+    return (torch.view_as_complex(plain.contiguous()) if tensor.is_complex() else plain).to(tensor)
+
+
+def _scattered(tensor: Any) -> Any:
+    """The same values, with gaps between them and the axes in reverse order in memory."""
+    spaced = tensor.new_zeros((*tensor.shape[::-1], 2))[..., 0]
+    return spaced.permute(tuple(reversed(range(tensor.ndim)))).copy_(tensor)
 
 
 class _AppliedCall(Call):
     def __init__(
-        self,
-        framework: Torch,
-        function: Any,
-        examples: Sequence[Any],
-        inputs: list[Any],
-        mask: list[bool],
+        self, function: Any, examples: Sequence[Any], inputs: list[Any], mask: list[bool]
     ) -> None:
         self._leaves: dict[int, Any] = {}
         self.arguments = []
         for position, (example, value) in enumerate(zip(examples, inputs, strict=True)):
-            if framework.is_float(example):
-                value = torch.tensor(value, device=example.device, requires_grad=mask[position])
+            if _has_slope(example):
+                value = torch.tensor(value, device=example.device)
+                value = torch.view_as_complex(value.contiguous()) if example.is_complex() else value
                 if mask[position]:
-                    self._leaves[position] = value
+                    self._leaves[position] = value.requires_grad_()
             # A clone is no leaf, so the function may write to it and say so with mark_dirty.
-            self.arguments.append(value.clone() if framework.is_tensor(value) else value)
-        output = framework.adapter.custom(None, function, self.arguments)
+            self.arguments.append(value.clone() if isinstance(value, torch.Tensor) else value)
+        is_class = hasattr(function, "apply")
+        output = (function.apply if is_class else function)(*self.arguments)
         returned = output if isinstance(output, tuple | list) else [output]
-        self.outputs = [each for each in returned if framework.is_tensor(each)]
-        self.differentiable = [framework.is_float(o) and o.requires_grad for o in self.outputs]
-        self.overwritten = [
+        self.outputs = [each for each in returned if isinstance(each, torch.Tensor)]
+        self.differentiable = [each.requires_grad for each in self.outputs]
+        declared = [] if is_class else _operator(function)._schema.arguments
+        self.overwritten = [position for position, each in enumerate(declared) if each.is_write]
+        self.overwritten += [
             position
             for position, argument in enumerate(self.arguments)
             if any(argument is each for each in self.outputs)
         ]
 
-    def backward(self, upstreams: list[Array]) -> Any:
+    def backward(self, upstreams: list[Array], contiguous: bool = True) -> Any:
         outputs = [o for o, flag in zip(self.outputs, self.differentiable, strict=True) if flag]
-        given = [torch.from_numpy(u).to(o) for u, o in zip(upstreams, outputs, strict=True)]
+        given = [_like(o, u) for o, u in zip(outputs, upstreams, strict=True)]
         for leaf in self._leaves.values():
             leaf.grad = None
+        given = given if contiguous else [_scattered(each) for each in given]
         torch.autograd.backward(outputs, given, retain_graph=True)
         found = {position: leaf.grad for position, leaf in self._leaves.items()}
         return [found.get(position) for position in range(len(self.arguments))]
@@ -178,7 +287,7 @@ def _save_generator(generator: Any) -> Saved:
 def _save_tensor(tensor: Any) -> Saved:
     data, values, version = tensor.data, tensor.detach().clone(), tensor._version
     flag, gradient = tensor.requires_grad, tensor.grad if tensor.is_leaf else None
-    is_leaf, is_dense = tensor.is_leaf, tensor.layout == torch.strided
+    is_leaf, is_dense = tensor.is_leaf, tensor.layout == torch.strided and not tensor.is_nested
     # With its version put back too, a graph that the caller has yet to run backwards stays valid.
     versions = torch.autograd._unsafe_preserve_version_counter(tensor)
 

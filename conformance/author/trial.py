@@ -1,16 +1,24 @@
 """A module under test: its tree, its forwards, and the way back to how it was."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import operator
+import traceback
+from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from conformance.author import graph
-from conformance.author.framework import Framework, Pass
-from conformance.author.result import NotJudged, joined, quoted
+from conformance.author.arguments import converted
+from conformance.author.framework import Event, Framework, Pass
+from conformance.author.lookup import refuse_unsupported
+from conformance.author.result import NotJudged, joined, mode_name, quoted
 from conformance.author.snapshot import Snapshot
+from conformance.author.tracing import Tracer, arguments_of, profiling
+from conformance.author.values import altered, differ, fingerprint, same_values
+from conformance.protocol.tensor import Array
 
 Listing = list[tuple[str, Any]]
 _LEDGERS = ("_parameters", "_modules", "_buffers")
@@ -30,18 +38,17 @@ class Node:
     """The module that this one stands in for, if it is a transparent wrapper."""
 
     def own_parameters(self) -> Listing:
-        prefixes = tuple(f"{name}." for name, _ in self.children)
-        return [(name, each) for name, each in self.parameters if not name.startswith(prefixes)]
+        children = {name for name, _ in self.children}
+        return [(n, each) for n, each in self.parameters if children.isdisjoint(prefixes(n))]
+
+
+def prefixes(path: str) -> list[str]:
+    """The paths of all that lies between the root and this path, outermost first."""
+    return [path[:index] for index, letter in enumerate(path) if letter == "."]
 
 
 def same_listing(first: Listing, second: Listing) -> bool:
     return [(name, id(item)) for name, item in first] == [(name, id(item)) for name, item in second]
-
-
-def same_values(first: Any, second: Any) -> bool:
-    return first.shape == second.shape and (
-        np.array_equal(first, second) or np.array_equal(first, second, equal_nan=True)
-    )
 
 
 def holdings(module: object) -> Listing:
@@ -56,14 +63,16 @@ class ModuleTrial:
         self.framework = framework
         self.adapter = framework.adapter
         self.model = model
-        self._example = example
+        self.example = example
         self.snapshot = Snapshot(framework, [model, example])
         try:
             self.nodes = self.survey(model)
-            self._put_back = self._note_readings() if framework.pairs else []
+            self._put_back = self._note_readings() if framework.may_hide_state else []
         finally:
             self.snapshot.restore()
         self.root = self.nodes[id(model)]
+        for node in self.nodes.values():
+            refuse_unsupported(type(node.module))
 
     def reset(self) -> None:
         self.snapshot.restore()
@@ -75,7 +84,7 @@ class ModuleTrial:
 
     def _note_readings(self) -> list[Callable[[], None]]:
         """Ways to restore, through the interface, what a compiled class keeps out of sight."""
-        adapter = self.adapter
+        adapter, view = self.adapter, self.framework.view
         steps = []
 
         def note(module: Any, read: Any, write: Any, same: Callable[[Any, Any], bool]) -> None:
@@ -84,12 +93,14 @@ class ModuleTrial:
                 steps.append(lambda: None if same(read(module), before) else write(module, before))
 
         def same_state(now: Any, before: Any) -> bool:
-            return all(same_values(now[key], value) for key, value in before.items())
+            return all(same_values(view(now[key]), view(each)) for key, each in before.items())
 
-        note(self.model, self.state, adapter.load_state_dict, same_state)
+        listed = self.nodes[id(self.model)].parameters
+        if not listed or any(id(tensor) not in self.snapshot.ids for _, tensor in listed):
+            note(self.model, self.state, adapter.load_state_dict, same_state)
         for node in self.nodes.values():
-            note(node.module, adapter.training, adapter.set_training, np.array_equal)
-            note(node.module, adapter.requires_grad, adapter.set_requires_grad, np.array_equal)
+            note(node.module, adapter.training, adapter.set_training, operator.eq)
+            note(node.module, adapter.requires_grad, adapter.set_requires_grad, operator.eq)
         return steps
 
     def survey(self, root: Any) -> dict[int, Node]:
@@ -138,7 +149,9 @@ class ModuleTrial:
 
     def is_users(self, module: object, method: str) -> bool:
         """Whether the module's version of a method was written outside the library."""
-        home = getattr(getattr(type(module), method, None), "__module__", None) or ""
+        name = self.adapter.native_name(method)
+        version = graph.instance_dict(module).get(name) or getattr(type(module), name, None)
+        home = getattr(version, "__module__", None) or ""
         library = self.framework.module.__module__.partition(".")[0]
         return self.framework.overrides(module, method) and home.partition(".")[0] != library
 
@@ -148,6 +161,7 @@ class ModuleTrial:
             raise NotJudged(f"named_parameters raised {quoted(error)}") from error
         return self.root.parameters
 
+    @cached_property
     def trainable(self) -> list[str]:
         """The names of the parameters that no frozen layer holds."""
         frozen = {
@@ -157,42 +171,172 @@ class ModuleTrial:
             if self.framework.is_frozen(node.module, tensor)
             for key in (id(tensor), joined(node.path, name))
         }
-        return [name for name, each in self.parameters() if not {name, id(each)} & frozen]
+        return [n for n, each in self.parameters() if frozen.isdisjoint((n, id(each)))]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.parameters()]
+
+    @cached_property
+    def listed(self) -> set[int]:
+        """The ids of the tensors that any module lists."""
+        return {id(tensor) for node in self.nodes.values() for _, tensor in node.parameters}
+
+    def held(self, model: Any) -> Listing:
+        """What a model's layers hold, closures included, down to tensors and other modules."""
+        framework = self.framework
+        nodes = self.nodes if model is self.model else self.survey(model)
+
+        def parts(path: str, item: Any) -> graph.Parts:
+            if not framework.ends_search(item):
+                yield from graph.contents(path, item)
+                yield from graph.captures(path, item)
+
+        seen = {key: node.module for key, node in nodes.items()}
+        return [
+            found
+            for node in nodes.values()
+            for name, value in holdings(node.module)
+            for found in graph.reach(joined(node.path, name), value, parts, seen)
+        ]
 
     def state(self, module: Any) -> Any:
         """The state, with its tensors copied. PyTorch's is a dict with versions attached."""
         state = self.adapter.state_dict(module)
         copies = type(state)() if isinstance(state, dict) else {}
         graph.instance_dict(copies).update(graph.instance_dict(state))
+        listed = dict(self.adapter.named_parameters(module))
         for key, value in state.items():
-            copies[key] = self.framework.copy(value) if self.framework.is_tensor(value) else value
+            copies[key] = self._kept(value, listed.get(key))
         return copies
 
-    def run(self, training: bool) -> Pass:
-        """One forward in a mode. A mode that cannot be set is `author.paired`'s to report."""
+    def _kept(self, value: Any, parameter: Any) -> Any:
+        framework = self.framework
+        if not framework.is_tensor(value):
+            return value
+        # A parameter that nothing can write to is as good as a copy, and takes no memory.
+        can_share = parameter is not None and framework.is_immutable(parameter)
+        if can_share and same_values(framework.view(value), framework.view(parameter)):
+            return parameter
+        return framework.copy(value)
+
+    def tensors(self, model: Any) -> dict[str, Any]:
+        """The tensors in the state, and the parameters."""
+        named = {**self.adapter.state_dict(model), **dict(self.adapter.named_parameters(model))}
+        return {key: each for key, each in named.items() if self.framework.is_tensor(each)}
+
+    def fingerprints(self) -> dict[str, object]:
+        view = self.framework.view
+        return {key: fingerprint(view(each)) for key, each in self.tensors(self.model).items()}
+
+    def changed_since(self, before: dict[str, object]) -> list[str]:
+        now = self.fingerprints()
+        return [key for key in before if now.get(key) != before[key]]
+
+    def step(
+        self, names: Collection[str] | None = None, seed: int = 0, signs: bool = False
+    ) -> None:
+        """Move these parameters, or the trainable ones. Many start at zero, which hides faults."""
+        framework, moving = self.framework, set(self.trainable if names is None else names)
+        for index, (name, tensor) in enumerate(list(self.adapter.named_parameters(self.model))):
+            # A setter may refuse the value, and a tensor of an odd kind may not take it.
+            with suppress(Exception):
+                if name in moving and framework.view(tensor).dtype.kind == "f":
+                    array = altered(framework.view(tensor), seed << 32 | index, signs)
+                    framework.replace(self.model, name, tensor, framework.like(tensor, array))
+
+    def varied_runs(self, training: bool, count: int) -> Iterator[Pass]:
+        """Forwards with other weights and inputs, less those that the model refuses."""
+        framework, random = self.framework, np.random.default_rng(0)
+
+        def vary(item: Any) -> Any:
+            if not framework.is_value(item):
+                return item
+            array = framework.view(item)
+            if array.dtype.kind == "f" and seed % 4:
+                return framework.like(item, altered(array, seed, signs=seed % 2 == 1))
+            if array.dtype.kind in "iu" and seed % 3 == 2:
+                other = random.integers(0, int(array.max(initial=0)) + 2, array.shape)
+                return framework.like(item, np.asarray(other, array.dtype))
+            return item
+
+        for seed in range(1, count + 1):
+            self.reset()
+            self.step(self.names, seed, signs=seed > 1)
+            self.set_mode(training)
+            try:
+                yield self.forward(example=converted(self.example, vary))
+            except Exception:
+                continue
+
+    def set_mode(self, training: bool, model: Any = None) -> None:
+        """A mode that cannot be set is `author.paired`'s to report."""
         with suppress(Exception):
-            self.adapter.set_training(self.model, training)
+            self.framework.set_mode(self.model if model is None else model, training)
+
+    def forward(self, model: Any = None, example: object = None, traced: bool = False) -> Pass:
+        """One forward in the present mode, of the model and the example unless others are given."""
+        model = self.model if model is None else model
+        example = self.example if example is None else example
+        events: list[Event] = []
+        modules = {n.path: n.module for n in self.survey(model).values()} if traced else {}
+        with profiling(Tracer(self.framework, modules, events)) if traced else nullcontext():
+            run = self.framework.run(model, example)
+        run.events = events
+        return run
+
+    def run(self, training: bool, traced: bool = False) -> Pass:
+        """Set the mode, and make one forward that the duty cannot be judged without."""
+        self.set_mode(training)
         try:
-            run = self.framework.run(self.model, self._example)
+            run = self.forward(traced=traced)
         except Exception as error:
-            mode = "training" if training else "evaluation"
-            raise NotJudged(
-                f"on the example input, in {mode} mode, the forward raised {quoted(error)}"
-            ) from error
+            where = f"on the example input, in {mode_name(training)}"
+            raise NotJudged(f"{where}, the forward raised {quoted(error)}") from error
         if not run.outputs:
             raise NotJudged("the forward's output has no tensor or Var in it")
         return run
 
-    def working_modes(self) -> tuple[list[bool], NotJudged | None]:
-        """The modes that the forward runs in, and why not in the other. Resets the model."""
-        modes, failures = [], []
-        for training in (True, False):
-            try:
-                self.run(training)
-                modes.append(training)
-            except NotJudged as failure:
-                failures.append(failure)
+    def rerun(self, model: Any = None, example: object = None, traced: bool = False) -> Pass:
+        """A forward that draws the same random numbers as every other of these."""
+        self.snapshot.restore_random_state()
+        return self.forward(model, example, traced)
+
+    def outputs(self, run: Pass) -> list[Array]:
+        return [self.framework.array(each) for each in run.outputs]
+
+    def require_repeatable(self, training: bool) -> None:
+        """Before a difference is blamed on anything else, rule out chance."""
+        outputs = []
+        for _ in range(2):
             self.reset()
-        if not modes:
-            raise failures[-1]
-        return modes, failures[0] if failures else None
+            outputs.append(self.outputs(self.run(training)))
+        if differ(*outputs):
+            raise NotJudged("its output differs between runs from the same state and random state")
+
+    def raised_in(self, error: BaseException) -> str:
+        """The path of the innermost layer that the error passed through."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        owners = [id(owner) for frame in frames for owner in arguments_of(frame)[:1]]
+        return next((self.nodes[each].path for each in reversed(owners) if each in self.nodes), "")
+
+    @cached_property
+    def first_runs(self) -> dict[bool, list[Array] | NotJudged]:
+        """For training and then evaluation mode, the outputs or why there are none."""
+        found: dict[bool, list[Array] | NotJudged] = {}
+        for training in (True, False):
+            self.reset()
+            try:
+                found[training] = self.outputs(self.run(training))
+            except NotJudged as failure:
+                found[training] = failure
+        self.reset()
+        return found
+
+    def modes(self, needed: bool | None = None) -> list[bool]:
+        """The modes that the forward runs in, training first. May reset the model."""
+        working = [mode for mode, each in self.first_runs.items() if isinstance(each, list)]
+        failure = self.first_runs[bool(needed)]
+        if isinstance(failure, NotJudged) and (needed is not None or not working):
+            raise failure
+        return working

@@ -1,12 +1,11 @@
 """check_module and check_function on PyTorch's objects."""
 
 import importlib
-import importlib.util
 
 import pytest
 
 from conformance import check_function, check_module
-from tests.author.support import findings
+from tests.author.support import cases, findings, places
 
 pytestmark = pytest.mark.framework("torch")
 
@@ -21,36 +20,29 @@ def zoo():
     return importlib.import_module("tests.author.torch_models")
 
 
-def cases(table):
-    """The names in a table, or one test to skip where PyTorch is missing."""
-    present = importlib.util.find_spec("torch") is not None
-    names = (
-        getattr(importlib.import_module("tests.author.torch_models"), table) if present else [""]
-    )
-    return pytest.mark.parametrize("name", list(names))
-
-
-@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad")
-@cases("SOUND")
+@cases("torch_models", "SOUND")
+@pytest.mark.filterwarnings("ignore:author.")
 def test_a_sound_model_raises_no_alarm(zoo, name):
     result = check_module(*zoo.SOUND[name]())
+    assert places(result.warnings) == zoo.TRUE_WARNINGS.get(name, set())
+    assert set(result.not_judged) <= {"author.independent"}
     assert {"author.registered", "author.reached", "author.round-trip"} <= set(result.held)
     assert "author.setter" in result.not_applicable
     assert ("author.paired" in result.held) == (name == "norm kept in evaluation mode")
 
 
-@cases("BROKEN")
+@cases("torch_models", "BROKEN")
 def test_a_broken_model_gets_exactly_its_findings(zoo, name):
     build, expected = zoo.BROKEN[name]
     assert findings(check_module, build(), zoo.X) == expected
 
 
-@cases("SOUND_FUNCTIONS")
+@cases("torch_models", "SOUND_FUNCTIONS")
 def test_a_sound_function_raises_no_alarm(zoo, name):
     assert check_function(*zoo.SOUND_FUNCTIONS[name]).held == ["author.pure", "author.gradient"]
 
 
-@cases("BROKEN_FUNCTIONS")
+@cases("torch_models", "BROKEN_FUNCTIONS")
 def test_a_broken_function_gets_exactly_its_findings(torch, zoo, name):
     function, expected = zoo.BROKEN_FUNCTIONS[name]
     inputs = [zoo.X.clone().requires_grad_(), zoo.Y.clone()]

@@ -118,6 +118,12 @@ SOUND = {
     "checkpointed": lambda: (module(checkpointed, fc=nn.Linear(4, 4), net=net()), X),
     "layer drop": lambda: (module(layer_drop, fc=nn.Linear(4, 4)), X),
 }
+TRUE_WARNINGS = {
+    "batch norm on one sample": {("modes", "1")},
+    "partly frozen": {("frozen", "1")},
+    "kept activation": {("copy", "last")},
+    "renormalised rows": {("evaluation", "")},
+}
 
 
 def grows(self, x):

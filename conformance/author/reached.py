@@ -1,0 +1,116 @@
+"""`author.modes` and `author.reached`: the forward runs, and trains every parameter."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from conformance.author.arguments import left_out
+from conformance.author.result import Finding, NotApplicable, NotJudged, mode_name, quoted, some_of
+from conformance.author.trial import ModuleTrial
+from conformance.author.values import differ
+
+# A layer that is used half of the time is missed once in 16 million checks.
+TRIES = 24
+
+
+def both_modes(trial: ModuleTrial) -> Iterator[Finding]:
+    (working, *_) = trial.modes()
+    for training, failure in trial.first_runs.items():
+        if isinstance(failure, NotJudged):
+            error = failure.__cause__
+            yield Finding(
+                trial.raised_in(error) if error else "",
+                f"{f'raised {quoted(error)}' if error else 'gave no tensor'} in "
+                f"{mode_name(training)}",
+                f"the other duties were judged in {mode_name(working)} alone",
+                "mend that, or give an example that both modes take",
+            )
+
+
+def require_trainable(trial: ModuleTrial) -> list[str]:
+    if not trial.trainable:
+        listed = trial.parameters()
+        raise NotApplicable("all its parameters are frozen" if listed else "it lists no parameters")
+    return trial.trainable
+
+
+def reached(trial: ModuleTrial) -> Iterator[Finding]:
+    missed = require_trainable(trial)
+    training = trial.modes()[0]
+    for _ in range(TRIES if training else 1):
+        run = trial.run(training)
+        try:
+            found = set(trial.framework.gradients(trial.model, run))
+        except Exception as error:
+            if not training:
+                raise NotJudged(
+                    f"it cannot train, and its backward raised {quoted(error)}"
+                ) from error
+            problem = f"raised {quoted(error)} when its gradients were taken"
+            yield Finding("", problem, "it cannot be trained", "mend what that error names")
+            return
+        missed = [name for name in missed if name not in found]
+        if not missed:
+            return
+    if not training:
+        # They may be ones that only training uses.
+        failure = trial.first_runs[True]
+        raise NotJudged(f"`{missed[0]}` gets no gradient in evaluation mode, and {failure}")
+    del run
+    forward = getattr(trial.model, trial.adapter.native_name("forward"))
+    absent = left_out(forward, trial.framework.leading_arguments, trial.example)
+    if absent and not _bear_on_the_output(trial, missed):
+        problem = f"is not used for this input, which lacks {some_of(absent)}"
+        doubtful = dict.fromkeys(missed, problem)
+    else:
+        problem = "gets no gradient from this input, since the data decide which layers run"
+        doubtful = dict.fromkeys(_routed(trial, missed), problem)
+    for name in missed:
+        if name in doubtful:
+            consequence, repair = "only other inputs can train it", "give a fuller example"
+            yield Finding(name, doubtful[name], consequence, repair, is_warning=True)
+        else:
+            yield Finding(
+                name,
+                "gets no gradient from the outputs for this input in training mode",
+                "such inputs never train it",
+                "use it in the forward without detaching it, or freeze or remove it",
+            )
+
+
+def _bear_on_the_output(trial: ModuleTrial, names: list[str]) -> bool:
+    """Whether any of these is used, and so was cut off from its gradient."""
+    outputs = []
+    for seed in (0, 1):
+        trial.reset()
+        trial.step()
+        trial.step(names, seed, signs=bool(seed))
+        try:
+            outputs.append(trial.outputs(trial.run(True)))
+        except NotJudged:
+            return True
+    return differ(*outputs)
+
+
+def _routed(trial: ModuleTrial, missed: list[str]) -> set[str]:
+    """The missed parameters that other data reach, or whose peers come and go with the data."""
+    shapes = {name: trial.framework.shape(tensor) for name, tensor in trial.parameters()}
+
+    def groups(name: str) -> set[Any]:
+        """Peers have one shape, and names that differ in one part, as experts' do."""
+        parts = tuple(name.split("."))
+        return {(parts[:i], parts[i + 1 :], shapes.get(name)) for i in range(len(parts))}
+
+    routed: set[str] = set()
+    # Every varied run draws the same random numbers, so it is the data that make them differ.
+    first = None
+    for run in trial.varied_runs(True, TRIES):
+        try:
+            now = set(trial.framework.gradients(trial.model, run))
+        except Exception:
+            continue
+        first = now if first is None else first
+        varying = {group for name in now ^ first for group in groups(name)}
+        routed |= {name for name in missed if name in now or varying & groups(name)}
+        if len(routed) == len(missed):
+            break
+    return routed
