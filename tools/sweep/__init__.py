@@ -1,0 +1,1 @@
+"""check_module on real models, with each finding confirmed in plain PyTorch."""

@@ -1,0 +1,42 @@
+"""What each family of models gives to the sweep."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+MOST_PARAMETERS = 12_000_000
+
+
+@dataclass
+class Case:
+    make: Callable[[], Any]
+    example: tuple[Any, ...] | dict[str, Any]
+
+    def call(self, model: Any) -> Any:
+        if isinstance(self.example, dict):
+            return model(**self.example)
+        return model(*self.example)
+
+
+Builders = dict[str, Callable[[], Case]]
+
+
+def size(model: Any) -> int:
+    return sum(each.numel() for each in (*model.parameters(), *model.buffers()))
+
+
+def first_that_runs(make: Callable[[], Any], examples: Iterable[Any]) -> Case:
+    """The first example that the model takes in evaluation mode."""
+    model = make().eval()
+    failure: Exception = ValueError("no example fits its forward")
+    for example in examples:
+        try:
+            with torch.no_grad():
+                Case(make, example).call(model)
+        except Exception as error:
+            failure = error
+        else:
+            return Case(make, example)
+    raise failure

@@ -1,0 +1,210 @@
+"""Shows each finding and warning again with plain PyTorch, and none of the checker's code.
+
+Each function gets the case, a new model and the path that was named.
+"""
+
+import copy
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import nn
+
+from tools.sweep.case import Case
+
+
+def tensors(output: Any) -> Iterator[Any]:
+    if isinstance(output, torch.Tensor):
+        yield output
+    elif isinstance(output, Mapping | list | tuple):
+        for each in output.values() if isinstance(output, Mapping) else output:
+            yield from tensors(each)
+    elif hasattr(output, "__dict__") and not isinstance(output, type | nn.Module):
+        yield from tensors(vars(output))
+
+
+def outputs(case: Case, model: Any, seed: int = 0) -> list[Any]:
+    torch.manual_seed(seed)
+    given = Case(case.make, copy.deepcopy(case.example))
+    return [each.detach().clone() for each in tensors(given.call(model))]
+
+
+def differ(first: list[Any], second: list[Any]) -> bool:
+    return len(first) != len(second) or any(
+        a.shape != b.shape or not torch.allclose(a, b, 1e-5, 1e-7, equal_nan=True)
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def train_step(case: Case, model: Any) -> None:
+    tracked = [each for each in tensors(case.call(model.train())) if each.requires_grad]
+    if tracked:
+        sum((each * torch.randn_like(each)).nan_to_num().sum() for each in tracked).backward()
+
+
+def shaken(model: Any) -> Any:
+    """As after some training, when no weight is zero any more."""
+    with torch.no_grad():
+        for each in model.parameters():
+            if each.is_floating_point():
+                each.add_(torch.randn_like(each) * 0.02)
+    return model
+
+
+def state(model: Any) -> dict[str, Any]:
+    return copy.deepcopy(model.state_dict())
+
+
+def raises(action: Any, *arguments: Any) -> bool:
+    try:
+        action(*arguments)
+    except Exception:
+        return True
+    return False
+
+
+def changes_state(case: Case, model: Any, part: Any) -> bool:
+    before = state(part)
+    case.call(model)
+    return any(not torch.equal(before[key], each) for key, each in part.state_dict().items())
+
+
+def paired(case: Case, model: Any, path: str) -> bool:
+    model.train()
+    model.eval()
+    return any(each.training for each in model.get_submodule(path).modules())
+
+
+def stable_children(case: Case, model: Any, path: str) -> bool:
+    before = list(model.get_submodule(path).children())
+    for training in (True, False):
+        case.call(model.train(training))
+    return before != list(model.get_submodule(path).children())
+
+
+def registered(case: Case, model: Any, path: str) -> bool:
+    held = reduce(getattr, path.split("."), model)
+    held = held.values() if isinstance(held, dict) else held if type(held) is list else [held]
+    found = [
+        p
+        for each in held
+        for p in (each.parameters() if isinstance(each, nn.Module) else tensors(each))
+    ]
+    listed = set(model.parameters())
+    return any(each.requires_grad and each not in listed for each in found)
+
+
+def reached(case: Case, model: Any, path: str) -> bool:
+    if not path:
+        return raises(train_step, case, model)
+    if not hasattr(model, "has_trained"):
+        for _ in range(8):
+            train_step(case, model)
+        model.has_trained = True
+    return model.get_parameter(path).requires_grad and model.get_parameter(path).grad is None
+
+
+def round_trip(case: Case, model: Any, path: str) -> bool:
+    if raises(lambda: model.load_state_dict(state(model))):
+        return True
+    case.call(model.train())
+    saved, before = state(model.eval()), outputs(case, model)
+    case.call(shaken(model).train())
+    case.call(model.eval())
+    model.load_state_dict(saved)
+    return differ(before, outputs(case, model))
+
+
+def fresh(case: Case, model: Any, path: str) -> bool:
+    case.call(model.train())
+    case.call(shaken(model))
+    new = case.make()
+    return raises(new.load_state_dict, state(model)) or any(
+        differ(outputs(case, model.train(mode)), outputs(case, new.train(mode)))
+        for mode in (False, True)
+    )
+
+
+def modes(case: Case, model: Any, path: str) -> bool:
+    return any(raises(case.call, model.train(mode)) for mode in (True, False))
+
+
+def evaluation(case: Case, model: Any, path: str) -> bool:
+    if changes_state(case, shaken(model).eval(), model.get_submodule(path)):
+        return True
+    return any(differ(outputs(case, model), outputs(case, model, seed)) for seed in range(1, 8))
+
+
+def finite(case: Case, model: Any, path: str) -> bool:
+    if any(not each.isfinite().all() for each in (*model.parameters(), *outputs(case, model))):
+        return True
+    train_step(case, shaken(model))
+    gradients = [each.grad for each in model.parameters() if each.grad is not None]
+    return any(not each.any() or not each.isfinite().all() for each in gradients)
+
+
+def independent(case: Case, model: Any, path: str) -> bool:
+    example = copy.deepcopy(case.example)
+    size = len(next(tensors(example)))
+    for each in (each for each in tensors(example) if len(each) == size):
+        each[-1] = torch.randn_like(each[0]) if each.is_floating_point() else each[0]
+    before, after = outputs(case, shaken(model).eval()), outputs(Case(case.make, example), model)
+    pairs = zip(before, after, strict=True)
+    return any(differ([a[0]], [b[0]]) for a, b in pairs if a.shape[:1] == (size,))
+
+
+def second_step(case: Case, model: Any, path: str) -> bool:
+    before = copy.deepcopy(list(tensors(case.example)))
+    train_step(case, model)
+    return raises(train_step, case, model) or differ(before, list(tensors(case.example)))
+
+
+def frozen(case: Case, model: Any, path: str) -> bool:
+    part = model.get_submodule(path)
+    if any(each.requires_grad for each in part.parameters()):
+        return False in (vars(part).get(name) for name in ("requires_grad", "trainable"))
+    return changes_state(case, model.train(), part)
+
+
+def deep_copy(case: Case, model: Any, path: str) -> bool:
+    if raises(copy.deepcopy, model):
+        return True
+    twin = copy.deepcopy(model).eval()
+    before = outputs(case, twin)
+    shaken(model).train()
+    return differ(before, outputs(case, twin))
+
+
+def functions(case: Case, model: Any, path: str) -> bool:
+    """PyTorch's gradcheck, on the layer that applies the function."""
+    layer, seen = shaken(model).train().get_submodule(path), []
+    layer.register_forward_pre_hook(lambda _, *given: seen.append(given), with_kwargs=True)
+    case.call(model)
+    (first, *others), keywords = seen[0]
+    layer.double()
+
+    def forward(x: Any) -> Any:
+        torch.manual_seed(0)
+        return next(tensors(layer(x, *others, **keywords)))
+
+    x = first.detach().double().requires_grad_()
+    return not torch.autograd.gradcheck(forward, x, raise_exception=False)
+
+
+BY_DUTY = {
+    "author.paired": paired,
+    "author.stable-children": stable_children,
+    "author.registered": registered,
+    "author.reached": reached,
+    "author.round-trip": round_trip,
+    "author.fresh": fresh,
+    "author.modes": modes,
+    "author.evaluation": evaluation,
+    "author.finite": finite,
+    "author.independent": independent,
+    "author.second-step": second_step,
+    "author.frozen": frozen,
+    "author.copy": deep_copy,
+    "author.functions": functions,
+}
