@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+FIRST_VERSION = "1.0"
 _CLAUSE = re.compile(
-    r"^#### `(?P<id>[a-z]+\.[a-z-]+)`\n(?P<level>MUST|SHOULD) · (?P<risk>silent|convention)\n\n"
-    r"(?P<text>.+?)(?:\n\n|\Z)",
+    r"^#### `(?P<id>[a-z]+\.[a-z-]+)`\n(?P<level>MUST|SHOULD) · (?P<risk>silent|convention)"
+    r"(?: · since (?P<since>[\d.]+))?\n\n(?P<text>.+?)(?:\n\n|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 
@@ -18,6 +19,7 @@ class Clause:
     level: str
     risk: str
     text: str
+    since: str
 
     @property
     def area(self) -> str:
@@ -40,19 +42,26 @@ def version() -> str:
     return _document().partition("\nVersion ")[2].split()[0]
 
 
+def versions() -> list[str]:
+    """Every version so far, the oldest first."""
+    found = {clause.since for clause in clauses().values()} | {version()}
+    return sorted(found, key=lambda text: [int(part) for part in text.split(".")])
+
+
 @cache
 def clauses() -> dict[str, Clause]:
     """Every clause, in the document's order, the author's duties included."""
     return {
-        match["id"]: Clause(match["id"], match["level"], match["risk"], _plain(match["text"]))
-        for match in _CLAUSE.finditer(_document())
+        m["id"]: Clause(m["id"], m["level"], m["risk"], _plain(m["text"]), m["since"] or FIRST_VERSION)
+        for m in _CLAUSE.finditer(_document())
     }
 
 
 @cache
-def suite_clauses() -> dict[str, Clause]:
+def suite_clauses(of_version: str | None = None) -> dict[str, Clause]:
     """The clauses that bind an implementation, which are the ones that a run judges."""
-    return {id: clause for id, clause in clauses().items() if clause.area != "author"}
+    known = versions()[: versions().index(of_version or version()) + 1]
+    return {id: c for id, c in clauses().items() if c.area != "author" and c.since in known}
 
 
 def _plain(markdown: str) -> str:
