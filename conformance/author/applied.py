@@ -39,10 +39,11 @@ def functions(trial: ModuleTrial) -> Iterator[Finding]:
         raise obstacle
 
 
-def _applications(trial: ModuleTrial) -> list[tuple[str, Application]]:
+def _applications(trial: ModuleTrial) -> Iterator[tuple[str, Application]]:
     """The first few uses of each function that differ in their shapes or settings, and where."""
     framework = trial.framework
     uses: dict[str, dict[str, tuple[str, Application]]] = {}
+    hidden: list[str] = []
 
     def outline(item: Any) -> object:
         if framework.is_tensor(item):
@@ -51,6 +52,9 @@ def _applications(trial: ModuleTrial) -> list[tuple[str, Application]]:
 
     def watch(frame: FrameType, kind: str, _: object) -> None:
         if kind != "call" or not (found := framework.application(frame)):
+            return
+        if framework.hides_values():
+            hidden.append(framework.function_name(found.function))
             return
         known = uses.setdefault(framework.function_name(found.function), {})
         key = repr([outline(each) for each in found.inputs])
@@ -67,9 +71,11 @@ def _applications(trial: ModuleTrial) -> list[tuple[str, Application]]:
         trial.run(training)
     if not watching:
         raise NotJudged("a profiler is running, and holds the hook that finds them")
+    yield from (use for known in uses.values() for use in known.values())
+    if hidden:
+        raise NotJudged(f"{hidden[0]} is applied inside a transform; give it to check_function")
     if not uses:
         raise NotApplicable("its forward applies no custom function")
-    return [use for known in uses.values() for use in known.values()]
 
 
 def _caller(trial: ModuleTrial, frame: FrameType | None) -> str:

@@ -35,13 +35,16 @@ def spread(
 
 
 def left_out(forward: Callable[..., Any], leading: int, example: object) -> list[str]:
-    """The forward's optional inputs, those that are None unless given, that the example lacks."""
+    """The forward's optional inputs and switches that the example lacks."""
     args, kwargs = spread(forward, leading, example)
     with suppress(TypeError, ValueError):
         signature = inspect.signature(forward, **_UNEVALUATED)
         given = signature.bind(*[None] * leading, *args, **kwargs).arguments
-        optional = [name for name, each in signature.parameters.items() if each.default is None]
-        return [name for name in optional if name not in given]
+        return [
+            name
+            for name, each in signature.parameters.items()
+            if isinstance(each.default, bool | None) and name not in given
+        ]
     return []
 
 

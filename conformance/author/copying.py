@@ -23,8 +23,9 @@ def stands_alone(trial: ModuleTrial) -> Iterator[Finding]:
         )
         return
     shared = [(path, item) for path, item in trial.held(twin) if id(item) in trial.snapshot.ids]
-    if hidden := [path for path, item in shared if _has_unlisted_parameters(trial, item)]:
-        problem = "holds parameters that the model doesn't list, out of a copy's reach"
+    hidden = [path for path, item in shared if _has_unlisted_parameters(trial, item)]
+    if hidden := hidden or _users_of_outside_parameters(trial, modes[0]):
+        problem = "uses parameters that the model doesn't list, out of a copy's reach"
         consequence = "they are never trained or saved, and every copy shares them"
         repair = "assign the layer to an attribute, and call it in a method"
         yield from (Finding(path, problem, consequence, repair) for path in hidden)
@@ -69,6 +70,20 @@ def _has_unlisted_parameters(trial: ModuleTrial, item: Any) -> bool:
     else:
         tensors = [framework.parameter_in(item)]
     return any(each is not None and id(each) not in trial.listed for each in tensors)
+
+
+def _users_of_outside_parameters(trial: ModuleTrial, training: bool) -> list[str]:
+    """The layers that compute with a parameter from a global, or from their class."""
+    behind, known = trial.framework.parameters_behind, trial.snapshot.ids
+    first = behind(trial.run(training).outputs, set())
+    listed = {id(tensor) for _, tensor in trial.adapter.named_parameters(trial.model)}
+    first = [each for each in first if id(each) not in known and id(each) not in listed]
+    if not first:
+        return []
+    # One that each forward makes anew is in one run only.
+    outside, seen = set(map(id, first)), set[Any]()
+    events = trial.run(training, traced=True).events
+    return [e.path for e in events if not outside.isdisjoint(map(id, behind(e.values, seen)))]
 
 
 def _uncopyable(trial: ModuleTrial) -> str:

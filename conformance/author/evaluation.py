@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ def _start(trial: ModuleTrial) -> None:
     trial.modes(needed=False)
     trial.reset()
     trial.step()
+    trial.settle()
     trial.set_mode(False)
 
 
@@ -101,18 +103,29 @@ def independent(trial: ModuleTrial) -> Iterator[Finding]:
     ]
     # A vector by itself is one sample.
     main = next((shape for shape in shapes if len(shape) > 1), ())
-    axes = trial.framework.batch_axes([node.module for node in trial.nodes.values()])
-    batches = [_Batch(trial, axis, main[axis]) for axis in axes if len(main) > axis]
-    if not batches or min(batch.size for batch in batches) < 2:
+    is_time_first = trial.framework.is_time_first
+    axis = int(is_time_first(trial.model))
+    if not main or main[axis] < 2:
         raise NotApplicable("the example is no batch of two or more samples")
-    if not all(batch.mixes() for batch in batches):
+    batch = _Batch(trial, axis, main[axis])
+    if not batch.mixes():
         return
     trial.require_repeatable(False)
+    repair = "check the axes of its reshapes, softmaxes and means"
+    if not axis and (layers := [n.path for n in trial.nodes.values() if is_time_first(n.module)]):
+        repair = f"give {some_of(layers)} batch_first=True, or {repair}"
+        # Where the output has no axis for them, the samples don't lie along axis 1.
+        with suppress(NotJudged):
+            if main[1] < 2 or not _Batch(trial, 1, main[1]).mixes():
+                raise NotApplicable(
+                    f"it mixes along axis 0 and not along axis 1, which is right only if the "
+                    f"example has time first, as batch_first=False of {some_of(layers)} says"
+                )
     yield Finding(
-        batches[0].origin(),
-        "lets one sample along axis 0 change the output for another, in evaluation mode",
+        batch.origin(),
+        f"lets one sample along axis {axis} change the output for another, in evaluation mode",
         "a prediction depends on what else is in the batch",
-        "check the axes of its reshapes, softmaxes and means",
+        repair,
     )
 
 

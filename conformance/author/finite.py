@@ -9,7 +9,7 @@ import numpy as np
 from conformance.author.framework import Pass
 from conformance.author.result import Finding, NotJudged, mode_name, quoted, some_of
 from conformance.author.tracing import origin
-from conformance.author.trial import ModuleTrial
+from conformance.author.trial import ModuleTrial, prefixes
 from conformance.protocol.tensor import Array
 
 _TRIES = 8
@@ -83,7 +83,7 @@ def _in_the_gradients(trial: ModuleTrial) -> Iterator[Finding]:
         trial.reset()
         for path, group in _by_origin(trial, training, names, _is_not_finite).items():
             yield Finding(
-                path,
+                _users_layer(trial, path),
                 f"makes the gradient of {some_of(group)} NaN or infinite",
                 "one step ruins the weights",
                 "keep roots, logarithms and divisions away from zero, also in the branch that a "
@@ -108,6 +108,12 @@ def _in_the_gradients(trial: ModuleTrial) -> Iterator[Finding]:
             "training never moves what lies behind it",
             "give steps such as `round` a straight-through estimator, or freeze what is unused",
         )
+
+
+def _users_layer(trial: ModuleTrial, path: str) -> str:
+    """A built-in layer's input has a NaN gradient too if the code around it uses that input."""
+    written = {n.path for n in trial.nodes.values() if trial.is_users(n.module, "forward")}
+    return next((each for each in (path, *prefixes(path)[::-1], "") if each in written), path)
 
 
 def _by_origin(

@@ -126,6 +126,10 @@ class Framework(ABC):
     def random_state(self) -> list[Saved]:
         return []
 
+    def is_generator(self, item: object) -> bool:
+        """Whether the item is a random generator of the library's own kind."""
+        return False
+
     # Tensors
 
     @abstractmethod
@@ -182,9 +186,13 @@ class Framework(ABC):
         """Switch a whole model, with the call that its user would make."""
         self.adapter.set_training(module, training)
 
-    def batch_axes(self, modules: Sequence[Any]) -> list[int]:
-        """The axes of an input along which these modules may take their samples."""
-        return [0]
+    def is_time_first(self, module: Any) -> bool:
+        """Whether the layer takes its samples along axis 1."""
+        return False
+
+    def has_momentum(self, module: Any) -> bool:
+        """Whether the layer's `momentum` is the weight of a new batch in its running statistics."""
+        return False
 
     def optimized(self, optimizer: Any) -> list[Any]:
         """The tensors that an optimizer steps."""
@@ -208,6 +216,10 @@ class Framework(ABC):
     def gradients(self, model: Any, run: Pass) -> Mapping[str, Any]:
         """By name, the parameters' gradients of a sum of the outputs, under `uneven` weights."""
 
+    def hides_values(self) -> bool:
+        """Whether tensors cannot be read just now, as inside a vmap."""
+        return False
+
     def keep_gradient(self, value: Any) -> None:  # noqa: B027
         """Ask, during a forward, that `gradient_of` will work for the value."""
 
@@ -221,6 +233,10 @@ class Framework(ABC):
 
     def sources(self, node: Any) -> list[Any]:
         """The graph nodes that this one was computed from."""
+        return []
+
+    def parameters_behind(self, values: Sequence[Any], seen: set[Any]) -> list[Any]:
+        """The parameters that the values were computed from. `seen` is where not to look again."""
         return []
 
     def tracked_arrays(self, run: Pass) -> list[Any]:

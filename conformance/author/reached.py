@@ -1,12 +1,16 @@
 """`author.modes` and `author.reached`: the forward runs, and trains every parameter."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from conformance.author.arguments import left_out
 from conformance.author.result import Finding, NotApplicable, NotJudged, mode_name, quoted, some_of
 from conformance.author.trial import ModuleTrial
 from conformance.author.values import differ
+from conformance.protocol.tensor import Array
 
 # A layer that is used half of the time is missed once in 16 million checks.
 TRIES = 24
@@ -58,15 +62,17 @@ def reached(trial: ModuleTrial) -> Iterator[Finding]:
     del run
     forward = getattr(trial.model, trial.adapter.native_name("forward"))
     absent = left_out(forward, trial.framework.leading_arguments, trial.example)
-    if absent and not _bear_on_the_output(trial, missed):
-        problem = f"is not used for this input, which lacks {some_of(absent)}"
-        doubtful = dict.fromkeys(missed, problem)
-    else:
+    doubtful = {}
+    if absent:
+        problem = f"has no effect on the output for this input, which lacks {some_of(absent)}"
+        doubtful = dict.fromkeys(_idle(trial, missed), problem)
+    if rest := [name for name in missed if name not in doubtful]:
         problem = "gets no gradient from this input, since the data decide which layers run"
-        doubtful = dict.fromkeys(_routed(trial, missed), problem)
+        doubtful |= dict.fromkeys(_routed(trial, rest), problem)
     for name in missed:
         if name in doubtful:
-            consequence, repair = "only other inputs can train it", "give a fuller example"
+            consequence = "this input doesn't train it"
+            repair = "give an example that uses it, or freeze it if none does"
             yield Finding(name, doubtful[name], consequence, repair, is_warning=True)
         else:
             yield Finding(
@@ -77,18 +83,32 @@ def reached(trial: ModuleTrial) -> Iterator[Finding]:
             )
 
 
-def _bear_on_the_output(trial: ModuleTrial, names: list[str]) -> bool:
-    """Whether any of these is used, and so was cut off from its gradient."""
-    outputs = []
-    for seed in (0, 1):
+def _idle(trial: ModuleTrial, missed: list[str]) -> list[str]:
+    """Those that the output doesn't depend on. The others were cut off from their gradients."""
+
+    def outputs(moved: list[str]) -> list[Array]:
         trial.reset()
         trial.step()
-        trial.step(names, seed, signs=bool(seed))
-        try:
-            outputs.append(trial.outputs(trial.run(True)))
-        except NotJudged:
-            return True
-    return differ(*outputs)
+        trial.step(moved, seed=1, signs=True)
+        return trial.outputs(trial.run(True))
+
+    def search(groups: list[list[str]]) -> list[str]:
+        names = [name for group in groups for name in group]
+        with suppress(NotJudged):
+            if not differ(unmoved, outputs(names)):
+                return names
+        half = len(groups) // 2
+        return search(groups[:half]) + search(groups[half:]) if half else []
+
+    # Repeated blocks are moved together, so that the number of forwards doesn't grow with depth.
+    by_kind = defaultdict(list)
+    for name in missed:
+        by_kind[re.sub(r"\d+", "", name)].append(name)
+    try:
+        unmoved = outputs([])
+    except NotJudged:
+        return []
+    return search(list(by_kind.values()))
 
 
 def _routed(trial: ModuleTrial, missed: list[str]) -> set[str]:

@@ -124,14 +124,23 @@ def _save_and_load(
             raise NotJudged(f"a later forward raised {quoted(error)}") from error
         return _Seen(trial.outputs(run), run.events)
 
+    parameters = dict(trial.parameters())
     trial.reset()
-    trial.run(modes[0])
+    # A branch whose last weight starts at zero would hide all that it holds.
+    state = _own_state(trial)
+    _load_altered(trial, state, [name for name in trial.trainable if name in state])
+    del state
+    try:
+        trial.run(modes[0])
+    except NotJudged:
+        trial.reset()
+        trial.run(modes[0])
+    trial.settle()
     trial.set_mode(modes[-1])  # Some layers fold weights together when the mode changes.
     state, saved, before = trial.state(trial.model), trial.fingerprints(), observe()
     trial.reset()
-    parameters = dict(trial.parameters())
     _load_altered(trial, _own_state(trial), [key for key in state if key not in parameters])
-    trial.step(trial.names)
+    trial.step(trial.names, seed=1)
     for training in (modes[0], *modes):
         with suppress(NotJudged):
             trial.run(training)
@@ -154,6 +163,7 @@ def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Find
     trial.reset()
     trial.run(trial.modes()[0])
     trial.step()
+    trial.settle()
     trial.run(saved_in)
     try:
         new = make()
@@ -170,10 +180,11 @@ def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Find
     unsaved = _unsaved(trial, new)
     for training in reversed(trial.modes()):
         old_parts, old_events = _next(trial, trial.model, training)
+        may_be_chance = trial.snapshot.drew_random_numbers(own=True)
         try:
             new_parts, new_events = _next(trial, new, training)
         except Exception as error:
-            what, path = f"raises {quoted(error)}", ""
+            what, path, may_be_chance = f"raises {quoted(error)}", "", False
         else:
             # The caller may have frozen a part of one instance, which then lacks its gradients.
             common = [key for key in old_parts if key in new_parts]
@@ -193,7 +204,10 @@ def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Find
             f"{what} in a new instance that has loaded its state, saved in {mode_name(saved_in)}"
             + (f" (the two differ in {some_of(names)})" if names else ""),
             "a checkpoint doesn't hold all that the model depends on",
-            "keep what differs in a persistent buffer, or work it out again in a load",
+            "save the state of its random generator too, if its noise must repeat"
+            if may_be_chance
+            else "keep what differs in a persistent buffer, or work it out again in a load",
+            is_warning=may_be_chance,
         )
     return None
 

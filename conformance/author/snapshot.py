@@ -29,13 +29,14 @@ class Snapshot:
         self._classes = classes
         self._saved: list[tuple[str, Saved]] = []
         self._generators = [*framework.random_state(), *map(_save_generator, (random, np.random))]
+        self._own_generators: list[Saved] = []
         self.ids: set[int] = set()
         homes = {name for name in sys.modules if name.partition(".")[0] == framework.home}
         for path, item in graph.reach("", root, self._parts):
             self.ids.add(id(item))
             homes.add((item if isinstance(item, type) else type(item)).__module__)
             self._saved += [(path, saved) for saved in self._save(item)]
-        self._generators += [
+        self._generators += self._own_generators + [
             _save_generator(item)
             for home in homes
             for item in list(getattr(sys.modules.get(home), "__dict__", {}).values())
@@ -53,8 +54,9 @@ class Snapshot:
                 saved.restore()
         self.restore_random_state()
 
-    def drew_random_numbers(self) -> bool:
-        return any(saved.changes() for saved in self._generators)
+    def drew_random_numbers(self, own: bool = False) -> bool:
+        """From any generator, or from one that the object holds as its `own`."""
+        return any(saved.changes() for saved in (self._own_generators if own else self._generators))
 
     def restore_random_state(self) -> None:
         for saved in self._generators:
@@ -78,11 +80,12 @@ class Snapshot:
             yield _save_named(lambda: _class_attributes(item), item, setattr, delattr)
         if graph.is_closed(item):
             return
-        yield from self._framework.save(item)
-        if _is_generator(item):
-            self._generators.append(_save_generator(item))
-            yield self._generators[-1]
+        if _is_generator(item) or self._framework.is_generator(item):
+            saved = list(self._framework.save(item)) or [_save_generator(item)]
+            self._own_generators += saved
+            yield from saved
             return
+        yield from self._framework.save(item)
         if isinstance(item, np.ndarray):
             if item.flags.writeable and not isinstance(item, np.memmap):
                 yield _save_array(item)

@@ -40,7 +40,7 @@ class Torch(Framework):
             yield
 
     def save(self, item: Any) -> Iterator[Saved]:
-        if isinstance(item, torch.Generator):
+        if self.is_generator(item):
             yield _save_generator(item)
         elif nn.parameter.is_lazy(item):
             raise ValueError("the model has lazy parameters; run one forward before checking it")
@@ -62,6 +62,9 @@ class Torch(Framework):
     def random_state(self) -> list[Saved]:
         devices = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
         return [_save_generator(each) for each in (torch.default_generator, *devices)]
+
+    def is_generator(self, item: object) -> bool:
+        return isinstance(item, torch.Generator)
 
     def is_tensor(self, item: object) -> bool:
         return isinstance(item, torch.Tensor)
@@ -109,8 +112,11 @@ class Torch(Framework):
     def set_mode(self, module: Any, training: bool) -> None:
         (module.train if training else module.eval)()
 
-    def batch_axes(self, modules: Sequence[Any]) -> list[int]:
-        return [0, 1] if any(vars(each).get("batch_first") is False for each in modules) else [0]
+    def is_time_first(self, module: Any) -> bool:
+        return vars(module).get("batch_first") is False
+
+    def has_momentum(self, module: Any) -> bool:
+        return isinstance(module, nn.modules.batchnorm._NormBase) and module.track_running_stats
 
     def optimized(self, optimizer: Any) -> list[Any]:
         if not hasattr(optimizer, "param_groups"):
@@ -150,15 +156,28 @@ class Torch(Framework):
             (leaf._post_accumulate_grad_hooks or {}).clear()
         random = np.random.default_rng(0)
         upstreams = [self.like(each, uneven(self.view(each), random)) for each in outputs]
-        # The model may hold a part of a graph that its caller has yet to run backwards.
-        torch.autograd.backward(outputs, upstreams, retain_graph=True)
+        # No snapshot has a parameter that the forward finds in a global or in its class.
+        listed = {id(each) for _, each in listing}
+        behind = self.parameters_behind(outputs, set())
+        outside = [(each, each.grad) for each in behind if id(each) not in listed]
+        try:
+            for parameter, _ in outside:
+                parameter.grad = None
+            # The model may hold a part of a graph that its caller has yet to run backwards.
+            torch.autograd.backward(outputs, upstreams, retain_graph=True)
+        finally:
+            for parameter, gradient in outside:
+                parameter.grad = gradient
         found = {name: each.grad for name, each in listing if each.grad is not None}
         for _, parameter in listing:
             parameter.grad = None
         return found
 
+    def hides_values(self) -> bool:
+        return bool(torch._C._are_functorch_transforms_active())
+
     def keep_gradient(self, value: Any) -> None:
-        if value.requires_grad and not torch._C._are_functorch_transforms_active():
+        if value.requires_grad:
             value.retain_grad()
 
     def gradient_of(self, run: Pass, value: Any) -> Any:
@@ -171,6 +190,15 @@ class Torch(Framework):
 
     def sources(self, node: Any) -> list[Any]:
         return [each for each, _ in node.next_functions if each]
+
+    def parameters_behind(self, values: Sequence[Any], seen: set[Any]) -> list[Any]:
+        pending, leaves = [each.grad_fn for each in values], []
+        while pending:
+            if (node := pending.pop()) is not None and node not in seen:
+                seen.add(node)
+                leaves.append(getattr(node, "variable", None))
+                pending += self.sources(node)
+        return [each for each in leaves if isinstance(each, nn.Parameter)]
 
     def application(self, frame: FrameType) -> Application | None:
         if not frame.f_code.co_argcount:

@@ -57,7 +57,7 @@ class Tracer:
         self._open: list[tuple[FrameType, str, Event]] = []
 
     def __call__(self, frame: FrameType, kind: str, returned: Any) -> None:
-        if kind == "call" and frame.f_code in self._codes:
+        if kind == "call" and frame.f_code in self._codes and not self.framework.hides_values():
             module, *arguments = arguments_of(frame)
             if id(module) in self._paths:
                 caller = self._open[-1][1] if self._open else ""
@@ -95,4 +95,12 @@ def origin(events: Sequence[Event], is_faulty: Callable[[int], bool]) -> str:
 
 def parting(first: Sequence[Event], second: Sequence[Event]) -> str:
     """The layer where two forwards begin to differ."""
-    return origin(first, lambda i: i >= len(second) or differ(first[i].arrays, second[i].arrays))
+
+    def differs(index: int) -> bool:
+        if index >= len(second):
+            return True
+        one, other = first[index], second[index]
+        is_same_step = (one.path, one.end is None) == (other.path, other.end is None)
+        return not is_same_step or differ(one.arrays, other.arrays)
+
+    return origin(first, differs)

@@ -245,6 +245,18 @@ class ModuleTrial:
                     array = altered(framework.view(tensor), seed << 32 | index, signs)
                     framework.replace(self.model, name, tensor, framework.like(tensor, array))
 
+    def settle(self) -> None:
+        """Give the norms the example's statistics. With new ones, a deep model ignores its input."""
+        norms = [n.module for n in self.nodes.values() if self.framework.has_momentum(n.module)]
+        momenta = [each.momentum for each in norms]
+        for each in norms:
+            each.momentum = 1.0
+        if norms:
+            with suppress(NotJudged):
+                self.run(True)
+        for each, momentum in zip(norms, momenta, strict=True):
+            each.momentum = momentum
+
     def varied_runs(self, training: bool, count: int) -> Iterator[Pass]:
         """Forwards with other weights and inputs, less those that the model refuses."""
         framework, random = self.framework, np.random.default_rng(0)

@@ -167,6 +167,11 @@ SOUND = {
     "hooked": lambda: (nn.Sequential(nn.ForwardHooked(net(), lambda context: None)), X),
     "hooked root": lambda: (nn.ForwardHooked(Pair(), lambda context: None), X),
     "hooked dropout": lambda: (nn.Sequential(Scale(), nn.ForwardHooked(nn.Dropout(), id)), X),
+    "custom function": lambda: (squaring(2), X),
+    "dict of activations": lambda: (
+        after(lambda s, t, x: s.all.a(x), all=SimpleNamespace(a=nn.Tanh())),
+        X,
+    ),
     "closure": lambda: (with_closure(), X),
     "layer drop": lambda: (layer(layer_drop, fc=nn.Linear(4, 4)), X),
 }
@@ -245,6 +250,60 @@ def first(self, tape, x):
     return self.a(x)
 
 
+class Square(nn.CustomFunction):
+    def __init__(self, slope):
+        self.slope = slope
+
+    def name(self):
+        return "square"
+
+    def output_shape(self, shapes):
+        return shapes[0]
+
+    def forward(self, inputs):
+        return inputs[0] ** 2
+
+    def backward(self, inputs, out, upstream, mask):
+        return [self.slope * inputs[0] * upstream]
+
+
+def after(operation, **attributes):
+    """A model whose layer `1` applies the operation."""
+    return nn.Sequential(nn.Linear(4, 4), layer(operation, **attributes), nn.Linear(4, 2))
+
+
+def squaring(slope):
+    return after(lambda self, tape, x: tape.custom(Square(slope), [x]))
+
+
+def with_nan():
+    model = net()
+    model.set_parameter("3.bias", np.array([0, np.nan], np.float32))
+    return model
+
+
+# Each model with the warnings that it must get, and no others.
+WARNED = {
+    "raises in evaluation": (
+        lambda: after(lambda s, t, x: x * (1 / s.training())),
+        {("modes", "1")},
+    ),
+    "noise": (lambda: after(lambda s, t, x: x * np.random.rand()), {("evaluation", "1")}),
+    "NaN bias": (with_nan, {("finite", "3.bias")}),
+    "times zero": (lambda: after(lambda s, t, x: x * 0 + 1), {("finite", "1")}),
+    "sum over the batch": (lambda: after(lambda s, t, x: x + x.sum()), {("independent", "1")}),
+    "flag on a layer": (
+        lambda: after(lambda s, t, x: s.a(x), a=Scale(), trainable=False),
+        {("frozen", "1")},
+    ),
+    "drifting norm": (partly_frozen, {("frozen", "1")}),
+    "closure over self": (with_closure, {("copy", "apply")}),
+    "wrong function": (lambda: squaring(1), {("functions", "1")}),
+    "value from an earlier tape": (
+        lambda: after(lambda s, t, x: x + vars(s).setdefault("first", x) if s.training() else x),
+        {("second-step", "1")},
+    ),
+}
 DEFAULT = nn.Module
 # Each model with the findings that it must get, and no others.
 BROKEN = {

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,22 @@ import reference as nn
 from conformance import check_module, spec
 from reference.randomness import generator
 from tests.author import models
-from tests.author.models import BROKEN, SOUND, Scale, X, layer, variant
-from tests.author.support import findings
+from tests.author.models import BROKEN, SOUND, WARNED, Scale, X, layer, variant
+from tests.author.support import findings, places, warned
+
+
+TRUE_WARNINGS = {
+    "batch norm on one sample": {("modes", "1")},
+    "partly frozen": {("frozen", "1")},
+    "closure": {("copy", "apply")},
+}
 
 
 @pytest.mark.parametrize("name", SOUND)
+@pytest.mark.filterwarnings("ignore:author.")
 def test_a_sound_model_raises_no_alarm(name):
     result = check_module(*SOUND[name]())
+    assert places(result.warnings) == TRUE_WARNINGS.get(name, set())
     assert {"author.registered", "author.reached", "author.round-trip"} <= set(result.held)
 
 
@@ -32,11 +42,44 @@ def test_a_broken_model_gets_exactly_its_findings(name):
     assert findings(check_module, build(), X) == expected
 
 
+@pytest.mark.parametrize("name", WARNED)
+def test_a_doubtful_model_gets_exactly_its_warnings(name):
+    build, expected = WARNED[name]
+    assert warned(build(), X) == expected
+
+
+def test_a_warning_raises_if_strict_unless_it_is_waived():
+    model = models.with_closure()
+    with pytest.raises(AssertionError, match="warning: author.copy: `apply`"):
+        check_module(model, X, strict=True)
+    with warnings.catch_warnings(action="error"):
+        result = check_module(model, X, strict=True, waive={"author.copy": "apply"})
+    assert not result.warnings and "author.copy" not in result.held
+
+
+def test_a_warning_points_to_the_callers_line():
+    with pytest.warns(UserWarning) as caught:
+        check_module(models.with_closure(), X)
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_a_new_instance_must_go_on_alike():
+    def make():
+        return models.after(lambda s, t, x: x * s.factor, factor=random.random())
+
+    assert "author.fresh" in check_module(models.net(), X, fresh=models.net).held
+    assert findings(check_module, make(), X, fresh=make) == {("fresh", "1")}
+
+
 def test_every_duty_of_the_spec_is_judged_and_has_a_broken_model():
     duties = {id for id in spec.clauses() if id.startswith("author.")}
-    duties -= {"author.pure", "author.gradient"}
-    assert set(check_module(models.Pair(), X).held) == duties
-    assert {f"author.{duty}" for _, found in BROKEN.values() for duty, _ in found} == duties
+    duties -= {"author.pure", "author.gradient", "author.fresh", "author.optimizer"}
+    model = nn.Sequential(Scale(), models.squaring(2), nn.Linear(2, 4), models.Pair())
+    model[0].set_requires_grad(False)
+    assert set(check_module(model, X).held) == duties
+    for level, table in (("MUST", BROKEN), ("SHOULD", WARNED)):
+        shown = {f"author.{duty}" for _, found in table.values() for duty, _ in found}
+        assert shown == {id for id in duties if spec.clauses()[id].level == level}
 
 
 def test_a_finding_gives_id_path_consequence_and_repair():
@@ -54,7 +97,7 @@ def test_a_finding_gives_id_path_consequence_and_repair():
 
 def test_a_duty_that_binds_nothing_is_not_shown_as_held():
     result = check_module(nn.ReLU(), X)
-    idle = {"names", "setter", "stable-children", "reached", "freezes"}
+    idle = {"names", "setter", "stable-children", "reached", "freezes", "frozen", "functions"}
     assert set(result.not_applicable) == {f"author.{duty}" for duty in idle}
     assert not set(result.held) & set(result.not_applicable)
     assert "did not apply: author.reached: it lists no parameters" in str(result)
@@ -101,6 +144,18 @@ def test_what_is_no_module_is_refused(subject, hint):
         check_module(subject, X)
 
 
+def test_annotations_are_not_evaluated():
+    """From Python 3.14 on, inspect.signature evaluates them unless it is told not to."""
+    annotation = "Decimal" if sys.version_info >= (3, 14) else "'Decimal'"
+    scope = {}
+    exec(
+        f"def forward(self, tape, x: {annotation}, y: {annotation} = None): return self.a(x)", scope
+    )
+    model = layer(scope["forward"], a=Scale(), b=Scale())
+    for example in (X, (X,), {"x": X}):
+        assert warned(model, example) == {("reached", "b.weight")}
+
+
 def test_a_forward_that_raises_is_no_pass():
     with pytest.raises(ValueError, match="could not be checked in full") as caught:
         check_module(nn.Linear(3, 2), X)
@@ -116,6 +171,7 @@ def test_a_parameter_is_not_accused_when_training_mode_cannot_run():
 
 
 @pytest.mark.parametrize("ending", [None, AssertionError, ValueError, KeyboardInterrupt])
+@pytest.mark.filterwarnings("ignore:author.copy")
 def test_all_is_as_before(ending):
     calls = []
 
@@ -190,7 +246,7 @@ def test_another_package_is_found_from_the_object(tmp_path):
         "import conformance, numpy, port\n"
         "model = port.Sequential(port.Linear(4, 2), port.Dropout())\n"
         "state = port.randomness.generator.bit_generator.state\n"
-        "assert len(conformance.check_module(model, numpy.ones((3, 4))).held) == 8\n"
+        "assert 'author.reached' in conformance.check_module(model, numpy.ones((3, 4))).held\n"
         "assert port.randomness.generator.bit_generator.state == state\n"
         "assert not {'reference', 'pytest', 'hypothesis', 'torch'} & set(sys.modules)",
         tmp_path,

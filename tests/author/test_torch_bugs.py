@@ -87,7 +87,29 @@ def test_a_layer_for_an_optional_input_is_a_warning_unless_it_is_detached(torch,
     model = bugs.module(forward, scale=scale, tower=torch.nn.PReLU(), cut=torch.clone)
     assert warned(model, bugs.X) == {("reached", "tower.weight")}
     model.cut = torch.detach
-    assert ("reached", "scale") in findings(check_module, model, bugs.X)
+    assert findings(check_module, model, bugs.X) == {("reached", "scale")}
+
+
+def test_a_layer_behind_a_switch_is_a_warning(torch, bugs):
+    model = bugs.module(lambda self, x, fine=False: self.fc(x) if fine else x, fc=torch.nn.PReLU())
+    assert warned(model, bugs.X) == {("reached", "fc.weight")}
+
+
+def test_a_global_layer_keeps_its_gradients(torch, bugs):
+    bugs.OUTSIDE.bias.grad = torch.ones(4)
+    warned(bugs.WARNED["global layer"][0](), bugs.X)
+    assert bugs.OUTSIDE.weight.grad is None and bugs.OUTSIDE.bias.grad.tolist() == [1] * 4
+
+
+def test_noise_from_a_generator_of_its_own_is_no_finding(torch, bugs):
+    def noisy(self, h):
+        return h + torch.randn(4, generator=self.source) * self.training
+
+    def make():
+        return bugs.after(noisy, source=torch.Generator().manual_seed(next(seeds)))
+
+    seeds = iter(range(99))
+    assert warned(make(), bugs.X, fresh=make) == {("fresh", "mid")}
 
 
 def test_the_optimizer_holds_each_live_parameter_once(torch, bugs):
@@ -107,6 +129,20 @@ def test_the_optimizer_holds_each_live_parameter_once(torch, bugs):
 
 def test_samples_may_lie_along_the_second_axis(torch):
     assert "author.independent" in check_module(torch.nn.GRU(4, 3), torch.randn(5, 2, 4)).held
+
+
+def test_a_forgotten_batch_first_is_never_held(torch, bugs):
+    def recurrent(pick, **options):
+        return bugs.module(lambda s, x: pick(s.rnn(x)[0]), rnn=torch.nn.GRU(4, 6, **options))
+
+    x = torch.randn(2, 5, 4)
+    with pytest.warns(UserWarning, match="author.independent: `rnn`.*batch_first=True"):
+        check_module(recurrent(lambda h: h[:, -1]), x)
+    # This one is right if the example has time first.
+    result = check_module(recurrent(lambda h: h), x, strict=True)
+    assert "batch_first=False of `rnn`" in result.not_applicable["author.independent"]
+    sound = recurrent(lambda h: h[:, -1], batch_first=True)
+    assert "author.independent" in check_module(sound, x, strict=True).held
 
 
 def test_a_compiled_model_that_has_trained_raises_no_alarm(torch, bugs):

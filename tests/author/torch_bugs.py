@@ -136,6 +136,12 @@ def trains_only(self, h):
     return h
 
 
+def fading(forward):
+    """Until its norms have seen data, the input doesn't reach the output in evaluation mode."""
+    blocks = [nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)) for _ in range(30)]
+    return nn.Sequential(module(forward), *blocks)
+
+
 def hoards(self, h):
     self.seen.append(h.mean())
     return h
@@ -143,6 +149,9 @@ def hoards(self, h):
 
 def is_nan(model):
     model.mid.fc.weight.data[0, 0] = torch.nan
+
+
+OUTSIDE = nn.Linear(4, 4)
 
 
 def dropping(methods):
@@ -165,6 +174,11 @@ WARNED = {
         lambda: after(lambda s, h: h + s.noise, {"eval": quietens}, noise=1),
         {("evaluation", "mid")},
     ),
+    "layer skipped at random": (
+        lambda: inside(lambda s, x: x if torch.rand(()) < 0.5 else x + s.fc(x)),
+        {("evaluation", "mid")},
+    ),
+    "dropout behind new norms": (lambda: fading(lambda s, h: F.dropout(h)), {("evaluation", "0")}),
     "Monte Carlo dropout": (
         lambda: dropping({"train": stays_in_training}),
         {("evaluation", "mid.drop")},
@@ -178,6 +192,10 @@ WARNED = {
     "logarithm": (lambda: after(lambda s, h: (-h.abs()).log()), {("finite", "mid")}),
     "where over sqrt": (
         lambda: after(lambda s, h: torch.where(h > 9, (h - 9).sqrt(), h)),
+        {("finite", "mid")},
+    ),
+    "root beside a layer": (
+        lambda: inside(lambda s, x: s.fc(x) + (x - x).sqrt()),
         {("finite", "mid")},
     ),
     "round": (lambda: after(lambda s, h: (h * 9).round()), {("finite", "mid")}),
@@ -214,6 +232,11 @@ WARNED = {
         {("copy", "mid")},
     ),
     "layer in a closure": (in_a_closure, {("copy", "mid.call")}),
+    "global layer": (lambda: after(lambda s, h: OUTSIDE(h)), {("copy", "mid")}),
+    "layer of the class": (
+        lambda: after(lambda s, h: s.shared(h), {"shared": nn.Linear(4, 4)}),
+        {("copy", "mid")},
+    ),
     "lock": (lambda: after(lambda s, h: h, lock=threading.Lock()), {("copy", "mid.lock")}),
     "wrong function": (lambda: applying(square(1).apply), {("functions", "mid")}),
     "wrong new-style function": (
@@ -245,6 +268,7 @@ QUIET = {
         lambda s, x: (s.fc(x), s.fc(x).mean()), fc=nn.Linear(4, 3)
     ),
     "backbone kept in evaluation": lambda: frozen_backbone({"train": keeps_backbone_in_eval}),
+    "vmap": lambda: inside(lambda s, x: torch.vmap(s.fc)(x)),
     "bound method": lambda: over_self(lambda mid: mid.other.forward),
     "dict of activations": lambda: after(
         lambda s, h: s.acts["a"](h), acts={"a": nn.GELU(), "b": nn.Sequential(nn.ReLU())}
@@ -288,6 +312,12 @@ FOUND = {
     "train stops at the layer": (lambda: dropping({"train": sets_own_mode}), {("paired", "mid")}),
     "cache that a switch clears": (
         lambda: after(caches, {"train": clears_cache}, cache=None, bias=nn.Parameter(X[0] * 0)),
+        {("round-trip", "")},
+    ),
+    "cache behind a zero weight": (
+        lambda: changed(
+            FOUND["cache that a switch clears"][0](), lambda m: m.head.weight.data.zero_()
+        ),
         {("round-trip", "")},
     ),
     "unlisted buffers": (

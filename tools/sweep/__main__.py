@@ -61,8 +61,16 @@ def examine(build: Callable[[], Case]) -> Record:
     model = case.make()
     before, start = confirm.state(model), time.process_time()
     optimizer = torch.optim.SGD([{"params": list(model.parameters())}])
+    # A model that needs labels to train cannot show which parameters it trains.
+    waive = (
+        {"author.reached": "*"}
+        if confirm.raises(confirm.outputs, case, case.make().train())
+        else {}
+    )
     try:
-        result = check_module(model, case.example, fresh=case.make, optimizer=optimizer)
+        result = check_module(
+            model, case.example, waive=waive, fresh=case.make, optimizer=optimizer
+        )
     except AssertionError as error:
         result = error.result
     except (TypeError, ValueError) as error:

@@ -6,8 +6,6 @@ from typing import Any
 
 import torch
 
-MOST_PARAMETERS = 12_000_000
-
 
 @dataclass
 class Case:

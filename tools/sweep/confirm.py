@@ -108,7 +108,10 @@ def reached(case: Case, model: Any, path: str) -> bool:
 def round_trip(case: Case, model: Any, path: str) -> bool:
     if raises(lambda: model.load_state_dict(state(model))):
         return True
-    case.call(model.train())
+    with torch.no_grad():
+        shaken(model).train()
+        for _ in range(40):  # Until the norms' running statistics fit the example.
+            case.call(model)
     saved, before = state(model.eval()), outputs(case, model)
     case.call(shaken(model).train())
     case.call(model.eval())

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ import transformers
 import transformers.models.llama.modeling_llama  # Most of what any model imports, loaded once.
 from transformers.models.auto import modeling_auto
 
-from tools.sweep.case import MOST_PARAMETERS, Builders, Case, first_that_runs, size
+from tools.sweep.case import Builders, Case, first_that_runs, size
 
 VOCABULARY = 128
 LAYERS = r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(en|de)coder_layers|depth"
@@ -35,19 +36,26 @@ WIDTHS = {
 }
 # For what is still too large, whatever its name.
 REST = {r"(?!.*(token|position|rate|window|length|theta)).*(size|dim|channels|filters|width)s?": 32}
-# A config works these out from the others.
+# Heads of the usual size, for the models that cut them into sections of fixed sizes.
+WIDE = {"head_dim": 128, "hidden_size": 256, r"num_(attention|key_value)_heads": 2}
+# For the models whose layers must follow a pattern, or whose heads read certain stages.
+DEEP = {pattern: n for pattern, n in (COUNTS | WIDTHS).items() if pattern != LAYERS}
+ATTEMPTS = (COUNTS | WIDTHS, COUNTS | WIDTHS | REST, COUNTS, COUNTS | WIDE, DEEP)
+MOST_PARAMETERS = (12_000_000, 45_000_000)
+# A config works these out from the number of layers.
 DERIVED = r"_?out_features|_?out_indices|stage_names|per_layer_config"
 # What some defaults leave open, and what must agree with the widths above.
 OPEN = {"vocab_size": VOCABULARY, "num_experts_per_tok": 2, "head_dim": 16, "pad_token_id": 0}
+OPEN |= {"num_key_value_heads": 2, "n_routed_experts": 4, "n_shared_experts": 1, "num_experts": 4}
 TIED = {"mrope_section": [2, 3, 3], "mamba_n_heads": 4, "mamba_d_head": 16, "n_groups": 1}
 
 
 def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
     layers = next((v for key, v in settings.items() if re.fullmatch(LAYERS, str(key))), None)
-    small = {}
+    small, is_cut = {}, LAYERS in limits
     for key, value in settings.items():
         limit = next((n for pattern, n in limits.items() if re.fullmatch(pattern, str(key))), None)
-        if re.fullmatch(DERIVED, str(key)):
+        if is_cut and re.fullmatch(DERIVED, str(key)):
             continue
         if key in TIED and WIDTHS.keys() <= limits.keys():
             value = TIED[key]
@@ -63,7 +71,7 @@ def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
             value = [1] * len(value)
         elif key == "conv_dim" and isinstance(value, list | tuple):
             value = [16] * len(value)
-        elif isinstance(value, list) and len(value) == layers and len(value) > 2:
+        elif is_cut and isinstance(value, list) and len(value) == layers and len(value) > 2:
             # One layer of each of the first two kinds, in a model that has several.
             value = [value[0], next((each for each in value if each != value[0]), value[1])]
         small[key] = value
@@ -91,6 +99,12 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
         "input_values": [(2, 4000), (2, 1, 4000), (2, getattr(config, "max_length", 64), bins)],
         "input_features": [(2, bins, frames), (2, 64, bins), (2, 64, 128), (2, 64, 160)],
     }
+    if "past_values" in taken:
+        length = getattr(config, "context_length", 64)
+        shapes["past_values"] = [(2, length, 1), (2, length)]
+    if grid := next((name for name in taken if name.endswith("grid_thw") and not text), None):
+        patch = vision.patch_size**2 * channels * getattr(vision, "temporal_patch_size", 1)
+        yield {list(taken)[1]: torch.randn(32, patch), grid: torch.tensor([[1, 4, 4]] * 2)}
     if "bbox" in taken:
         text["bbox"] = torch.randint(0, 50, (2, 12, 4)).sort().values
     for name in filter(taken.__contains__, shapes):
@@ -98,25 +112,26 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
             yield {name: torch.randn(shape)} | text | decoder
     if text:
         yield text | decoder
+        yield text | decoder | {"use_cache": False}
 
 
 def build(kind: str, name: str) -> Case:
     cls, default = getattr(transformers, name), transformers.CONFIG_MAPPING[kind]()
 
-    def attempt(limits: dict[str, int]) -> Case:
+    def attempt(most: int, limits: dict[str, int]) -> Case:
         def make() -> Any:
             return cls(type(default).from_dict(shrunk(default.to_dict(), limits)))
 
         with torch.device("meta"):
             outline = make()
-        if size(outline) > MOST_PARAMETERS:
+        if size(outline) > most:
             raise ValueError(f"it still has {size(outline):,} parameters")
         return first_that_runs(make, examples(cls, outline.config))
 
     failures = []
-    for limits in (COUNTS | WIDTHS, COUNTS | WIDTHS | REST, COUNTS):
+    for most, limits in product(MOST_PARAMETERS, ATTEMPTS):
         try:
-            return attempt(limits)
+            return attempt(most, limits)
         except Exception as error:
             failures.append(error)
     raise failures[0]
