@@ -52,7 +52,9 @@ def versions() -> list[str]:
 def clauses() -> dict[str, Clause]:
     """Every clause, in the document's order, the author's duties included."""
     return {
-        m["id"]: Clause(m["id"], m["level"], m["risk"], _plain(m["text"]), m["since"] or FIRST_VERSION)
+        m["id"]: Clause(
+            m["id"], m["level"], m["risk"], _plain(m["text"]), m["since"] or FIRST_VERSION
+        )
         for m in _CLAUSE.finditer(_document())
     }
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+import numpy as np
+
 from conformance.author.arguments import converted
 from conformance.author.framework import Application
 from conformance.author.function import FunctionTrial
@@ -122,4 +124,4 @@ def _small_trial(trial: ModuleTrial, function: Any, inputs: list[Any]) -> Functi
 
 def _corner(trial: ModuleTrial, tensor: Any) -> Any:
     corner = tuple(slice(_CROPPED_AXIS) for _ in trial.framework.shape(tensor))
-    return trial.framework.like(tensor, trial.framework.view(tensor)[(*corner, ...)].copy())
+    return trial.framework.like(tensor, np.array(trial.framework.view(tensor)[corner]))

@@ -162,7 +162,8 @@ class _Batch:
 
     def _run(self, sample: int | None, traced: bool = False) -> Pass:
         """A forward in which one sample is replaced by something like its neighbour."""
-        framework, axis, changed = self._trial.framework, self._axis, []
+        framework, axis = self._trial.framework, self._axis
+        changed: list[Any] = []
 
         def replace(item: Any) -> Any:
             shape = framework.view(item).shape if framework.is_value(item) else ()

@@ -122,8 +122,8 @@ def _by_origin(
     """Group parameters by the layer after them in which a sound gradient turns faulty."""
     framework, run = trial.framework, trial.run(training, traced=True)
     framework.gradients(trial.model, run)
-    events, first_seen = run.events, {}
-    is_sound = []
+    events, is_sound = run.events, []
+    first_seen: dict[int, int] = {}
     for index, event in enumerate(events):
         first_seen |= {id(each): index for each in event.values if id(each) not in first_seen}
         found = [framework.gradient_of(run, value) for value in event.values]

@@ -75,9 +75,9 @@ def _declared_shape(trial: FunctionTrial, call: Call) -> Iterator[Finding]:
     except Exception as error:
         problem = f"raised {quoted(error)}"
     else:
-        if declared is None or declared == call.outputs[0].shape:
+        if declared is None or declared == (shape := trial.framework.shape(call.outputs[0])):
             return
-        problem = f"declares {declared} where the forward gives {call.outputs[0].shape}"
+        problem = f"declares {declared} where the forward gives {shape}"
     yield Finding("output_shape", problem, "a tape refuses the call", "declare the forward's shape")
 
 

@@ -246,7 +246,7 @@ class ModuleTrial:
                     framework.replace(self.model, name, tensor, framework.like(tensor, array))
 
     def settle(self) -> None:
-        """Give the norms the example's statistics. With new ones, a deep model ignores its input."""
+        """Give norms the example's statistics. With new ones, a deep model ignores its input."""
         norms = [n.module for n in self.nodes.values() if self.framework.has_momentum(n.module)]
         momenta = [each.momentum for each in norms]
         for each in norms:

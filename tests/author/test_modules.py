@@ -20,7 +20,6 @@ from tests.author import models
 from tests.author.models import BROKEN, SOUND, WARNED, Scale, X, layer, variant
 from tests.author.support import findings, places, warned
 
-
 TRUE_WARNINGS = {
     "batch norm on one sample": {("modes", "1")},
     "partly frozen": {("frozen", "1")},
@@ -50,7 +49,7 @@ def test_a_doubtful_model_gets_exactly_its_warnings(name):
 
 def test_a_warning_raises_if_strict_unless_it_is_waived():
     model = models.with_closure()
-    with pytest.raises(AssertionError, match="warning: author.copy: `apply`"):
+    with pytest.raises(AssertionError, match=r"warning: author\.copy: `apply`"):
         check_module(model, X, strict=True)
     with warnings.catch_warnings(action="error"):
         result = check_module(model, X, strict=True, waive={"author.copy": "apply"})
