@@ -34,16 +34,14 @@ def spread(
     return args, kwargs
 
 
-def left_out(forward: Callable[..., Any], leading: int, example: object) -> list[str]:
-    """The forward's optional inputs and switches that the example lacks."""
+def switches(forward: Callable[..., Any], leading: int, example: object) -> list[str]:
+    """The arguments that may choose other layers: an absent input, a flag, a name or an index."""
     args, kwargs = spread(forward, leading, example)
     with suppress(TypeError, ValueError):
-        signature = inspect.signature(forward, **_UNEVALUATED)
-        given = signature.bind(*[None] * leading, *args, **kwargs).arguments
+        bound = inspect.signature(forward, **_UNEVALUATED).bind(*[...] * leading, *args, **kwargs)
+        bound.apply_defaults()
         return [
-            name
-            for name, each in signature.parameters.items()
-            if isinstance(each.default, bool | None) and name not in given
+            name for name, each in bound.arguments.items() if isinstance(each, int | str | None)
         ]
     return []
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from conformance.author.arguments import left_out
+from conformance.author.arguments import switches
 from conformance.author.result import Finding, NotApplicable, NotJudged, mode_name, quoted, some_of
 from conformance.author.trial import ModuleTrial
 from conformance.author.values import differ
@@ -61,10 +61,10 @@ def reached(trial: ModuleTrial) -> Iterator[Finding]:
         raise NotJudged(f"`{missed[0]}` gets no gradient in evaluation mode, and {failure}")
     del run
     forward = getattr(trial.model, trial.adapter.native_name("forward"))
-    absent = left_out(forward, trial.framework.leading_arguments, trial.example)
+    choices = switches(forward, trial.framework.leading_arguments, trial.example)
     doubtful = {}
-    if absent:
-        problem = f"has no effect on the output for this input, which lacks {some_of(absent)}"
+    if choices:
+        problem = f"has no effect on the output with these values of {some_of(choices)}"
         doubtful = dict.fromkeys(_idle(trial, missed), problem)
     if rest := [name for name in missed if name not in doubtful]:
         problem = "gets no gradient from this input, since the data decide which layers run"
@@ -116,9 +116,12 @@ def _routed(trial: ModuleTrial, missed: list[str]) -> set[str]:
     shapes = {name: trial.framework.shape(tensor) for name, tensor in trial.parameters()}
 
     def groups(name: str) -> set[Any]:
-        """Peers have one shape, and names that differ in one part, as experts' do."""
+        """Peers' names differ in one part, as experts' do: a number, or any at equal shapes."""
         parts = tuple(name.split("."))
-        return {(parts[:i], parts[i + 1 :], shapes.get(name)) for i in range(len(parts))}
+        return {
+            (parts[:i], parts[i + 1 :], part.isdigit() or shapes.get(name))
+            for i, part in enumerate(parts)
+        }
 
     routed: set[str] = set()
     # Every varied run draws the same random numbers, so it is the data that make them differ.

@@ -268,7 +268,9 @@ class ModuleTrial:
             if array.dtype.kind == "f" and seed % 4:
                 return framework.like(item, altered(array, seed, signs=seed % 2 == 1))
             if array.dtype.kind in "iu" and seed % 3 == 2:
-                other = random.integers(0, int(array.max(initial=0)) + 2, array.shape)
+                # Larger ones too, which may choose other layers.
+                end = (int(array.max(initial=0)) + 2) * 2 ** (seed // 3 % 4)
+                other = random.integers(0, end, array.shape)
                 return framework.like(item, np.asarray(other, array.dtype))
             return item
 

@@ -95,6 +95,18 @@ def test_a_layer_behind_a_switch_is_a_warning(torch, bugs):
     assert warned(model, bugs.X) == {("reached", "fc.weight")}
 
 
+def test_a_head_for_another_task_is_a_warning(torch, bugs):
+    heads = torch.nn.ModuleDict({"a": torch.nn.PReLU(), "b": torch.nn.PReLU()})
+    model = bugs.module(lambda self, x, task: self.heads[task](x), heads=heads)
+    assert warned(model, (bugs.X, "a")) == {("reached", "heads.b.weight")}
+
+
+def test_a_cluster_of_rare_classes_is_a_warning(torch, bugs):
+    model = torch.nn.AdaptiveLogSoftmaxWithLoss(4, 100, [4, 50], div_value=2)
+    idle = warned(model, (bugs.X[:2], torch.tensor([0, 1])))
+    assert idle == {("reached", f"tail.{i}.{j}.weight") for i in (0, 1) for j in (0, 1)}
+
+
 def test_a_global_layer_keeps_its_gradients(torch, bugs):
     bugs.OUTSIDE.bias.grad = torch.ones(4)
     warned(bugs.WARNED["global layer"][0](), bugs.X)
