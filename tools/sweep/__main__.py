@@ -1,6 +1,7 @@
 """Run check_module on real models, and confirm what it says with plain PyTorch.
 
-Exits with 1 if a finding is not confirmed, or if a check fails or changes its model.
+Exits with 1 if a finding is not confirmed, a known fault is missed, or a check fails or changes
+its model.
 """
 
 import argparse
@@ -33,6 +34,22 @@ from tools.sweep.case import Case
 
 FAMILIES = ("torch", "peft", "diffusers", "lightning", "timm", "transformers")
 CPU_SECONDS, MEMORY = 150, 6 << 30
+# What CI runs: those that once raised a false alarm, and those with a known fault.
+SAMPLE = {
+    "torch": "compile-mlp checkpoint-reentrant spectral_norm prune bfloat16-encoder jagged "
+    "transformer lstm quantization-aware",
+    "peft": "lora dora c3a prefix_tuning",
+    "diffusers": "AutoencoderKL AutoencoderTiny DiTTransformer2DModel",
+    "lightning": "WithMetrics-fitted LightningTransformer",
+    "timm": "convnext resnet vision_transformer",
+    "transformers": "bert big_bird gemma2 gpt2 levit llama llava mamba mixtral qwen3 reformer "
+    "switch_transformers t5 vit whisper",
+}
+KNOWN_FAULTS = {
+    "peft/c3a": "author.functions",
+    "diffusers/AutoencoderTiny": "author.reached",
+    "transformers/levit": "author.round-trip",
+}
 Record = dict[str, Any]
 
 
@@ -102,11 +119,14 @@ def isolated(build: Callable[[], Case]) -> Record:
         child.join()
 
 
-def faults(record: Record) -> list[str]:
-    doubted = [duty for duty, is_true in record.get("findings", {}).items() if not is_true]
-    return [f"{duty} is not confirmed" for duty in doubted] + [record.get("failed")] * (
-        "failed" in record
-    )
+def faults(name: str, record: Record) -> Iterator[str]:
+    """What the check did wrong on this model."""
+    if "failed" in record:
+        yield record["failed"]
+    findings = record.get("findings", {})
+    yield from (f"{duty} is not confirmed" for duty, is_true in findings.items() if not is_true)
+    if name in KNOWN_FAULTS and KNOWN_FAULTS[name] not in findings | record.get("warnings", {}):
+        yield f"its fault under {KNOWN_FAULTS[name]} was missed"
 
 
 def report(records: dict[str, Record]) -> None:
@@ -155,7 +175,10 @@ def main() -> int:
         "patterns", nargs="*", default=["*/*"], help="such as 'timm/*' or '*/llama'"
     )
     parser.add_argument("--results", type=Path, help="add to this file, and skip the models in it")
+    parser.add_argument("--sample", action="store_true", help="the few dozen that CI runs")
     options = parser.parse_args()
+    if options.sample:
+        options.patterns = [f"{f}/{name}" for f, names in SAMPLE.items() for name in names.split()]
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     declare_vision_operators()
@@ -172,7 +195,9 @@ def main() -> int:
         said = [*record.get("findings", ()), *(f"({d})" for d in record.get("warnings", ()))]
         print(name, "not built" if "unbuilt" in record else " ".join(said), flush=True)
     report(records)
-    problems = [f"{name}: {fault}" for name, each in records.items() for fault in faults(each)]
+    problems = [
+        f"{name}: {fault}" for name, each in records.items() for fault in faults(name, each)
+    ]
     problems += [
         f"{pattern}: no such model was built"
         for pattern in options.patterns
