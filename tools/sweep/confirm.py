@@ -154,7 +154,7 @@ def independent(case: Case, model: Any, path: str) -> bool:
         each[-1] = torch.randn_like(each[0]) if each.is_floating_point() else each[0]
     before, after = outputs(case, shaken(model).eval()), outputs(Case(case.make, example), model)
     pairs = zip(before, after, strict=True)
-    return any(differ([a[0]], [b[0]]) for a, b in pairs if a.shape[:1] == (size,))
+    return any(differ([a[:-1]], [b[:-1]]) for a, b in pairs if a.shape[:1] == (size,))
 
 
 def second_step(case: Case, model: Any, path: str) -> bool:

@@ -43,7 +43,7 @@ def build(family: str) -> Case:
 
     failure = None
     for short, options in product((True, False), ({"img_size": 64}, {})):
-        examples = [(torch.randn(2, 3, side, side),) for side in (64, 96, own_side)]
+        examples = [(torch.randn(2, 3, side, side),) for side in (64, 96, 126, own_side)]
         try:
             with torch.device("meta"):
                 if (count := size(make(short, options))) > MOST_PARAMETERS:

@@ -4,7 +4,6 @@ import inspect
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
 from typing import Any
 
 import torch
@@ -41,7 +40,7 @@ WIDE = {"head_dim": 128, "hidden_size": 256, r"num_(attention|key_value)_heads":
 # For the models whose layers must follow a pattern, or whose heads read certain stages.
 DEEP = {pattern: n for pattern, n in (COUNTS | WIDTHS).items() if pattern != LAYERS}
 ATTEMPTS = (COUNTS | WIDTHS, COUNTS | WIDTHS | REST, COUNTS, COUNTS | WIDE, DEEP)
-MOST_PARAMETERS = (12_000_000, 45_000_000)
+MOST_PARAMETERS = 12_000_000
 # A config works these out from the number of layers.
 DERIVED = r"_?out_features|_?out_indices|stage_names|per_layer_config"
 # What some defaults leave open, and what must agree with the widths above.
@@ -118,20 +117,20 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
 def build(kind: str, name: str) -> Case:
     cls, default = getattr(transformers, name), transformers.CONFIG_MAPPING[kind]()
 
-    def attempt(most: int, limits: dict[str, int]) -> Case:
+    def attempt(limits: dict[str, int]) -> Case:
         def make() -> Any:
             return cls(type(default).from_dict(shrunk(default.to_dict(), limits)))
 
         with torch.device("meta"):
             outline = make()
-        if size(outline) > most:
+        if size(outline) > MOST_PARAMETERS:
             raise ValueError(f"it still has {size(outline):,} parameters")
         return first_that_runs(make, examples(cls, outline.config))
 
     failures = []
-    for most, limits in product(MOST_PARAMETERS, ATTEMPTS):
+    for limits in ATTEMPTS:
         try:
-            return attempt(most, limits)
+            return attempt(limits)
         except Exception as error:
             failures.append(error)
     raise failures[0]
