@@ -37,9 +37,7 @@ WIDTHS = {
 REST = {r"(?!.*(token|position|rate|window|length|theta)).*(size|dim|channels|filters|width)s?": 32}
 # Heads of the usual size, for the models that cut them into sections of fixed sizes.
 WIDE = {"head_dim": 128, "hidden_size": 256, r"num_(attention|key_value)_heads": 2}
-# For the models whose layers must follow a pattern, or whose heads read certain stages.
-DEEP = {pattern: n for pattern, n in (COUNTS | WIDTHS).items() if pattern != LAYERS}
-ATTEMPTS = (COUNTS | WIDTHS, COUNTS | WIDTHS | REST, COUNTS, COUNTS | WIDE, DEEP)
+ATTEMPTS = (COUNTS | WIDTHS, COUNTS | WIDTHS | REST, COUNTS, COUNTS | WIDE)
 MOST_PARAMETERS = 12_000_000
 # A config works these out from the number of layers.
 DERIVED = r"_?out_features|_?out_indices|stage_names|per_layer_config"
@@ -51,10 +49,10 @@ TIED = {"mrope_section": [2, 3, 3], "mamba_n_heads": 4, "mamba_d_head": 16, "n_g
 
 def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
     layers = next((v for key, v in settings.items() if re.fullmatch(LAYERS, str(key))), None)
-    small, is_cut = {}, LAYERS in limits
+    small = {}
     for key, value in settings.items():
         limit = next((n for pattern, n in limits.items() if re.fullmatch(pattern, str(key))), None)
-        if is_cut and re.fullmatch(DERIVED, str(key)):
+        if re.fullmatch(DERIVED, str(key)):
             continue
         if key in TIED and WIDTHS.keys() <= limits.keys():
             value = TIED[key]
@@ -70,7 +68,7 @@ def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
             value = [1] * len(value)
         elif key == "conv_dim" and isinstance(value, list | tuple):
             value = [16] * len(value)
-        elif is_cut and isinstance(value, list) and len(value) == layers and len(value) > 2:
+        elif isinstance(value, list) and len(value) == layers and len(value) > 2:
             # One layer of each of the first two kinds, in a model that has several.
             value = [value[0], next((each for each in value if each != value[0]), value[1])]
         small[key] = value
