@@ -1,6 +1,7 @@
-"""python -m conformance COMMAND"""
+"""`nn-conformance COMMAND`, or `python -m conformance COMMAND`."""
 
 import importlib
+import os
 import sys
 
 _COMMANDS = {
@@ -15,10 +16,16 @@ def main(arguments: list[str]) -> int:
     if arguments and arguments[0] in _COMMANDS:
         return int(importlib.import_module(_COMMANDS[arguments[0]][0]).main(arguments[1:]))
     asked_for_help = arguments[:1] in (["-h"], ["--help"])
-    lines = ["usage: python -m conformance COMMAND [--help]", ""]
+    lines = ["usage: nn-conformance COMMAND [--help]", ""]
     lines += [f"  {name:<9}{purpose}" for name, (_, purpose) in _COMMANDS.items()]
     print("\n".join(lines), file=sys.stdout if asked_for_help else sys.stderr)
     return 0 if asked_for_help else 2
+
+
+def script() -> int:
+    """Finds modules in the current folder, as `python -m` does, but never in place of us."""
+    sys.path.insert(0, os.getcwd())
+    return main(sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import typing
 from typing import Any
 
 from conformance.surface.names import is_class
-from conformance.surface.source import Block, Definition, Imported, dotted_parts, last_name
+from conformance.surface.syntax import Block, Definition, Imported, dotted_parts, last_name
 from conformance.surface.values import Values, ascii_text
 
 TYPE_VARIABLES = ("TypeVar", "ParamSpec", "TypeVarTuple")
@@ -51,7 +51,7 @@ class Annotations:
             return self._variable(value, block)
         origin, arguments = typing.get_origin(value), typing.get_args(value)
         if origin is typing.Literal:
-            return _union([f"Literal[{self.values.text(item, None, block)}]" for item in arguments])
+            return _union([f"Literal[{self.values.live(item)}]" for item in arguments])
         if origin is typing.Annotated:
             return self.evaluated(arguments[0], block)
         if origin in (typing.Union, types.UnionType):
@@ -61,7 +61,7 @@ class Annotations:
             return self.evaluated(origin, block) + (f"[{items}]" if items else "")
         self._mention(value)
         is_named = isinstance(getattr(value, "__name__", None), str)
-        return self.values.names.of(value) if is_named else self.values.text(value, None, block)
+        return self.values.names.of(value) if is_named else self.values.live(value)
 
     def _alternatives(self, node: ast.expr, block: Block) -> list[str]:
         if isinstance(node, ast.Constant) and isinstance(node.value, str):

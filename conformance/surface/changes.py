@@ -7,7 +7,7 @@ import enum
 import re
 from dataclasses import dataclass
 
-from conformance.surface.model import PRIVATE, Lineage
+from conformance.surface.model import PRIVATE, Lineage, abridged, printable
 
 _COVARIANT = ("Collection", "Container", "Iterable", "Iterator", "Sequence", "Set", "frozenset")
 _STANDARD = {
@@ -29,9 +29,13 @@ class Change:
     effect: Effect
     name: str
     what: str
+    also: tuple[str, ...] = ()  # other names of the same thing
+    place: tuple[str, int] | None = None
 
     def __str__(self) -> str:
-        return f"{self.effect.value}: {self.name}: {self.what}"
+        """What identifies it in a file of accepted breaks."""
+        also = f" (also as {abridged(self.also)})" if self.also else ""
+        return printable(f"{self.name}: {self.what}{also}")
 
 
 Finding = tuple[Effect, str]

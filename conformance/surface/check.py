@@ -2,16 +2,18 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
 from conformance.surface import storage
+from conformance.surface.accepted import read_accepted
 from conformance.surface.changes import Effect
 from conformance.surface.compare import compare
 from conformance.surface.launch import DEFAULT_TIMEOUT, read_package
-from conformance.surface.model import Scope, Surface, SurfaceError
+from conformance.surface.model import Scope, Surface, SurfaceError, matches, printable
 from conformance.surface.pinfile import (
     DamagedPinError,
     format_pin,
@@ -19,12 +21,7 @@ from conformance.surface.pinfile import (
     parse_pin,
     parse_scope,
 )
-
-
-@dataclass(frozen=True)
-class Outcome:
-    holds: bool
-    report: str
+from conformance.surface.report import Outcome
 
 
 def assert_surface(
@@ -33,42 +30,66 @@ def assert_surface(
     *,
     allow_additions: bool = False,
     base: str | None = None,
+    accept: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> None:
     """Raise AssertionError, listing the changes, unless the package's API is as `file` pins it.
 
     `allow_additions` lets additions through. With `base`, a git ref, the pin is read at that
-    commit and only breaks fail. The package is imported in a new process, which gets `timeout`
-    seconds. A check that cannot be made raises RuntimeError.
+    commit and only breaks fail. `accept` is a file of the breaks that are made on purpose. The
+    package is imported in a new process, which gets `timeout` seconds. A check that cannot be made
+    raises RuntimeError.
+
+        assert_surface("shapes", "api.txt", base="origin/main", accept="api-breaks.txt")
     """
     __tracebackhide__ = True
     name = package.__name__ if isinstance(package, ModuleType) else package
-    outcome = check(name, Path(file), allow_additions, base, timeout)
+    outcome = check(
+        name, Path(file), allow_additions, base, timeout, Path(accept) if accept else None
+    )
     if not outcome.holds:
         raise AssertionError(outcome.report)
 
 
 def check(
-    package: str, file: Path, allow_additions: bool, base: str | None, timeout: float
+    package: str,
+    file: Path,
+    allow_additions: bool,
+    base: str | None,
+    timeout: float,
+    accept: Path | None = None,
 ) -> Outcome:
     _require_module_name(package)
     origin = str(file) if base is None else f"{file} at {base!r}"
     pinned = _read_pin(package, file, base, origin)
-    homes = frozenset(name for name, entry in pinned.entries.items() if entry.kind != "alias")
-    current = read_package(pinned.scope, homes, timeout)
+    reasons = read_accepted(accept) if accept else {}
+    working = pinned.scope if base is None else _scope_to_pin(package, file, [], [])
+    # A pattern that is newer than the base commit cannot hide what was pinned there.
+    harmless = [p for p in working.exclude if not any(matches(n, p) for n in pinned.entries)]
+    scope = replace(pinned.scope, exclude=tuple({*pinned.scope.exclude, *harmless}))
+    kinds = {name: entry.kind for name, entry in pinned.entries.items()}
+    current = _read(scope, working, kinds, file, timeout)
     changes = compare(pinned, current)
-    breaks = sum(change.effect is not Effect.ADDITION for change in changes)
-    lines = [*map(str, changes), *_notes(current)]
+    breaking = {str(change) for change in changes if change.effect is not Effect.ADDITION}
+    notes = [*current.notes]
+    notes += [f"{accept} no longer needs the entry `{f}`" for f in reasons if f not in breaking]
+    if scope.format == 1 and changes:
+        notes.append("this pin is in format 1, which also holds values of one run and mere imports")
+    breaks, additions = len(breaking - reasons.keys()), len(changes) - len(breaking)
     if not changes:
-        lines.append(f"{package} matches {origin}: {_count(len(pinned.entries), 'name')}.")
-        return Outcome(True, "\n".join(lines))
-    counts = f"{_count(breaks, 'break')} and {_count(len(changes) - breaks, 'addition')}"
-    lines += ["", f"{package} differs from {origin}: {counts}."]
-    if base is not None and breaks:
-        lines.append("Pinning again does not pass --base. To break on purpose, check without it.")
-    lines += ["To accept the changes:", f"    {_pin_command(package, file)}"]
-    holds = not breaks and (allow_additions or base is not None)
-    return Outcome(holds, "\n".join(lines))
+        summary = [f"{package} matches {origin}: {_count(len(pinned.entries), 'name')}."]
+        return Outcome(True, current.location, notes, summary)
+    counts = f"{_count(breaks, 'break')} and {_count(additions, 'addition')}"
+    summary = [f"{package} differs from {origin}: {counts}."]
+    if base is None:
+        summary += ["To accept the changes:", f"    {_pin_command(package, file)}"]
+    elif breaks:
+        summary.append(
+            "Pinning again does not pass --base. To break on purpose, paste the break's line into "
+            f"{accept or 'a file that --accept names'}, and indent the reason below it."
+        )
+    holds = not breaks and (not additions or allow_additions or base is not None)
+    return Outcome(holds, current.location, notes, summary, changes, reasons)
 
 
 def pin(
@@ -76,7 +97,7 @@ def pin(
 ) -> Outcome:
     _require_module_name(package)
     scope = _scope_to_pin(package, file, only, exclude)
-    surface = read_package(scope, frozenset(), timeout)
+    surface = _read(scope, scope, {}, file, timeout)
     if missing := [module for module in scope.only if module not in surface.entries]:
         raise SurfaceError(
             f"--only names {', '.join(missing)}, which is not a module, or is excluded. "
@@ -87,12 +108,43 @@ def pin(
             f"{package} has no public names, so a pin would check nothing. "
             "Check that it is installed, and that no folder of that name hides it."
         )
-    storage.write_file(file, format_pin(surface))
-    options = [f"--only {module}" for module in scope.only]
-    options += [f"--exclude {shlex.quote(pattern)}" for pattern in scope.exclude]
-    done = f"Pinned {_count(len(surface.entries), 'name')} of {package} in {file}"
-    done += f", with {' '.join(options)}" if options else "."
-    return Outcome(True, "\n".join([*_notes(surface), done]))
+    text = format_pin(surface)
+    count = len(parse_pin(text, f"The description of {package}").entries)
+    storage.write_file(file, text)
+    done = f"Pinned {_count(count, 'name')} of {package} in {file}"
+    done += f", with {shlex.join(_options(scope))}" if _options(scope) else "."
+    return Outcome(True, surface.location, list(surface.notes), [done])
+
+
+def _read(
+    scope: Scope, working: Scope, pinned: dict[str, str], file: Path, timeout: float
+) -> Surface:
+    """`working` is the header as it is now. What that excludes need not import."""
+    surface, failures = read_package(scope, pinned, timeout)
+    failures = {n: error for n, error in failures.items() if not (surface and working.excludes(n))}
+    if surface and not failures:
+        checkout = storage.checkout_of(Path(surface.location))
+        entries = {
+            name: replace(
+                e, place=(e.place[0].replace(surface.location, str(checkout), 1), e.place[1])
+            )
+            if e.place
+            else e
+            for name, e in surface.entries.items()
+        }
+        return replace(surface, entries=entries)
+    lines = []
+    for name, error in failures.items():
+        # With a margin, so that no line of the package's can pass for a command to a CI runner.
+        shown = error.split("\n")[-1 if len(failures) > 3 else 0 :]
+        lines += [f"Cannot import {name}:", *(f"  | {line}" for line in shown)]
+    if scope.package in failures:
+        lines.append(f"`import {scope.package}` must work in this environment, from this folder.")
+    else:
+        options = _options(replace(working, exclude=(*working.exclude, *failures)))
+        lines.append("Make that work. Or, if it is not public API, leave it out:")
+        lines.append(f"    {_pin_command(scope.package, file, *options)}")
+    raise SurfaceError("\n".join(map(printable, lines)))
 
 
 def _read_pin(package: str, file: Path, base: str | None, origin: str) -> Surface:
@@ -151,13 +203,16 @@ def _is_empty(surface: Surface) -> bool:
     return surface.entries.keys() <= {surface.scope.package}
 
 
-def _pin_command(package: str, file: Path) -> str:
+def _options(scope: Scope) -> list[str]:
+    pairs = [*(("--only", one) for one in scope.only), *(("--exclude", p) for p in scope.exclude)]
+    return [word for pair in pairs for word in pair]
+
+
+def _pin_command(package: str, file: Path, *options: str) -> str:
     path = f"./{file}" if str(file).startswith("-") else str(file)
-    return shlex.join(["python", "-m", "conformance", "surface", "pin", package, path])
-
-
-def _notes(surface: Surface) -> list[str]:
-    return [f"note: {note}" for note in surface.notes]
+    is_script = Path(sys.argv[0]).stem == "nn-conformance"
+    program = ["nn-conformance"] if is_script else ["python", "-m", "conformance"]
+    return shlex.join([*program, "surface", "pin", package, path, *options])
 
 
 def _count(number: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """Classes and their members as entries."""
 
 import ast
+import contextlib
 import enum
 import functools
 import inspect
@@ -18,9 +19,11 @@ from conformance.surface.signatures import (
     Signatures,
     Written,
     is_unimplemented,
+    live_annotations,
+    live_signature,
     wrapping_layers,
 )
-from conformance.surface.source import Block, Definition, Function, instance_attributes, last_name
+from conformance.surface.syntax import Block, Definition, Function, instance_attributes, last_name
 from conformance.surface.variables import ABSENT, describe_variable
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
@@ -60,10 +63,13 @@ class ClassReader:
     def entry(self) -> Entry:
         cls = self.cls
         options = getattr(cls, "__dataclass_params__", getattr(cls, "__struct_config__", None))
+        config = inspect.getattr_static(cls, "model_config", None)  # pydantic's
+        is_frozen = getattr(cls.__setattr__, "__name__", "") == "_frozen_setattrs"  # attrs'
+        is_frozen |= isinstance(config, dict) and bool(config.get("frozen"))
         flags = flags_of(
             abstract=self.abstract and not self.is_protocol,
             final=vars(cls).get("__final__") or not cls.__flags__ & _SUBCLASSABLE,
-            frozen=getattr(options, "frozen", False),
+            frozen=getattr(options, "frozen", is_frozen and not self.sources.is_format_1),
             ordered=getattr(options, "order", False),
             unhashable=cls.__hash__ is None and not self.is_typeddict,
             protocol=self.is_protocol,
@@ -73,26 +79,55 @@ class ClassReader:
         parameters = Annotations(self.values, self.body).class_parameters(self.body)
         bases = [] if self.is_typeddict else self._bases()
         detail = f"[{', '.join(parameters)}]" if parameters else ""
-        return Entry("class", detail + (f"({', '.join(bases)})" if bases else ""), flags)
+        detail += f"({', '.join(bases)})" if bases else ""
+        place = (self.body.path, self.body.owner.lineno) if self.body.owner else None
+        return Entry("class", detail, flags, place=place)
 
     def members(self) -> dict[str, Described]:
         if self.is_typeddict:
-            return {name: self._key(name) for name in self.cls.__annotations__}
+            return {name: self._key(name) for name in self._evaluated}
         found = {name: self._member(name) for name in sorted(self._member_names())}
         members = {name: described for name, described in found.items() if described}
         if issubclass(self.cls, enum.Enum):
             for name, member in self.cls.__members__.items():
-                text = self.values.text(member.value, None, self.body)
-                members[name] = Described(Entry("member", f" = {text}"))
+                declared = self.body.definition(name)
+                node = declared.value if declared else None
+                node = node if self._has_source(self.cls) else None
+                text, seen = self.values.pinned(member.value, node, self.body)
+                text = seen[0] if "auto()" in text else text
+                place = declared.place if declared else None
+                members[name] = Described(
+                    Entry("member", f" = {text}", place=place, seen={"": seen})
+                )
         elif not self.is_protocol:
             members["__init__"] = self._constructor()
         return members
+
+    def borrowed(self, name: str) -> Entry | None:
+        """The method or property that a base from another package supplies under this name."""
+        holder, value = self._find(name)
+        if name == "__init__":
+            holder = self._initializer()
+            value = vars(holder)[name]
+        if holder in (None, object, *self.own) or name in self.abstract:
+            return None
+        method = self._method(value, None, None, self.body)
+        described = method or self._property(value, name, self.body)
+        return _flagged(described, flags_of(borrowed=True)).entry if described else None
 
     def nested_classes(self) -> dict[str, type]:
         found = {name: self._find(name)[1] for name in self._member_names()}
         return {
             n: value for n, value in found.items() if is_class(value) and self.names.owns(value)
         }
+
+    def _has_source(self, cls: type) -> bool:
+        return self.sources.file(self.own[cls].module) is not None
+
+    def _stub(self, name: str) -> Block:
+        """The stub in which a type checker finds a member, or an empty one."""
+        stubs = (body.stub for body in self.own.values() if body.stub)
+        return next((s for s in stubs if name in s.bindings or name in s.annotations), Block(""))
 
     def _bases(self) -> list[str]:
         """All public ancestors, up to the first of other packages: theirs vary by version."""
@@ -123,10 +158,16 @@ class ClassReader:
                 if isinstance(found, Definition) and found.body and found.body not in bodies:
                     bodies.append(found.body)
         return {
-            name: Written(body, annotation, _field_default(_definition(body, name)))
+            name: Written(body, annotation, _field_default(body.definition(name)))
             for body in bodies[::-1]
             for name, annotation in body.annotations.items()
         }
+
+    def _annotated(self, name: str) -> Written:
+        stub = self._stub(name)
+        if name in stub.annotations:
+            return Written(stub, stub.annotations[name])
+        return self.fields.get(name) or self._assigned.get(name) or Written(self.body)
 
     @functools.cached_property
     def _assigned(self) -> dict[str, Written]:
@@ -139,8 +180,11 @@ class ClassReader:
 
     @functools.cached_property
     def _evaluated(self) -> dict[str, object]:
-        tables = [vars(base).get("__annotations__") for base in list(self.own)[::-1]]
-        return {n: a for table in tables if isinstance(table, dict) for n, a in table.items()}
+        found: dict[str, object] = {}
+        for base in list(self.own)[::-1]:
+            with contextlib.suppress(ValueError):  # its `__annotations__` is a descriptor
+                found |= live_annotations(base)
+        return found
 
     def _member_names(self) -> set[str]:
         names = {name for base in self.own for name in vars(base) if isinstance(name, str)}
@@ -175,13 +219,13 @@ class ClassReader:
                 return None
             return Described(Entry("def", UNKNOWN_SIGNATURE, flags_of(abstract=1, inherited=1)))
         body = self.own[holder] if holder else self.body
-        declared = _definition(body, name)
+        declared = body.definition(name)
         if is_class(value) and self.names.home(value):
             return Described(Entry("alias", f" = {self.names.home(value)}"))
         described = (
-            self._method(value, declared, body)
+            self._method(value, declared, self._stub(name).definition(name), body)
             or self._property(value, name, body)
-            or self._attribute(value, name, declared)
+            or self._attribute(value, name, declared, holder or self.cls)
         )
         definitions = body.functions.get(name, [])
         flags = flags_of(
@@ -195,7 +239,9 @@ class ClassReader:
             flags |= flags_of(unimplemented=is_unimplemented(primary))
         return _flagged(described, flags)
 
-    def _method(self, value: Any, declared: Definition | None, body: Block) -> Described | None:
+    def _method(
+        self, value: Any, declared: Definition | None, stub: Definition | None, body: Block
+    ) -> Described | None:
         if isinstance(value, functools.singledispatchmethod):
             value = value.func
         elif isinstance(value, functools.partialmethod):
@@ -207,61 +253,69 @@ class ClassReader:
         is_decorated = callable(function) and declared and isinstance(declared.node, Function)
         if not is_function(function) and not is_decorated:
             return None
+        # Such as `threading.Lock`, which is a function in one Python and a class in the next.
+        is_foreign = kind is types.BuiltinFunctionType and not self.names.owns(value)
+        if is_foreign and declared and declared.value and not self.sources.is_format_1:
+            return None
         bound = not is_static and hasattr(kind, "__get__")
-        described = self.signatures.describe(function, declared, body, bound=bound)
+        described = self.signatures.describe(function, declared, body, bound=bound, stub=stub)
         return _flagged(described, flags_of(staticmethod=is_static, classmethod=is_on_class))
 
     def _property(self, value: Any, name: str, body: Block) -> Described | None:
-        definitions = body.functions.get(name)
+        definitions, stub = body.functions.get(name), self._stub(name)
+        stub_getter, stub_setter, *_ = [*stub.functions.get(name, []), None, None]
         if isinstance(value, property | types.DynamicClassAttribute):
             flags = flags_of(readonly=value.fset is None, deletable=value.fdel)
-            getter = self.signatures.describe(value.fget, None, body, bound=True)
+            getter = self.signatures.describe(value.fget, None, body, bound=True, stub=stub_getter)
         elif isinstance(value, types.GetSetDescriptorType) or (
             definitions and hasattr(type(value), "__get__")
         ):
             flags = flags_of(readonly=_is_readonly(value))
-            getter = self.signatures.describe(None, definitions[0] if definitions else None, body)
+            declared = definitions[0] if definitions else None
+            getter = self.signatures.describe(None, declared, body, stub=stub_getter)
         else:
             return None
         signature = parse_signature(getter.entry.detail)
         result = text_of(signature.returns) if signature else None
-        entry = Entry("property", f": {result}" if result else "", flags | getter.entry.flags)
+        if name in stub.annotations:
+            result = Annotations(self.values, stub).written(stub.annotations[name], stub)
+        flags |= getter.entry.flags
+        entry = Entry("property", f": {result}" if result else "", flags, place=getter.entry.place)
         if (setter := getattr(value, "fset", None)) and self.sources.function(setter):
-            taken = self.signatures.describe(setter, None, body, bound=True).entry.detail
-            node = parse_signature(taken)
+            taken = self.signatures.describe(setter, None, body, bound=True, stub=stub_setter)
+            node = parse_signature(taken.entry.detail)
             arguments = [*node.args.posonlyargs, *node.args.args] if node else []
             accepted = text_of(arguments[0].annotation) if arguments else None
             if accepted not in (None, result):
                 entry = replace(entry, overloads=(f"(value: {accepted}, /)",))
         return Described(entry, {"type": getter.classes.get("return", [])})
 
-    def _attribute(self, value: Any, name: str, declared: Definition | None) -> Described:
-        written = self.fields.get(name) or self._assigned.get(name) or Written(self.body)
+    def _attribute(
+        self, value: Any, name: str, declared: Definition | None, holder: type
+    ) -> Described:
         readonly = _is_readonly(value)
         is_slot = isinstance(value, types.MemberDescriptorType) or readonly
         field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
         # A field's default is pinned with the constructor.
-        if is_slot or (field and name in inspect.signature(self.cls).parameters):
+        if is_slot or (field and name in live_signature(self.cls).parameters):
             value = ABSENT
-        described = describe_variable(
-            self.values, "attribute", replace(written, default=None), ABSENT,
-            self._evaluated.get(name, ABSENT),
-        )  # fmt: skip
+        written, evaluated = self._annotated(name), self._evaluated.get(name, ABSENT)
+        described = describe_variable(self.values, "attribute", written, evaluated=evaluated)
         if value is not ABSENT:
             # A subclass may give a value to what a base, in another file, annotates.
-            source = (
-                Written(declared.block, None, declared.value) if declared else Written(self.body)
-            )
-            given = describe_variable(self.values, "attribute", source, value)
-            entry = replace(described.entry, detail=described.entry.detail + given.entry.detail)
+            given = describe_variable(
+                self.values, "attribute", Written(declared.block if declared else self.body), value,
+                declared, is_compiled=name == "_fields" or not self._has_source(holder),
+            )  # fmt: skip
+            detail = described.entry.detail + given.entry.detail
+            entry = replace(given.entry, detail=detail, flags=described.entry.flags)
             described = Described(
                 entry, given.classes if given.classes["type"] else described.classes
             )
         return _flagged(described, flags_of(readonly=readonly))
 
     def _key(self, name: str) -> Described:
-        written = self.fields.get(name, Written(self.body))
-        evaluated = self.cls.__annotations__[name]
+        written, evaluated = self._annotated(name), self._evaluated[name]
         described = describe_variable(self.values, "key", written, evaluated=evaluated)
         flags = described.entry.flags
         # Under `from __future__ import annotations` the class does not see `NotRequired`.
@@ -287,7 +341,17 @@ class ClassReader:
         if holder is allocator and holder is not initializer and isinstance(new, staticmethod):
             function = new.__func__
         is_generated = isinstance(getattr(self.cls, "__signature__", None), inspect.Signature)
-        describe = functools.partial(self.signatures.describe, fields=self.fields)
+        # attrs takes a field with no annotation, and drops a leading underscore from its name.
+        fields = {
+            name.lstrip("_"): Written(body, None, _field_default(body.definition(name)))
+            for body in list(self.own.values())[::-1]
+            for name in (field.name for field in getattr(self.cls, "__attrs_attrs__", ()))
+            if name in body.bindings and not self.sources.is_format_1
+        }
+        stub = self._stub("__init__").definition("__init__")
+        describe = functools.partial(
+            self.signatures.describe, fields=fields | self.fields, stub=stub
+        )
         if is_generated and not (holder in self.own and self.sources.function(function)):
             described = describe(self.cls, None, self.body)
         elif holder not in self.own:
@@ -296,7 +360,7 @@ class ClassReader:
             return Described(Entry("def", detail, flags_of(inherited=not is_plain)))
         else:
             body = self.own[holder]
-            declared = _definition(body, "__init__") or _definition(body, "__new__")
+            declared = body.definition("__init__") or body.definition("__new__")
             is_slot = isinstance(function, types.WrapperDescriptorType | types.BuiltinFunctionType)
             if is_slot and not declared:
                 described = describe(holder, None, body)
@@ -314,11 +378,6 @@ class ClassReader:
 def _flagged(described: Described, flags: frozenset[str]) -> Described:
     entry = replace(described.entry, flags=described.entry.flags | flags)
     return Described(entry, described.classes)
-
-
-def _definition(body: Block, name: str) -> Definition | None:
-    found = body.bindings.get(name)
-    return found if isinstance(found, Definition) else None
 
 
 def _field_default(definition: Definition | None) -> ast.expr | None:

@@ -1,4 +1,4 @@
-"""`python -m conformance surface pin|check`."""
+"""`nn-conformance surface pin|check`."""
 
 import argparse
 import sys
@@ -22,7 +22,12 @@ def main(arguments: list[str]) -> int:
             outcome = pin(given.package, given.file, given.only, given.exclude, given.timeout)
         else:
             outcome = check(
-                given.package, given.file, given.allow_additions, given.base, given.timeout
+                given.package,
+                given.file,
+                given.allow_additions,
+                given.base,
+                given.timeout,
+                given.accept,
             )
     except SurfaceError as error:
         _say(f"error: {error}", sys.stderr)
@@ -30,7 +35,8 @@ def main(arguments: list[str]) -> int:
     except Exception:  # left to Python, this would be status 1, which means a changed API
         traceback.print_exc()
         return 2
-    _say(outcome.report, sys.stdout)
+    formats = {"github": outcome.for_github, "json": outcome.as_json}
+    _say(formats[given.format]() if given.format in formats else outcome.report, sys.stdout)
     return 0 if outcome.holds else 1
 
 
@@ -51,10 +57,11 @@ def _parser() -> argparse.ArgumentParser:
         help="how long reading the package may take (default: %(default)g)",
     )
     parser = argparse.ArgumentParser(
-        prog="python -m conformance surface",
+        prog="nn-conformance surface",
         description="Pin a package's public API in a text file, and check the package against it.",
         epilog="Exit status: 0 if the pin holds, 1 if it doesn't, 2 if the check can't be made.",
     )
+    parser.set_defaults(format="text")
     commands = parser.add_subparsers(dest="command", required=True)
     writer = commands.add_parser(
         "pin",
@@ -81,4 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     checker.add_argument(
         "--base", metavar="GIT_REF", help="use the pin at this commit, and fail on breaks only"
     )
+    checker.add_argument(
+        "--accept", metavar="FILE", type=Path, help="the breaks made on purpose, with their reasons"
+    )
+    checker.add_argument("--format", choices=("text", "github", "json"), default="text")
     return parser

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from conformance.surface.changes import Change, Effect, Finding, compare_types
-from conformance.surface.compare_calls import compare_functions
-from conformance.surface.inheritance import with_inherited
+from conformance.surface.compare_calls import compare_functions, takes_the_calls_of
+from conformance.surface.compare_values import compare_values
+from conformance.surface.inheritance import with_inherited, without_inherited
 from conformance.surface.model import (
     DUTIES,
     FLAGS,
@@ -16,7 +17,9 @@ from conformance.surface.model import (
     Surface,
     parent_of,
     parse_class,
+    parse_signature,
     parse_variable,
+    text_of,
 )
 
 CALLERS, IMPLEMENTERS, ADDITION = Effect.CALLERS, Effect.IMPLEMENTERS, Effect.ADDITION
@@ -46,9 +49,10 @@ _FLAG_CHANGES: dict[str, tuple[Finding, Finding]] = {
         (ADDITION, "can now be imported by this name"),
     ),
     "async": ((CALLERS, "is now async"), (CALLERS, "is no longer async")),
-    "generator": (
-        (CALLERS, "is now an async generator"),
-        (CALLERS, "is no longer an async generator"),
+    "generator": ((CALLERS, "is now a generator"), (CALLERS, "is no longer a generator")),
+    "contextmanager": (
+        (CALLERS, "now gives a context manager"),
+        (CALLERS, "no longer gives a context manager"),
     ),
 }
 _FLAG_CHANGES_BY_KIND: dict[tuple[str, str], tuple[Finding, Finding]] = {
@@ -61,17 +65,45 @@ _FLAG_CHANGES_BY_KIND: dict[tuple[str, str], tuple[Finding, Finding]] = {
 
 
 def compare(pinned: Surface, current: Surface) -> list[Change]:
-    new = with_inherited(current.entries)
+    new = with_inherited(without_inherited(current.entries)) | current.entries
     old = with_inherited(_rehoused(pinned.entries, new))
-    changes = [
-        Change(effect, name, what)
-        for name in sorted(old.keys() | new.keys())
+    found = {
+        name: list(dict.fromkeys(_compare(name, old, new, current.lineage)))
+        for name in sorted(old.keys() | new.keys(), key=lambda name: (name.count("."), name))
         if not _follows_from_parent(name, old, new)
-        for effect, what in _compare(name, old, new, current.lineage)
-    ]
-    found = set(changes)
-    changes = [change for change in changes if not _is_inherited(change, new, found)]
-    return sorted(changes, key=lambda change: list(Effect).index(change.effect))
+    }
+    changes: dict[object, Change] = {}
+    for name, findings in found.items():
+        if not (own := [one for one in findings if not _is_inherited(name, one, new, found)]):
+            continue
+        own.sort(key=lambda finding: list(Effect).index(finding[0]))
+        what = "; ".join(dict.fromkeys(what for _, what in own))
+        change = Change(own[0][0], name, what, place=_place(name, new))
+        first = changes.setdefault(key := _subject(name, what, old, new), change)
+        if first is not change:
+            changes[key] = replace(first, also=(*first.also, name))
+    return sorted(changes.values(), key=lambda c: (list(Effect).index(c.effect), c.name))
+
+
+def _place(name: str, new: Entries) -> tuple[str, int] | None:
+    """Of what is gone, the class or the module that had it."""
+    place = new[name].place if name in new else None
+    return place or (_place(parent_of(name), new) if "." in name else None)
+
+
+def _subject(name: str, what: str, old: Entries, new: Entries) -> object:
+    """The same for each name under which one change shows."""
+    last = name.rpartition(".")[2]
+    if name in new and new[name].place:
+        return new[name].place, what, last if new[name].kind != "def" else ""
+    if name in new or (parent_of(name) in old and old[parent_of(name)].kind == "class"):
+        return _place(name, new), what, last
+    if old[name].kind == "alias":
+        return old[name].detail.removeprefix(" = ")
+    # A pin has a function or a constant in full, also where a package above re-exports it.
+    parts = name.split(".")
+    above = (".".join([*parts[:depth], last]) for depth in range(1, len(parts)))
+    return next((n for n in above if n not in new and old.get(n) == old[name]), name)
 
 
 def _rehoused(old: Entries, new: Entries) -> Entries:
@@ -99,20 +131,25 @@ def _follows_from_parent(name: str, old: Entries, new: Entries) -> bool:
     """A class that came or went is one change, not one for each member."""
     before, after = old.get(parent_of(name)), new.get(parent_of(name))
     if name.endswith(">") and (name in old) != (name in new):
-        return before != after
+        # A value's private class may go, as a sentinel's does, unless callers lose a member by it.
+        members = (e for n, e in old.items() if parent_of(n) == name and not n.endswith("__"))
+        is_value = before and after and "(" in after.detail and after.kind == "attribute"
+        return before != after and not (is_value and any(e.kind != "member" for e in members))
     if before is None or after is None:
         return before is not after and (name in old) != (name in new)
     return not _are_alike(before, after) and (name in old) != (name in new)
 
 
-def _is_inherited(change: Change, new: Entries, found: set[Change]) -> bool:
+def _is_inherited(
+    name: str, finding: Finding, new: Entries, found: dict[str, list[Finding]]
+) -> bool:
     """A change to a base is one change, not one for each subclass."""
-    owner = parent_of(change.name.partition(".<")[0])
+    is_about_bases = finding[1].startswith(("new base", "is no longer a sub", "is still a sub"))
+    owner = name if is_about_bases else parent_of(name.partition(".<")[0])
     if owner not in new or new[owner].kind != "class":
         return False
-    member = change.name.removeprefix(owner)
     bases = parse_class(new[owner].detail)[1]
-    return any(replace(change, name=base + member) in found for base in bases)
+    return any(finding in found.get(base + name.removeprefix(owner), ()) for base in bases)
 
 
 def _are_alike(before: Entry, after: Entry) -> bool:
@@ -129,9 +166,12 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
             yield ADDITION, "is no longer required"
         else:
             yield CALLERS, f"{before.kind} was removed"
+    elif "borrowed" in after.flags and _is_served_by(before, after):
+        return
     elif not _are_alike(before, after):
         yield CALLERS, f"was `{before}` and is now `{after}`"
     elif before != after:
+        before, after = _without_manner(name, before, after, new)
         yield from _compare_flags(before, after)
         if before.kind == "class":
             yield from _compare_classes(before, after, lineage.get(name, []))
@@ -139,7 +179,38 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
             yield from _compare_binding(before, after)
             yield from compare_functions(before, after, _is_duty(before, after), lineage)
         else:
-            yield from _compare_variables(before, after, lineage)
+            yield from _compare_variables(name, before, after, lineage)
+
+
+def _is_served_by(override: Entry, inherited: Entry) -> bool:
+    if override.kind != inherited.kind or (inherited.flags - override.flags) & {
+        "readonly",
+        "async",
+    }:
+        return False
+    return override.kind != "def" or takes_the_calls_of(inherited.detail, override.detail)
+
+
+def _without_manner(name: str, before: Entry, after: Entry, new: Entries) -> tuple[Entry, Entry]:
+    """`yield` is one way to give an iterator or a context manager, where a type promises one."""
+    signatures = [parse_signature(e.detail) if e.kind == "def" else None for e in (before, after)]
+    was, now = (
+        (text_of(node.returns) or "").partition("[")[0] if node else "" for node in signatures
+    )
+    ignored = set()
+    if was in ("Generator", "Iterable", "Iterator") or name.endswith((".__iter__", ".__await__")):
+        ignored = {"generator"} if "contextmanager" not in before.flags ^ after.flags else set()
+    enter = "__aenter__" if "async" in before.flags else "__enter__"
+    is_context = (
+        now.endswith("ContextManager")
+        or {f"{now}.{enter}", f"{name}.<return>.{enter}"} & new.keys()
+    )
+    if "contextmanager" in before.flags - after.flags and is_context and "async" not in after.flags:
+        ignored = {"contextmanager", "async"}
+        before = replace(before, detail=before.detail.rpartition(" -> ")[0] or before.detail)
+    return replace(before, flags=before.flags - ignored), replace(
+        after, flags=after.flags - ignored
+    )
 
 
 def _added(entry: Entry) -> Finding:
@@ -160,9 +231,11 @@ def _compare_flags(before: Entry, after: Entry) -> Iterator[Finding]:
         effect, what = meanings[flag in before.flags]
         if flag == "deletable" and before.kind != after.kind:
             continue
+        if flag == "generator" and "contextmanager" in before.flags ^ after.flags:
+            continue
         if after.kind != "class" and _is_duty(before, after):
             if flag == "async":
-                yield IMPLEMENTERS, what
+                yield IMPLEMENTERS, "implementations still have the old signature"
             elif flag in ("readonly", "deletable") and effect is ADDITION:
                 effect = IMPLEMENTERS
         yield effect, what
@@ -201,7 +274,9 @@ def _compare_classes(before: Entry, after: Entry, ancestors: list[str]) -> Itera
         yield IMPLEMENTERS, f"the order of its bases is now {', '.join(new_bases)}"
 
 
-def _compare_variables(before: Entry, after: Entry, lineage: Lineage) -> Iterator[Finding]:
+def _compare_variables(
+    name: str, before: Entry, after: Entry, lineage: Lineage
+) -> Iterator[Finding]:
     old_type, old_value = parse_variable(before.detail)
     new_type, new_value = parse_variable(after.detail)
     is_duty = _is_duty(before, after)
@@ -213,6 +288,9 @@ def _compare_variables(before: Entry, after: Entry, lineage: Lineage) -> Iterato
     yield from compare_types("the type", old_type, new_type, CALLERS, narrower, lineage)
     if old_value is None and new_value is not None:
         yield ADDITION, f"now has the value {new_value}"
+    elif old_value and new_value and before.kind != "alias":
+        may_grow = before.kind == "attribute" and not name.endswith("._fields")
+        yield from compare_values(old_value, new_value, after.seen.get("", []), may_grow)
     elif old_value != new_value:
         yield CALLERS, f"was {old_value} and is now {new_value or 'without a value on the class'}"
     if before.overloads != after.overloads and "readonly" not in before.flags | after.flags:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from inspect import Parameter
 
 from conformance.surface.changes import Effect, Finding, compare_types
+from conformance.surface.compare_values import compare_values
 from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, Lineage, parse_signature, text_of
-from conformance.surface.signatures import signature_of
+from conformance.surface.signatures import signature_of, without_private
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -18,49 +19,80 @@ def compare_functions(old: Entry, new: Entry, is_duty: bool, lineage: Lineage) -
     wider = Effect.IMPLEMENTERS if is_duty else Effect.ADDITION
     # What nothing but overloads describe is compared by those alone.
     is_bare = (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail)
-    findings = [] if is_bare else compare_signatures(old.detail, new.detail, wider, lineage)
-    if old.overloads or new.overloads:
+    findings = (
+        [] if is_bare else compare_signatures(old.detail, new.detail, wider, lineage, new.seen)
+    )
+    # A break of the signature is one change, however many overloads repeat it.
+    if (old.overloads or new.overloads) and all(e is not Effect.CALLERS for e, _ in findings):
         before = old.overloads or ((old.detail,) if is_bare else ())
-        after = new.overloads or (new.detail,)
-        for signature in before:
-            if signature in after:
-                continue
-            is_kept = any(_still_serves(signature, other, lineage) for other in after)
-            effect, fate = (Effect.ADDITION, "extended") if is_kept else (Effect.CALLERS, "removed")
-            findings.append((effect, f"overload {signature} was {fate}"))
-        effect = wider if before else Effect.ADDITION
-        findings += [(effect, f"new overload {s}") for s in new.overloads if s not in before]
+        findings += _compare_overloads(before, new, wider, lineage)
     effects = {effect for effect, _ in findings}
     if is_duty and Effect.CALLERS in effects and Effect.IMPLEMENTERS not in effects:
         findings.append((Effect.IMPLEMENTERS, "implementations still have the old signature"))
     return findings
 
 
-def compare_signatures(old: str, new: str, wider: Effect, lineage: Lineage) -> list[Finding]:
+def _compare_overloads(
+    before: tuple[str, ...], new: Entry, wider: Effect, lineage: Lineage
+) -> Iterator[Finding]:
+    after = new.overloads or (new.detail,)
+    fresh = [signature for signature in new.overloads if signature not in before]
+    for signature in (signature for signature in before if signature not in after):
+        trials = {s: compare_signatures(signature, s, wider, lineage) for s in after}
+        kept = [s for s in after if all(e is not Effect.CALLERS for e, _ in trials[s])]
+        heir = min(kept or fresh, key=lambda s: len(trials[s]), default=None)
+        if heir is None:
+            yield Effect.CALLERS, f"overload {signature} was removed"
+        elif heir in fresh:
+            fresh.remove(heir)
+            yield from trials[heir]
+        elif trials[heir]:
+            yield Effect.ADDITION, f"overload {signature} was merged into another"
+    yield from ((wider if before else Effect.ADDITION, f"new overload {s}") for s in fresh)
+
+
+def takes_the_calls_of(new: str, old: str) -> bool:
+    """For a method of another package, whose parameters may well have other names."""
+    before, after = parse_signature(old), parse_signature(new)
+    if before is None or after is None:
+        return True
+    parameters = [parameter for parameter in _parameters(before) if parameter.kind not in _STARS]
+    keywords = {p.name: p for p in parameters if p.kind is Parameter.KEYWORD_ONLY}
+    try:
+        signature_of(after).bind_partial(
+            *[p for p in parameters if p.name not in keywords], **keywords
+        )
+    except TypeError:
+        return False
+    return True
+
+
+def compare_signatures(
+    old: str, new: str, wider: Effect, lineage: Lineage, seen: dict[str, list[str]] | None = None
+) -> list[Finding]:
     if old == new:
         return []
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
         return [(Effect.CALLERS, f"the signature was {old} and is now {new}")]
     return [
-        *_compare_parameters(_parameters(before), _parameters(after), wider, lineage),
+        *_compare_parameters(_parameters(before), _parameters(after), wider, lineage, seen or {}),
         *compare_types("the result", before.returns, after.returns, Effect.CALLERS, wider, lineage),
     ]
 
 
-def _still_serves(old: str, new: str, lineage: Lineage) -> bool:
-    return all(
-        e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION, lineage)
-    )
-
-
 def _parameters(node: ast.FunctionDef) -> list[Parameter]:
-    return list(signature_of(node).parameters.values())
+    return without_private(list(signature_of(node).parameters.values()))
 
 
 def _compare_parameters(
-    old: list[Parameter], new: list[Parameter], wider: Effect, lineage: Lineage
+    old: list[Parameter],
+    new: list[Parameter],
+    wider: Effect,
+    lineage: Lineage,
+    seen: dict[str, list[str]],
 ) -> Iterator[Finding]:
+    moved = []
     unmatched = list(new)
     took_any_number = any(parameter.kind is Parameter.VAR_POSITIONAL for parameter in old)
     for position, before in enumerate(old):
@@ -69,10 +101,18 @@ def _compare_parameters(
             yield Effect.CALLERS, f"{_label(before)} was removed"
             continue
         unmatched.remove(after)
-        yield from _compare_passing(before, after, position, new.index(after), wider)
+        yield from _compare_passing(before, after, wider)
+        if (
+            before.kind in _POSITIONAL
+            and after.kind in _POSITIONAL
+            and new[position:][:1] != [after]
+        ):
+            moved.append(
+                f"{_label(before)} moved from position {position + 1} to {new.index(after) + 1}"
+            )
         if took_any_number and before.kind not in _POSITIONAL and after.kind in _POSITIONAL:
             yield Effect.CALLERS, f"{_label(after)} takes an argument that *args used to get"
-        yield from _compare_defaults(before, after, wider)
+        yield from _compare_defaults(before, after, wider, seen.get(after.name, []))
         types = _node(before.annotation), _node(after.annotation)
         yield from compare_types(_label(before), *types, wider, Effect.CALLERS, lineage)
     for after in unmatched:
@@ -82,6 +122,8 @@ def _compare_parameters(
             yield Effect.CALLERS, f"new {_label(after)} takes an argument that *args used to get"
         else:
             yield wider, f"new optional {_label(after)}"
+    if moved:
+        yield Effect.CALLERS, moved[0] + (f", and {len(moved) - 1} more moved" if moved[1:] else "")
 
 
 def _counterpart(
@@ -98,21 +140,19 @@ def _counterpart(
     return after if is_renamed else None
 
 
-def _compare_passing(
-    before: Parameter, after: Parameter, was_at: int, is_at: int, wider: Effect
-) -> Iterator[Finding]:
+def _compare_passing(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
     label = _label(before)
     if before.kind in _POSITIONAL and after.kind not in _POSITIONAL:
         yield Effect.CALLERS, f"{label} is now keyword-only"
-    elif before.kind in _POSITIONAL and was_at != is_at:
-        yield Effect.CALLERS, f"{label} moved from position {was_at + 1} to {is_at + 1}"
     if before.kind in _NAMED and after.kind not in _NAMED:
         yield Effect.CALLERS, f"{label} is now positional-only"
     elif before.kind is not after.kind and after.kind is Parameter.POSITIONAL_OR_KEYWORD:
         yield wider, f"{label} is no longer {before.kind.description}"
 
 
-def _compare_defaults(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
+def _compare_defaults(
+    before: Parameter, after: Parameter, wider: Effect, seen: list[str]
+) -> Iterator[Finding]:
     old, new = text_of(_node(before.default)), text_of(_node(after.default))
     if old == new:
         return
@@ -121,7 +161,8 @@ def _compare_defaults(before: Parameter, after: Parameter, wider: Effect) -> Ite
     elif new is None:
         yield Effect.CALLERS, f"{_label(before)} is now required"
     else:
-        yield Effect.CALLERS, f"the default of {_label(before)} was {old} and is now {new}"
+        for effect, what in compare_values(old, new, seen, may_grow=False):
+            yield effect, f"the default of {_label(before)} {what}"
 
 
 def _node(value: object) -> ast.expr | None:

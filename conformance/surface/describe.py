@@ -2,11 +2,10 @@
 
 import inspect
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 
 from conformance.surface.classes import ClassReader
-from conformance.surface.exports import Export, Exports
+from conformance.surface.exports import Announce, Export, Exports
 from conformance.surface.inheritance import without_inherited
 from conformance.surface.model import (
     UNKNOWN_SIGNATURE,
@@ -15,19 +14,21 @@ from conformance.surface.model import (
     Lineage,
     Scope,
     Surface,
+    abridged,
     flags_of,
     parent_of,
 )
 from conformance.surface.names import Names, child_name, is_class, is_function, spelled
 from conformance.surface.signatures import Described, Signatures, Written
-from conformance.surface.source import Block, Definition, Function, Imported, Sources
+from conformance.surface.sources import Sources
+from conformance.surface.syntax import Block, Definition, Function, Imported, dotted_parts
 from conformance.surface.values import Values
 from conformance.surface.variables import describe_variable
 
 
-def describe(scope: Scope, pinned: frozenset[str], announce: Callable[[str], None]) -> Surface:
-    """`pinned` has the names, but for aliases, in the pin that the result will be held against."""
-    names = Names(Sources(scope.package), pinned)
+def describe(scope: Scope, pinned: dict[str, str], announce: Announce) -> Surface:
+    """`pinned` has the kind of each name in the pin that the result will be compared with."""
+    names = Names(Sources(scope), pinned)
     return _Describer(scope, names, Exports(scope, names, announce)).surface()
 
 
@@ -40,6 +41,9 @@ class _Describer:
         self.entries: Entries = {}
         self.lineage: Lineage = {}
         self.bodies: dict[type, Block] = {}
+        self.pinned_members: dict[str, list[str]] = {}
+        for name in names.pinned:
+            self.pinned_members.setdefault(parent_of(name), []).append(name.rpartition(".")[2])
 
     def surface(self) -> Surface:
         modules = self.exports.modules
@@ -51,16 +55,22 @@ class _Describer:
         classes = self._settle(members)
         for name, export in members.items():
             if name not in classes:
-                self._add(name, self._export(export))
+                with self.exports.attempt(name):
+                    self._add(name, self._export(export))
         for name, cls in classes.items():
-            self._add_class(name, cls)
+            with self.exports.attempt(name):
+                self._add_class(name, cls)
         for base, stand_in in classes.items():
             if self._answers_issubclass(stand_in):
                 for name in (name for name, cls in classes.items() if _is_subclass(cls, stand_in)):
-                    self.lineage[name].append(base)
-        entries = without_inherited(self.entries)
-        notes = [*self.exports.notes, *_unread_signatures(entries)]
-        return Surface(self.scope, entries, self.lineage, tuple(notes))
+                    self.lineage.setdefault(name, []).append(base)
+        notes = [*self.exports.notes, *_unread_signatures(without_inherited(self.entries))]
+        notes += [
+            f"--exclude {idle} matches nothing" for idle in sorted(self.exports.idle_patterns)
+        ]
+        top = vars(sys.modules[self.sources.root])
+        location = next(iter(top.get("__path__", [])), top.get("__file__") or "")
+        return Surface(self.scope, self.entries, self.lineage, tuple(notes), location)
 
     def _answers_issubclass(self, cls: type) -> bool:
         """A deprecated base may live on as a stand-in whose metaclass claims its old subclasses."""
@@ -78,10 +88,19 @@ class _Describer:
     def _module(self, name: str, module: object) -> Entry:
         flags = flags_of(unimportable=name.replace("(module)", "") not in sys.modules)
         home = self.names.home(module)
-        return Entry("module", "", flags) if home == name else Entry("alias", f" = {home}", flags)
+        path = vars(module).get("__file__")
+        entry = Entry("module", "", flags, place=(path, 1) if path else None)
+        return entry if home == name else Entry("alias", f" = {home}", flags)
 
     def _origin(self, export: Export) -> Imported | Definition | None:
         return self.sources.find(export.module.__name__, export.attribute)
+
+    def _stub(self, export: Export) -> Definition | None:
+        """Under this name; or, for a module with no stub, where it is defined."""
+        stub = self.sources.stub(export.module.__name__, export.attribute)
+        if stub is None and isinstance(origin := self._origin(export), Definition):
+            return self.sources.stub(origin.block.module, origin.name)
+        return stub
 
     def _is_own_code(self, export: Export) -> bool:
         origin, value = self._origin(export), export.value
@@ -89,6 +108,15 @@ class _Describer:
             return True
         if not is_class(value) and not is_function(value):
             return False
+        is_found = (
+            isinstance(origin, Definition) and origin.value and not dotted_parts(origin.value)
+        )
+        if (
+            is_found
+            and getattr(value, "__module__", "") == "builtins"
+            and not self.sources.is_format_1
+        ):
+            return False  # such as `type({}.values())`, whose members vary with the interpreter
         is_foreign = isinstance(origin, Imported) and not self.sources.owns(origin.module)
         return self.names.owns(value) if is_foreign else self.names.could_own(value)
 
@@ -110,6 +138,8 @@ class _Describer:
                 origin = self._origin(export)
                 written = origin if isinstance(origin, Definition) else None
                 self.bodies[cls] = self.sources.class_body(cls, written)
+                if stub := self._stub(export):
+                    self.bodies[cls].stub = stub.body
                 fresh[name] = cls
         while fresh:
             self.names.settle(fresh.items())
@@ -119,7 +149,7 @@ class _Describer:
                 child_name(name, attribute): nested
                 for name, cls in housed.items()
                 for attribute, nested in self._reader(cls).nested_classes().items()
-                if not self.scope.excludes(child_name(name, attribute))
+                if not self.exports.excludes(child_name(name, attribute))
             }
         return classes
 
@@ -127,7 +157,6 @@ class _Describer:
         return ClassReader(cls, self.signatures, self.bodies)
 
     def _export(self, export: Export) -> Described:
-        self.exports.announce(f"{export.module.__name__}.{export.attribute}")
         origin, value = self._origin(export), export.value
         declared = origin if isinstance(origin, Definition) else None
         block = declared.block if declared else self.sources.block(export.module.__name__)
@@ -136,28 +165,44 @@ class _Describer:
         if self._is_own_code(export) and is_class(value):
             return Described(Entry("alias", f" = {self.names.home(value)}"))
         if self._is_own_code(export):
-            return self.signatures.describe(value, declared, block)
+            return self.signatures.describe(value, declared, block, stub=self._stub(export))
         if isinstance(origin, Imported) and not self.sources.owns(origin.module):
             return Described(Entry("alias", f" = {spelled(origin.dotted)}"))
         name = declared.name if declared else export.attribute
-        written = Written(block, block.annotations.get(name), declared.value if declared else None)
-        described = describe_variable(self.values, "attribute", written, value)
+        stub = self.sources.block(export.module.__name__, stub=True)
+        typed = self.sources.block(block.module, stub=True)
+        if (
+            stub.path.endswith(".pyi")
+            and export.attribute in stub.annotations
+            and not self.sources.is_format_1
+        ):
+            typed, name = stub, export.attribute
+        written = Written(typed, typed.annotations.get(name))
+        home = origin.module if isinstance(origin, Imported) else block.module
+        is_compiled = self.sources.file(home) is None
+        described = describe_variable(
+            self.values, "attribute", written, value, declared, is_compiled=is_compiled
+        )
         # Nobody may assign to another module's constant, marked `Final` or not.
         return Described(replace(described.entry, flags=frozenset()), described.classes)
 
     def _add_class(self, name: str, cls: type, *, is_named: bool = True) -> None:
-        self.exports.announce(name)
         reader = self._reader(cls)
         self.entries[name] = reader.entry()
         self.lineage[name] = [self.names.of(base) for base in cls.__mro__]
         for attribute, described in reader.members().items():
             path = child_name(name, attribute)
-            if described.entry == Entry("alias", f" = {path}") or self.scope.excludes(path):
+            if described.entry == Entry("alias", f" = {path}") or self.exports.excludes(path):
                 continue
             if is_named:
                 self._add(path, described)
             elif attribute != "__init__":
                 self.entries[path] = described.entry
+        # An override may be dropped, if what it overrode takes its place.
+        for attribute in self.pinned_members.get(name, []):
+            entry = self.entries.get(f"{name}.{attribute}")
+            if (not entry or "inherited" in entry.flags) and (spare := reader.borrowed(attribute)):
+                self.entries[f"{name}.{attribute}"] = spare
 
     def _add(self, name: str, described: Described) -> None:
         """Callers rely on a private class that they are handed, or must imitate, all the same."""
@@ -168,7 +213,10 @@ class _Describer:
                 is_structural = vars(cls).get("_is_protocol") or hasattr(cls, "__required_keys__")
                 is_result = place == ("return" if described.entry.kind == "def" else "type")
                 is_private = self.names.home(cls) is None or path in self.names.pinned
-                if is_private and (is_result or is_structural) and not self.scope.excludes(path):
+                is_sentinel = len(getattr(cls, "_member_map_", ())) == 1
+                if is_sentinel and path not in self.names.pinned:
+                    continue
+                if is_private and (is_result or is_structural) and not self.exports.excludes(path):
                     self._add_class(path, cls, is_named=False)
 
 
@@ -185,9 +233,11 @@ def _unread_signatures(entries: Entries) -> list[str]:
         for name, entry in entries.items()
         if entry.detail == UNKNOWN_SIGNATURE
         and not entry.overloads
-        and "inherited" not in entry.flags
+        and not entry.flags & {"inherited", "borrowed"}
     )
     if not unread:
         return []
-    shown = ", ".join(unread[:3]) + (f" and {len(unread) - 3} more" if unread[3:] else "")
-    return [f"no signature can be read for {shown}, so only the name is pinned; a .pyi stub helps"]
+    return [
+        f"no signature can be read for {abridged(unread)}, so only the name is pinned; "
+        "a .pyi stub helps"
+    ]

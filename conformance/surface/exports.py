@@ -1,18 +1,22 @@
 """Which modules of a package are public, and which of their names."""
 
+import contextlib
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from conformance.surface.model import Scope, parent_of
+from conformance.surface.model import Scope, matches, parent_of
 from conformance.surface.names import Names, child_name, is_class, is_function
-from conformance.surface.source import Imported
+from conformance.surface.sources import star_gives
+from conformance.surface.syntax import Definition, Imported
 
 _MISSING = object()
+# Hears of each name whose code is about to run, and again with the error if that fails.
+Announce = Callable[[str, BaseException | None], None]
 
 
 @dataclass(frozen=True)
@@ -23,27 +27,40 @@ class Export:
 
 
 class Exports:
-    """Imports the package. `announce` hears of each step that runs the package's code."""
+    """Imports the package."""
 
-    def __init__(self, scope: Scope, names: Names, announce: Callable[[str], None]) -> None:
+    def __init__(self, scope: Scope, names: Names, announce: Announce) -> None:
         self.scope, self.names, self.announce = scope, names, announce
         self.sources = names.sources
         self.modules: dict[str, ModuleType] = {}
         self.members: dict[str, Export] = {}
         self.notes: list[str] = []
-        package = self._import(scope.package)
+        self.idle_patterns = set(scope.exclude)
+        package = importlib.import_module(scope.package)
         for name in scope.only or [scope.package]:
-            module = package if name == scope.package else self._find_module(name)
-            if module is not None:
-                self._add_module(name, module, ())
+            with self.attempt(name):
+                if not self.excludes(name):
+                    module = package if name == scope.package else self._find_module(name)
+                    if module is not None:
+                        self._add_module(name, module, ())
 
-    def _import(self, name: str) -> ModuleType:
-        self.announce(name)
-        return importlib.import_module(name)
+    def excludes(self, name: str) -> bool:
+        patterns = {pattern for pattern in self.scope.exclude if matches(name, pattern)}
+        self.idle_patterns -= patterns
+        return bool(patterns)
+
+    @contextlib.contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """Goes on after a failure, so that one run names all that won't import."""
+        self.announce(name, None)
+        try:
+            yield
+        except BaseException as error:  # SystemExit too: the package must not choose our status
+            self.announce(name, error)
 
     def _find_module(self, name: str) -> ModuleType | None:
         try:
-            return self._import(name)
+            return importlib.import_module(name)
         except ModuleNotFoundError as error:
             if not f"{name}.".startswith(f"{error.name}."):
                 raise
@@ -51,7 +68,7 @@ class Exports:
         return found if isinstance(found, ModuleType) else None
 
     def _add_module(self, name: str, module: ModuleType, within: tuple[ModuleType, ...]) -> None:
-        if name in self.modules or self.scope.excludes(name):
+        if name in self.modules or self.excludes(name):
             return
         self.modules[name] = module
         if module in within:
@@ -68,14 +85,13 @@ class Exports:
                 self.members[path] = Export(module, attribute, value)
         for attribute in submodules:
             path = f"{name}.{attribute}"
-            if not self.scope.excludes(path):
-                submodule = self._import(f"{module.__name__}.{attribute}")
-                self._add_module(
-                    f"{path}(module)" if path in self.members else path, submodule, within
-                )
+            if not self.excludes(path):
+                with self.attempt(path):
+                    submodule = importlib.import_module(f"{module.__name__}.{attribute}")
+                    suffix = "(module)" if path in self.members else ""
+                    self._add_module(path + suffix, submodule, within)
 
     def _public_names(self, name: str, module: ModuleType) -> dict[str, object]:
-        self.announce(name)
         declared = getattr(module, "__all__", None)
         if not isinstance(declared, list | tuple | set | frozenset):
             declared = None
@@ -84,24 +100,34 @@ class Exports:
         for attribute in sorted(map(str, candidates)):
             path = child_name(name, attribute)
             is_private = attribute.startswith("_") and attribute != "__version__"
-            if self.scope.excludes(path) or (declared is None and is_private):
+            if (declared is None and is_private) or self.excludes(path):
                 continue
-            self.announce(path)
-            value = getattr(module, attribute, _MISSING)
-            if value is _MISSING and declared is not None and hasattr(module, "__path__"):
-                value = self._find_submodule(module, attribute)
-            if value is _MISSING:
-                if declared is not None:
-                    self.notes.append(f"{path} is in __all__ and does not exist")
-            elif declared is not None or self._is_offered(module, attribute, value):
-                found[attribute] = value
+            with self.attempt(path):
+                value = getattr(module, attribute, _MISSING)
+                if value is _MISSING and declared is not None and hasattr(module, "__path__"):
+                    value = self._find_submodule(module, attribute)
+                if value is _MISSING:
+                    if declared is not None:
+                        self.notes.append(f"{path} is in __all__ and does not exist")
+                elif (
+                    declared is not None
+                    or self._is_pinned(path, value)
+                    or self._is_offered(module, attribute, value)
+                ):
+                    found[attribute] = value
         return found
+
+    def _is_pinned(self, path: str, value: object) -> bool:
+        """A pinned name holds while it works, as when a class moves and is imported back."""
+        return path in self.names.pinned and not issubclass(type(value), ModuleType)
 
     def _find_submodule(self, module: ModuleType, attribute: str) -> object:
         is_there = attribute in {found.name for found in pkgutil.iter_modules(module.__path__)}
-        return self._import(f"{module.__name__}.{attribute}") if is_there else _MISSING
+        return importlib.import_module(f"{module.__name__}.{attribute}") if is_there else _MISSING
 
-    def _is_offered(self, module: ModuleType, attribute: str, value: object) -> bool:
+    def _is_offered(
+        self, module: ModuleType, attribute: str, value: object, within: tuple[str, ...] = ()
+    ) -> bool:
         """Without `__all__`: all but what the module merely imports for its own use."""
         file = self.sources.file(module.__name__)
         binding = file.block.bindings.get(attribute) if file else None
@@ -114,17 +140,47 @@ class Exports:
                 # Whether a file is an attribute yet depends on the order of imports.
                 return "__file__" not in vars(value) and "__path__" not in vars(value)
             return self.sources.owns(real_name) and bool(file and file.is_package and binding)
-        if not isinstance(origin, Imported) or self.sources.owns(origin.module):
-            is_code = is_class(value) or is_function(value)
-            return bool(file) or not is_code or self.names.could_own(value)
-        if (is_class(value) or is_function(value)) and self.names.owns(value):
+        is_code = is_class(value) or is_function(value)
+        if file is None:
+            return not is_code or self.names.could_own(value)
+        if isinstance(binding, Definition):
             return True
-        # An `__init__.py` has only one reason to import from a library what it does not use.
-        if file is None or not file.is_package or attribute in file.used:
+        stars = (star for star in file.block.stars[::-1] if star_gives(star, attribute))
+        source = binding.module if binding else next(stars, None)
+        if source is None:  # bound by a loop or a `with`; or else by code, such as `__getattr__`
+            return attribute not in file.block.values
+        is_own = not isinstance(origin, Imported) or self.sources.owns(origin.module)
+        is_own |= is_code and self.names.owns(value)
+        if not binding and not self._star_offers(source, attribute, value, is_own, within):
             return False
-        source = binding.module if isinstance(binding, Imported) else origin.module
-        is_direct = bool(binding) or origin.module in file.block.stars
-        return is_direct and source.partition(".")[0] not in sys.stdlib_module_names
+        if file.is_package:  # it has only one reason to import from a library what it does not use
+            return is_own or (attribute not in file.used and not _is_standard(source))
+        is_used = (
+            attribute in file.used if binding else any(star_gives(source, n) for n in file.used)
+        )
+        is_shim = not file.block.functions and not file.classes
+        if not is_own:
+            is_meant = (is_shim or not binding) and not self.sources.is_format_1
+            return is_meant and not is_used and not _is_standard(source)
+        is_hidden = any(part.startswith("_") for part in source.split("."))
+        if binding:
+            return not is_used and (is_shim or is_hidden or binding.excused)
+        return is_hidden or not is_used
+
+    def _star_offers(
+        self, source: str, attribute: str, value: object, is_own: bool, within: tuple[str, ...]
+    ) -> bool:
+        """`from source import *` also brings along what `source` merely imports."""
+        module = sys.modules[source]
+        if self.sources.is_format_1 and not is_own and self.sources.owns(source):
+            return False
+        if "__all__" in vars(module):
+            return True
+        if self.sources.owns(source):
+            return source in within or self._is_offered(module, attribute, value, (*within, source))
+        home = value if is_class(value) or is_function(value) else type(value)
+        top = str(getattr(home, "__module__", None)).partition(".")[0]
+        return top in ("builtins", source.partition(".")[0])
 
     def _lazy_names(self, module: ModuleType) -> set[str]:
         """Names that a module's `__getattr__` may answer to: the words in it and in its tables."""
@@ -136,6 +192,10 @@ class Exports:
         tables += [cell.cell_contents for cell in function.__closure__ or ()]
         words = _words(tables, depth=3) | set(self.sources.block(module.__name__).bindings)
         return {word for word in words if word.isidentifier()}
+
+
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
 
 
 def _words(value: object, depth: int) -> set[str]:

@@ -1,61 +1,93 @@
 """Read a package in a process of its own, where it may print, exit, crash or hang."""
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
-from conformance.surface.model import Scope, Surface, SurfaceError
-from conformance.surface.pinfile import parse_pin
+from conformance.surface.model import Entry, Scope, Surface, SurfaceError
 
 DEFAULT_TIMEOUT = 300.0
+_WORKER = (
+    "import pathlib, sys; sys.path.insert(0, sys.argv.pop()); "
+    "from conformance.surface.worker import serve; serve(pathlib.Path(sys.argv.pop()))"
+)
 
 
-def read_package(scope: Scope, pinned: frozenset[str], timeout: float) -> Surface:
+def read_package(
+    scope: Scope, pinned: dict[str, str], timeout: float
+) -> tuple[Surface | None, dict[str, str]]:
+    """All that can be read, and the error of each name that cannot."""
     if not 0 < timeout < 1e6:
         raise SurfaceError(f"The timeout must be between 0 and a million seconds, not {timeout}.")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        (folder / "request").write_text(json.dumps(asdict(scope) | {"pinned": list(pinned)}))
-        (folder / "progress").write_text(scope.package)
-        ending = _run_worker(folder, timeout)
-        if (folder / "reply").exists():
-            reply = json.loads((folder / "reply").read_bytes())
-        else:
-            reply = {"error": f"{_tail(folder / 'output')}\nThe interpreter {ending}.".strip()}
-        if "error" in reply:
-            place = _tail(folder / "progress").rpartition("\n")[2] or scope.package
-            raise SurfaceError(f"Cannot import {place}:\n{reply['error']}\n{_repair(scope, place)}")
-    surface = parse_pin(reply["pin"], f"The description of {scope.package}")
-    return replace(surface, lineage=reply["lineage"], notes=tuple(reply["notes"]))
+    deadline = time.monotonic() + timeout
+    failures: dict[str, str] = {}
+    while True:  # once more after each module that ends the interpreter
+        known = tuple(failures)
+        request = {
+            "scope": asdict(replace(scope, exclude=scope.exclude + known)),
+            "pinned": pinned,
+            # The worker finds what this process would, after what is in the current folder.
+            "path": [os.getcwd(), *(os.path.abspath(path) for path in sys.path)],
+        }
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            (folder / "request").write_text(json.dumps(request))
+            (folder / "progress").touch()
+            ending = _run_worker(folder, deadline - time.monotonic())
+            lines = (folder / "progress").read_bytes().split(b"\n")[:-1]
+            steps = [json.loads(line) for line in lines] or [(scope.package, None)]
+            failures |= {place: error for place, error in steps if error}
+            if (folder / "reply").exists():
+                return _surface(scope, json.loads((folder / "reply").read_bytes())), failures
+            place = steps[-1][0]
+            last_words = f"{_tail(folder / 'output')}\nThe interpreter {ending}.".strip()
+            failures.setdefault(place, last_words)
+        if place in (scope.package, *known) or time.monotonic() >= deadline:
+            return None, failures
+
+
+def _surface(scope: Scope, reply: dict[str, Any]) -> Surface:
+    entries = {
+        name: Entry(
+            e["kind"], e["detail"], frozenset(e["flags"]), tuple(e["overloads"]),
+            tuple(e["place"]) if e["place"] else None, e["seen"],
+        )
+        for name, e in reply["entries"].items()
+    }  # fmt: skip
+    return Surface(scope, entries, reply["lineage"], tuple(reply["notes"]), reply["location"])
 
 
 def _run_worker(folder: Path, timeout: float) -> str:
-    """Returns how it ended."""
-    # The worker finds what this process would, after what is in the current folder.
-    paths = [os.getcwd(), *map(str, sys.path), str(Path(__file__).parents[2])]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-        "PYTHONHASHSEED": "0",
-        "PYTHONOPTIMIZE": "",
-    }
-    command = [sys.executable, "-B", "-m", "conformance.surface.worker", str(folder)]
-    with (folder / "output").open("wb") as output:
+    """Returns how it ended. Whatever it started ends with it."""
+    command = [sys.executable, "-BP", "-c", _WORKER, str(folder), str(Path(__file__).parents[2])]
+    with (
+        (folder / "output").open("wb") as output,
+        subprocess.Popen(
+            command,
+            env=os.environ | {"PYTHONHASHSEED": "0", "PYTHONOPTIMIZE": ""},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as worker,
+    ):
         try:
-            status = subprocess.run(
-                command,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                timeout=timeout,
-            ).returncode
+            status = worker.wait(timeout)
         except subprocess.TimeoutExpired:
-            return f"was still busy after {timeout:g} seconds (--timeout allows more)"
+            return "was still busy when the time ran out (--timeout allows more)"
+        finally:
+            worker.kill()
+            if sys.platform != "win32":
+                with contextlib.suppress(OSError):
+                    os.killpg(worker.pid, signal.SIGKILL)
     if status < 0:
         return f"crashed ({signal.strsignal(-status)})"
     return f"exited with status {status}"
@@ -65,9 +97,3 @@ def _tail(file: Path) -> str:
     with file.open("rb") as stream:
         stream.seek(max(0, file.stat().st_size - 2000))
         return stream.read().decode(errors="replace").strip()
-
-
-def _repair(scope: Scope, place: str) -> str:
-    if place == scope.package:
-        return f"`import {place}` must work in this environment, from this folder."
-    return f"Make that work, or if it is not public API, pin with `--exclude {place}`."

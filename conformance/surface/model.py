@@ -1,6 +1,7 @@
 """A public API as data: one entry for each dotted name."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import cast
@@ -24,6 +25,7 @@ FLAGS = (
     "classmethod",
     "staticmethod",
     "async",
+    "contextmanager",
     "generator",
 )
 # A member with one of these flags is for subclasses, or other implementers, to write.
@@ -31,6 +33,10 @@ DUTIES = frozenset({"abstract", "required", "unimplemented"})
 # Stands for a class or function of the package that has no public name.
 PRIVATE = "_private"
 UNKNOWN_SIGNATURE = "(...)"
+UNKNOWN_VALUE = "..."
+# A package is always described as its pin's format has it. Format 1 took values from the run, and
+# saw no stubs of Python modules, generators, context managers or re-exports outside `__init__.py`.
+FORMAT = 2
 
 
 class SurfaceError(RuntimeError):
@@ -45,6 +51,9 @@ class Entry:
     detail: str = ""
     flags: frozenset[str] = frozenset()
     overloads: tuple[str, ...] = ()
+    # No pin stores these: the file and line, and what each default, or the value (""), came to.
+    place: tuple[str, int] | None = field(default=None, compare=False)
+    seen: dict[str, list[str]] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         return " ".join([*(flag for flag in FLAGS if flag in self.flags), self.kind]) + self.detail
@@ -56,17 +65,15 @@ Lineage = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Scope:
-    """The part of a package that a pin covers."""
+    """A pin's header: the part of a package that it covers, and its format."""
 
     package: str
     only: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    format: int = FORMAT
 
     def excludes(self, name: str) -> bool:
-        return any(
-            fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
-            for pattern in self.exclude
-        )
+        return any(matches(name, pattern) for pattern in self.exclude)
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,20 @@ class Surface:
     # Every ancestor of each class. It varies with the interpreter, so no pin stores it.
     lineage: Lineage = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    location: str = ""  # the top-level package's folder or file
+
+
+def matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
+
+
+def abridged(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
+def printable(text: str) -> str:
+    """One line, which cannot steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def flags_of(**candidates: object) -> frozenset[str]:

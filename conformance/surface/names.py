@@ -6,7 +6,8 @@ from collections.abc import Container, Iterable
 from urllib.parse import quote
 
 from conformance.surface.model import PRIVATE
-from conformance.surface.source import Definition, Imported, Sources
+from conformance.surface.sources import Sources
+from conformance.surface.syntax import Definition, Imported
 
 _COLLECTIONS = ("ChainMap", "Counter", "OrderedDict")
 _TYPING_SYNONYMS = {
@@ -24,7 +25,8 @@ _TYPING_SYNONYMS = {
 
 
 class Names:
-    def __init__(self, sources: Sources, pinned: frozenset[str]) -> None:
+    def __init__(self, sources: Sources, pinned: dict[str, str]) -> None:
+        """`pinned` has the kind of each name in the pin that is being checked."""
         self.sources = sources
         self.pinned = pinned
         self._homes: dict[int, tuple[str, object]] = {}
@@ -41,7 +43,12 @@ class Names:
 
         def rank(candidate: tuple[str, object]) -> tuple[bool, int, bool, str]:
             name = candidate[0]
-            return name not in self.pinned, name.count("."), name in borrowed, name
+            return (
+                self.pinned.get(name, "alias") == "alias",
+                name.count("."),
+                name in borrowed,
+                name,
+            )
 
         for name, value in sorted(candidates, key=rank):
             self._homes.setdefault(id(value), (name, value))
@@ -97,11 +104,13 @@ def is_class(value: object) -> bool:
 def is_function(value: object) -> bool:
     if is_class(value) or not callable(value):
         return False
-    kind = type(value)
-    return (
-        kind.__name__ in _FUNCTION_TYPES
-        or inspect.getattr_static(value, "__wrapped__", None) is not None
-    )
+    if inspect.getattr_static(value, "__wrapped__", None) is None:
+        return type(value).__name__ in _FUNCTION_TYPES
+    try:
+        getattr(value, "__name__", None)
+    except Exception:  # a proxy that stands for nothing yet, such as Flask's `request`
+        return False
+    return True
 
 
 _FUNCTION_TYPES = frozenset(

@@ -3,8 +3,10 @@
 import re
 from dataclasses import replace
 
+from conformance.surface.inheritance import without_inherited
 from conformance.surface.model import (
     FLAGS,
+    FORMAT,
     KINDS,
     Entries,
     Entry,
@@ -16,7 +18,6 @@ from conformance.surface.model import (
     parse_variable,
 )
 
-FORMAT = 1
 _BANNER = "# A package's public API, written by `python -m conformance surface pin`."
 _FORMAT_LINE = re.compile(r"surface-format\s+(\S+)")
 _OPTION_LINE = re.compile(r"--(package|only|exclude)\s+(\S.*)")
@@ -33,11 +34,11 @@ class DamagedPinError(SurfaceError):
 
 def format_pin(surface: Surface) -> str:
     scope = surface.scope
-    lines = [_BANNER, f"surface-format {FORMAT}", f"--package {scope.package}"]
+    lines = [_BANNER, f"surface-format {scope.format}", f"--package {scope.package}"]
     lines += [f"--only {module}" for module in scope.only]
     lines += [f"--exclude {pattern}" for pattern in scope.exclude]
     lines.append("")
-    for name, entry in sorted(surface.entries.items()):
+    for name, entry in sorted(without_inherited(surface.entries).items()):
         lines.append(f"{name}  {entry}")
         lines += [f"{name}  overload def{signature}" for signature in entry.overloads]
     return "\n".join([*lines, "", _END, ""])
@@ -71,17 +72,19 @@ def parse_scope(text: str, origin: str) -> Scope | None:
     """What the header says, however damaged the rest is."""
     lines = [line for _, line in _significant_lines(text)]
     versions = {match[1] for line in lines if (match := _FORMAT_LINE.fullmatch(line))}
-    if unknown := sorted(versions - {str(FORMAT)}):
+    if unknown := sorted(versions - {"1", str(FORMAT)}):
         raise SurfaceError(
-            f"{origin} is in format {unknown[0]}, and this version of nn-conformance reads format "
-            f"{FORMAT}. Install the version that wrote it."
+            f"{origin} is in format {unknown[0]}, and this version of nn-conformance reads formats "
+            f"1 and {FORMAT}. Install the version that wrote it."
         )
     options = [match.groups() for line in lines if (match := _OPTION_LINE.fullmatch(line))]
     packages, only, exclude = (
         tuple(sorted({value for option, value in options if option == wanted}))
         for wanted in ("package", "only", "exclude")
     )
-    return Scope(packages[0], only, exclude) if versions and len(packages) == 1 else None
+    if not versions or len(packages) != 1:
+        return None
+    return Scope(packages[0], only, exclude, int(max(versions)))
 
 
 def looks_like_pin(text: str) -> bool:

@@ -1,21 +1,31 @@
 """Functions and methods as entries."""
 
 import ast
+import contextlib
 import functools
 import inspect
 import re
-from dataclasses import dataclass, field
+import sys
+from dataclasses import dataclass, field, replace
 from inspect import Parameter
 from typing import Any
 
 from conformance.surface.annotations import Annotations
 from conformance.surface.compiled import documented_signatures
 from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, flags_of
-from conformance.surface.source import Block, Definition, Function, last_name
+from conformance.surface.syntax import Block, Definition, Function, last_name
 from conformance.surface.values import Values
 
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+# Python 3.14 evaluates annotations on demand, and they may name what only type checkers import.
+if sys.version_info >= (3, 14):
+    from annotationlib import Format, get_annotations
+
+    live_signature = functools.partial(inspect.signature, annotation_format=Format.FORWARDREF)
+    live_annotations = functools.partial(get_annotations, format=Format.FORWARDREF)
+else:
+    live_signature, live_annotations = inspect.signature, inspect.get_annotations
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,10 @@ class Written:
     block: Block
     annotation: ast.expr | None = None
     default: ast.expr | None = None
+
+    @property
+    def place(self) -> tuple[str, int] | None:
+        return (self.block.path, self.annotation.lineno) if self.annotation else None
 
 
 @dataclass
@@ -52,12 +66,15 @@ class Signatures:
         *,
         bound: bool = False,
         fields: dict[str, Written] | None = None,
+        stub: Definition | None = None,
     ) -> Described:
         """`bound` drops `self`. `fields` are what a generated constructor was made from."""
         layers = wrapping_layers(function)
         written = next(filter(None, map(self.sources.function, layers[::-1])), None)
         if declared and not isinstance(declared.node, Function):
             declared = None
+        if stub and not isinstance(stub.node, Function):
+            stub = None
         signature = _signature(function)
         documented = [] if written or declared or signature else documented_signatures(function)
         # A decorator without `functools.wraps`, or a compiled function with a stub.
@@ -65,33 +82,51 @@ class Signatures:
             written, signature = declared, None
         elif declared and not written and not inspect.isfunction(layers[-1]):
             written = declared
-        overloads = [self._from_source(one, bound).entry.detail for one in _overloads(written)]
+        typed = stub or written
+        overloads = [self._from_source(one, bound).entry.detail for one in _overloads(typed)]
+        if stub and stub.is_decorated("overload"):
+            typed = written
+        elif stub and _says_nothing(signature):
+            signature = None
         if signature is not None:
             parameters = _written_parameters(written) if written else fields or {}
-            described = self._render(signature, parameters, written, block, bound)
-        elif written and not written.is_decorated("overload"):
-            described = self._from_source(written, bound)
+            # A partial's keywords replace the defaults of the function's source.
+            given = {k for f in layers if isinstance(f, functools.partial) for k in f.keywords}
+            defaults = {name: one for name, one in parameters.items() if name not in given}
+            types = _written_parameters(typed) if typed else parameters
+            described = self._render(signature, types, defaults, typed, block, bound)
+        elif typed and not typed.is_decorated("overload"):
+            described = self._from_source(typed, bound)
         else:
             overloads += [self._from_docstring(text, block, bound) for text in documented]
             only = overloads.pop() if len(overloads) == 1 else UNKNOWN_SIGNATURE
             described = Described(Entry("def", only))
-        is_generator = any(map(inspect.isasyncgenfunction, layers))
-        flags = flags_of(
-            generator=is_generator,
-            **{
-                "async": is_generator
-                or any(map(inspect.iscoroutinefunction, layers))
-                or (written and isinstance(written.node, ast.AsyncFunctionDef))
-            },
+        entry = replace(
+            described.entry,
+            flags=self._manner(layers, written),
+            overloads=tuple(sorted(set(overloads))),
+            place=located.place if (located := written or stub) else None,
         )
-        entry = Entry("def", described.entry.detail, flags, tuple(sorted(set(overloads))))
         return Described(entry, described.classes)
+
+    def _manner(self, layers: list[Any], written: Definition | None) -> frozenset[str]:
+        """What a call gives: a coroutine, a generator or a context manager."""
+        yields = any(map(inspect.isasyncgenfunction, layers))
+        awaits = any(map(inspect.iscoroutinefunction, layers))
+        awaits |= isinstance(written and written.node, ast.AsyncFunctionDef)
+        flags = flags_of(generator=yields, **{"async": yields or awaits})
+        if self.sources.is_format_1:
+            return flags
+        yields |= any(map(inspect.isgeneratorfunction, layers))
+        if yields and any(getattr(f, "__globals__", None) is vars(contextlib) for f in layers):
+            return flags - {"generator"} | {"contextmanager"}
+        return flags | flags_of(generator=yields)
 
     def _from_source(self, definition: Definition, bound: bool) -> Described:
         assert isinstance(definition.node, Function)
         signature = signature_of(definition.node)
         parameters = _written_parameters(definition)
-        return self._render(signature, parameters, definition, definition.block, bound)
+        return self._render(signature, parameters, parameters, definition, definition.block, bound)
 
     def _from_docstring(self, text: str, block: Block, bound: bool) -> str:
         try:
@@ -108,17 +143,18 @@ class Signatures:
     def _render(
         self,
         signature: inspect.Signature,
-        parameters: dict[str, Written],
+        types: dict[str, Written],
+        defaults: dict[str, Written],
         definition: Definition | None,
         block: Block,
         bound: bool,
     ) -> Described:
         block = definition.block if definition else block
         annotations = Annotations(self.values, block, definition.node if definition else None)
-        classes = {}
+        classes, seen = {}, {}
 
         def annotation(name: str, evaluated: object) -> object:
-            written = parameters.get(name, Written(block))
+            written = types.get(name, Written(block))
             if written.annotation:
                 text = annotations.written(written.annotation, written.block)
             elif evaluated is not Parameter.empty:
@@ -129,12 +165,13 @@ class Signatures:
             return _Verbatim(text)
 
         def default(name: str, value: object) -> object:
-            written = parameters.get(name, Written(block))
+            written = defaults.get(name, Written(block))
             if value is Parameter.empty:
                 return value
-            if written.default is not None and written.default is value:
+            if written.default and written.default is value and self.sources.is_format_1:
                 return _Verbatim(self.values.written(written.default, written.block))
-            return _Verbatim(self.values.text(value, written.default, written.block))
+            text, seen[name] = self.values.pinned(value, written.default, written.block)
+            return _Verbatim(text)
 
         listed = [_unmangled(parameter) for parameter in signature.parameters.values()]
         if bound and listed and listed[0].kind in _POSITIONAL:
@@ -149,11 +186,11 @@ class Signatures:
             p.replace(
                 annotation=annotation(p.name, p.annotation), default=default(p.name, p.default)
             )
-            for p in listed
+            for p in without_private(listed)
         ]
         result = annotation("return", signature.return_annotation)
         text = str(inspect.Signature(rendered, return_annotation=result))
-        return Described(Entry("def", text), classes)
+        return Described(Entry("def", text, seen=seen), classes)
 
 
 def signature_of(node: Function) -> inspect.Signature:
@@ -178,6 +215,17 @@ def signature_of(node: Function) -> inspect.Signature:
         for a in group
     ]
     return inspect.Signature(parameters, return_annotation=node.returns or empty)
+
+
+def without_private(parameters: list[Parameter]) -> list[Parameter]:
+    """Drops each optional `_name` that no public argument has to get past."""
+    kept: list[Parameter] = []
+    for parameter in parameters[::-1]:
+        is_private = parameter.name.startswith("_") and parameter.default is not Parameter.empty
+        is_last = all(later.kind >= Parameter.KEYWORD_ONLY for later in kept)
+        if not (is_private and is_last and parameter.kind is not Parameter.POSITIONAL_ONLY):
+            kept.insert(0, parameter)
+    return kept
 
 
 def wrapping_layers(function: Any) -> list[Any]:
@@ -213,7 +261,7 @@ def _overloads(definition: Definition | None) -> list[Definition]:
 
 def _signature(function: Any) -> inspect.Signature | None:
     try:
-        return inspect.signature(function)
+        return live_signature(function)
     except (ValueError, TypeError, AttributeError):
         return None
 

@@ -1,4 +1,4 @@
-"""Where pins are kept: in a file, or in a commit."""
+"""The files of a project: its pin, in the folder or in a commit, and its checkout."""
 
 import subprocess
 from pathlib import Path
@@ -59,6 +59,35 @@ def read_committed(file: Path, ref: str) -> str:
         otherwise=f"There is no {file} at {ref!r}. Use --base with commits that have the pin.",
     )
     return _decode(content, f"{file} at {ref!r}")
+
+
+def checkout_of(location: Path) -> Path:
+    """The project's own copy of the package at `location`, once that is known to be no older."""
+    here = Path.cwd()
+    root = next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
+    copies = [root / folder / location.name for folder in ("", "src", "lib", "python")]
+    copies = [copy for copy in copies if _sources(copy)]
+    if not copies or any(copy.samefile(location) for copy in copies):
+        return location
+    ours, theirs = _sources(copies[0]), _sources(location)
+    # A build may add private files, such as _version.py.
+    names = ours.keys() | {name for name in theirs if "/_" not in f"/{name}"}
+    for name in sorted(names):
+        if (
+            name not in ours
+            or name not in theirs
+            or ours[name].read_bytes() != theirs[name].read_bytes()
+        ):
+            raise SurfaceError(
+                f"The package was read from {location}, which is not what {copies[0]} holds: "
+                f"{(copies[0] / name)} differs. Install the checkout, as with `pip install -e .`"
+            )
+    return copies[0]
+
+
+def _sources(package: Path) -> dict[str, Path]:
+    found = [package] if package.is_file() else package.rglob("*.py*")
+    return {f.relative_to(package).as_posix(): f for f in found if f.suffix in (".py", ".pyi")}
 
 
 def _decode(content: bytes, origin: str) -> str:

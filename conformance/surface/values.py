@@ -1,32 +1,37 @@
-"""Constants and defaults as text that is the same in every run."""
+"""Constants and defaults as the source gives them, since that is the same in every run."""
 
 import ast
+import contextlib
 import copy
 import enum
 import hashlib
 import math
+import re
 import types
 from collections import OrderedDict, defaultdict
 from typing import Any
 
-from conformance.surface.model import PRIVATE
+from conformance.surface.model import PRIVATE, UNKNOWN_VALUE
 from conformance.surface.names import Names, is_class, is_function, spelled
-from conformance.surface.source import Block, Definition, Function, Imported, dotted_parts
+from conformance.surface.syntax import Block, Definition, Imported, dotted_parts
 
-_LONGEST = 240
 _DEEPEST = 12
-# What these compute depends on nothing but their arguments.
-_PURE_MODULES = frozenset(
-    {"collections", "copy", "dataclasses", "enum", "functools", "itertools", "math", "operator"}
-    | {"re", "string", "textwrap", "types", "typing", "typing_extensions"}
-)
-_VOLATILE_NAMES = frozenset(
-    {"__file__", "__path__", "__name__", "__doc__", "__import__", "dir", "hash", "id", "open"}
-)
+_LONGEST = 20_000
+_UNFOLDED = (ast.Attribute, ast.Constant, ast.Lambda, ast.Name)
+_VERSION = re.compile(r"_*version(_?(info|tuple|str|string|major|minor|micro|patch))?_*", re.I)
+_PURE_FUNCTIONS = (bool, bytes, chr, dict, enumerate, float, format, frozenset, int, len, list, max)
+_PURE: dict[str, object] = {
+    f.__name__: f for f in (*_PURE_FUNCTIONS, min, ord, range, set, sorted, str, tuple, zip)
+}
+_PURE["fstring"] = lambda *parts: "".join(parts)
 
 
-class _NotPlainError(Exception):
-    """The value has no spelling that is known to stay the same."""
+class _NotGivenError(Exception):
+    """The source gives the value twice, or leaves it to a condition."""
+
+
+class _VersionError(Exception):
+    """The value comes from the package's version, which every release changes."""
 
 
 class Values:
@@ -34,22 +39,35 @@ class Values:
         self.names = names
         self.sources = names.sources
 
-    def text(self, value: object, node: ast.expr | None, block: Block) -> str:
-        """The value itself; or its expression, where it may depend on the time or the machine."""
-        if node is not None and self._is_volatile(node, block, set()):
-            return self.written(node, block)
+    def pinned(self, value: object, node: ast.expr | None, block: Block) -> tuple[str, list[str]]:
+        """The text to pin, and the texts that an earlier pin may have for the same value."""
+        seen = [_shortened(self._plain(value, 0), _LONGEST)]
+        if node is None:
+            return seen[0], [*seen, self.live(value)]
+        if self.sources.is_format_1:
+            found = self.sources.resolve(node, block)[0]
+            seen += [self.live(value), self.written(node, block)]
+            if isinstance(found, Definition):
+                others = filter(None, found.block.values[found.name])
+                seen += [self.written(other, found.block) for other in others]
+            if " at 0x" in seen[0]:
+                return UNKNOWN_VALUE, []
         try:
-            return _shortened(self._plain(value, 0, strict=node is not None))
-        except _NotPlainError:
-            assert node is not None
-            return self.written(node, block)
+            given = self._folded(_GivenOnce(self, node, block, ()).expanded())
+        except _NotGivenError:
+            return UNKNOWN_VALUE, seen
+        except _VersionError:
+            return UNKNOWN_VALUE, []
+        is_choice = isinstance(given, ast.Compare | ast.IfExp)
+        return UNKNOWN_VALUE if is_choice else _shortened(ast.unparse(given), _LONGEST), seen
+
+    def live(self, value: object) -> str:
+        """For part of an annotation that has no source."""
+        return _shortened(self._plain(value, 0))
 
     def written(self, node: ast.expr, block: Block) -> str:
-        return _shortened(ast.unparse(self.expanded(node, block, ())))
-
-    def expanded(self, node: ast.expr, block: Block, within: tuple[Definition, ...]) -> ast.expr:
-        expanded: ast.expr = _Expander(self, node, block, within).visit(copy.deepcopy(node))
-        return expanded
+        """For part of an annotation."""
+        return _shortened(ast.unparse(_Expander(self, node, block, ()).expanded()))
 
     def reference(self, found: Imported | Definition, attributes: list[str]) -> str:
         """The name of a class, a function, or something from another package."""
@@ -60,9 +78,26 @@ class Values:
                 return ".".join([home, *attributes[taken:]])
         return ".".join([PRIVATE, *attributes])
 
-    def _plain(self, value: Any, depth: int, strict: bool) -> str:
+    def _folded(self, node: ast.AST) -> ast.AST:
+        """Works out what is made of literals alone, so that `2 * 60` is `120`."""
+        names = [child for child in ast.walk(node) if isinstance(child, ast.Name)]
+        local = {name.id for name in names if isinstance(getattr(name, "ctx", 0), ast.Store)}
+        is_literal = all(name.id in _PURE or name.id in local for name in names)
+        if is_literal and isinstance(node, ast.expr) and not isinstance(node, _UNFOLDED):
+            with contextlib.suppress(Exception):  # such as a slice, which is no value by itself
+                text = self._plain(eval(ast.unparse(node), {"__builtins__": _PURE}), 0)
+                if not text.endswith("(...)"):
+                    return ast.parse(text, mode="eval").body
+        for field, child in ast.iter_fields(node):
+            if isinstance(child, list):
+                child[:] = [item and self._folded(item) for item in child]
+            elif isinstance(child, ast.AST):
+                setattr(node, field, self._folded(child))
+        return node
+
+    def _plain(self, value: Any, depth: int) -> str:
         def each(items: Any) -> list[str]:
-            return [self._plain(item, depth + 1, strict) for item in items]
+            return [self._plain(item, depth + 1) for item in items]
 
         kind = type(value)
         if kind is float and not math.isfinite(value):
@@ -92,33 +127,7 @@ class Values:
                 return f"{{{', '.join(sorted(f'{key}: {item}' for key, item in pairs))}}}"
         if hasattr(kind, "__members__") and hasattr(kind, "__index__"):  # pybind11's enums
             return f"{self.names.of(kind)}({int(value)})"
-        # A table of functions, filled after its definition, says more than that definition does.
-        if strict and (depth == 0 or not is_function(value)):
-            raise _NotPlainError
         return self.names.of(value) if is_function(value) else f"{self.names.of(kind)}(...)"
-
-    def _is_volatile(self, root: ast.AST, block: Block, seen: set[Definition]) -> bool:
-        called = {id(node.func) for node in ast.walk(root) if isinstance(node, ast.Call)}
-        for node in ast.walk(root):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                return True
-            if not isinstance(node, ast.Name | ast.Attribute) or not dotted_parts(node):
-                continue
-            found, _ = self.sources.resolve(node, block)
-            if found is None and getattr(node, "id", "") in _VOLATILE_NAMES:
-                return True
-            if isinstance(found, Imported):
-                top = found.module.partition(".")[0]
-                if not self.sources.owns(top) and top not in _PURE_MODULES:
-                    return True
-            elif found and found not in seen:
-                parts: list[ast.AST] = [found.value] if found.value else []
-                if isinstance(found.node, Function) and id(node) in called:
-                    parts = [*found.node.body]
-                seen.update([found] if parts else [])
-                if any(self._is_volatile(part, found.block, seen) for part in parts):
-                    return True
-        return False
 
 
 class _Expander(ast.NodeTransformer):
@@ -127,12 +136,21 @@ class _Expander(ast.NodeTransformer):
     def __init__(
         self, values: Values, root: ast.expr, block: Block, within: tuple[Definition, ...]
     ) -> None:
-        self.values, self.block, self.within = values, block, within
+        self.values, self.root, self.block, self.within = values, root, block, within
         self.local = {node.arg for node in ast.walk(root) if isinstance(node, ast.arg)} | {
             node.id
             for node in ast.walk(root)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
+
+    def expanded(self) -> ast.expr:
+        expanded: ast.expr = self.visit(copy.deepcopy(self.root))
+        return expanded
+
+    def source_of(
+        self, found: Definition, rest: list[str]
+    ) -> tuple[Definition, ast.expr | None, list[str]]:
+        return found, found.value, rest
 
     def visit_Attribute(self, node: ast.Attribute | ast.Name) -> ast.AST:
         parts = dotted_parts(node)
@@ -141,11 +159,14 @@ class _Expander(ast.NodeTransformer):
         found, rest = self.values.sources.resolve(node, self.block)
         if found is None or parts[0] in self.local:
             return node
-        if isinstance(found, Imported) or found.value is None:
+        value = None
+        if isinstance(found, Definition):
+            found, value, rest = self.source_of(found, rest)
+        if isinstance(found, Imported) or value is None:
             return ast.Name(self.values.reference(found, rest))
         if found in self.within or len(self.within) >= _DEEPEST:
             return ast.Constant(...)
-        expanded = self.values.expanded(found.value, found.block, (*self.within, found))
+        expanded = type(self)(self.values, value, found.block, (*self.within, found)).expanded()
         for attribute in rest:
             expanded = ast.Attribute(expanded, attribute)
         return expanded
@@ -159,6 +180,42 @@ class _Expander(ast.NodeTransformer):
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
         parts = [self.visit(part) for part in (node.value, node.format_spec) if part]
         return ast.Call(ast.Name("format"), parts, [])
+
+
+class _GivenOnce(_Expander):
+    """Follows only the names whose value the source gives once."""
+
+    def source_of(
+        self, found: Definition, rest: list[str]
+    ) -> tuple[Definition, ast.expr | None, list[str]]:
+        names = self.values.names
+        if found.body and rest and not isinstance(names.lookup(found), enum.EnumType):
+            member = found.body.definition(rest[0])
+            if member and member.value:
+                found, rest = member, rest[1:]
+        if found.value is None:
+            return found, None, rest
+        if _is_version(found):
+            raise _VersionError
+        value, *others = found.block.values[found.name]
+        if value is None or others:
+            raise _NotGivenError
+        is_named = isinstance(value, ast.Call) and names.home(names.lookup(found))
+        return found, None if is_named else value, rest
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        if node.conversion not in (-1, ord("s")):
+            node.value = ast.Call(ast.Name("repr", ast.Load(), lineno=0), [node.value], [])
+        return super().visit_FormattedValue(node)
+
+
+def _is_version(found: Definition) -> bool:
+    """By its name, unless it is a bare number such as a protocol's; or `__version__` uses it."""
+    is_number = isinstance(getattr(found.value, "value", None), int)
+    if _VERSION.fullmatch(found.name) and not (is_number and found.name.lower() == "version"):
+        return found.block.owner is None
+    sources = filter(None, found.block.values.get("__version__", []))
+    return any(getattr(n, "id", "") == found.name for node in sources for n in ast.walk(node))
 
 
 def ascii_text(text: str) -> str:
@@ -177,8 +234,8 @@ class _AsciiString(str):
         return ascii(str(self))
 
 
-def _shortened(text: str) -> str:
+def _shortened(text: str, longest: int = 240) -> str:
     text = ascii_text(text)
-    if len(text) <= _LONGEST:
+    if len(text) <= longest:
         return text
     return f"long({text[:60]!a}, sha256='{hashlib.sha256(text.encode()).hexdigest()[:16]}')"

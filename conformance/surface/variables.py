@@ -4,8 +4,9 @@ import ast
 from inspect import Parameter
 
 from conformance.surface.annotations import TYPE_VARIABLES, Annotations
-from conformance.surface.model import Entry
+from conformance.surface.model import UNKNOWN_VALUE, Entry
 from conformance.surface.signatures import Described, Written
+from conformance.surface.syntax import Definition
 from conformance.surface.values import Values
 
 ABSENT = Parameter.empty
@@ -19,7 +20,14 @@ _QUALIFIERS = {
 
 
 def describe_variable(
-    values: Values, kind: str, written: Written, value: object = ABSENT, evaluated: object = ABSENT
+    values: Values,
+    kind: str,
+    written: Written,
+    value: object = ABSENT,
+    declared: Definition | None = None,
+    *,
+    evaluated: object = ABSENT,
+    is_compiled: bool = False,
 ) -> Described:
     """`evaluated` is the annotation to fall back on where the source has none."""
     annotations = Annotations(values, written.block)
@@ -32,18 +40,25 @@ def describe_variable(
     while (head := annotation.partition("[")[0]) in _QUALIFIERS:
         flags.add(_QUALIFIERS[head])
         annotation = annotation[len(head) + 1 : -1]
-    text = ""
-    if written.default and (annotation == "TypeAlias" or _is_type_alias(value, written.default)):
-        annotation, text = "", annotations.written(written.default, written.block)
-    elif written.default and type(value).__name__ in TYPE_VARIABLES:
-        name = ast.copy_location(ast.Name(getattr(value, "__name__", "")), written.default)
-        text = f"{type(value).__name__}({annotations.written(name, written.block)})"
+    text, seen = "", list[str]()
+    node, block = (declared.value, declared.block) if declared else (None, written.block)
+    if node and (annotation == "TypeAlias" or _is_type_alias(value, node)):
+        annotation, text = "", annotations.written(node, block)
+    elif node and type(value).__name__ in TYPE_VARIABLES:
+        name = ast.copy_location(ast.Name(getattr(value, "__name__", "")), node)
+        text = f"{type(value).__name__}({annotations.written(name, block)})"
     elif value is not ABSENT:
-        text = values.text(value, written.default, written.block)
-        if values.names.owns(type(value)) and type(value) not in annotations.classes:
-            annotations.classes.insert(0, type(value))
+        # What a Python module sets in some other way than by assignment comes from the run.
+        source = declared.mention if declared else ast.Constant(...)
+        text, seen = values.pinned(value, None if is_compiled else source, block)
+        is_chosen = declared and text == UNKNOWN_VALUE and not values.sources.is_format_1
+        cls = type(value)
+        if values.names.owns(cls) and cls not in annotations.classes and not is_chosen:
+            annotations.classes.insert(0, cls)
     detail = (f": {annotation}" if annotation else "") + (f" = {text}" if text else "")
-    return Described(Entry(kind, detail, frozenset(flags)), {"type": annotations.classes})
+    place = written.place or (declared.place if declared else None)
+    entry = Entry(kind, detail, frozenset(flags), place=place, seen={"": seen})
+    return Described(entry, {"type": annotations.classes})
 
 
 def _is_type_alias(value: object, node: ast.expr) -> bool:

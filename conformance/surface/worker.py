@@ -1,19 +1,21 @@
-"""The process that imports the package: `python -m conformance.surface.worker FOLDER`."""
+"""The process that imports the package. launch.py starts it, and talks to it through a folder."""
 
 import importlib.abc
 import json
 import os
+import shutil
+import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from dataclasses import asdict
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from conformance.surface.describe import describe
 from conformance.surface.model import Scope
-from conformance.surface.pinfile import format_pin
 
 
 class _FreshLoader(SourceFileLoader):
@@ -40,24 +42,39 @@ class _FreshFinder(importlib.abc.MetaPathFinder):
         return spec
 
 
-def _serve(folder: Path) -> None:
+def serve(folder: Path) -> None:
+    _die_with_parent(folder)
     request = json.loads((folder / "request").read_bytes())
-    scope = Scope(request["package"], tuple(request["only"]), tuple(request["exclude"]))
+    scope = Scope(**request["scope"])
+    # From here on, `conformance` is whatever the user's code means by it.
+    sys.path[:] = request["path"]
+    for name in [name for name in sys.modules if name.partition(".")[0] == "conformance"]:
+        del sys.modules[name]
     sys.meta_path.insert(0, _FreshFinder(scope.package))
     warnings.simplefilter("ignore")
-    reply: dict[str, object]
     with (folder / "progress").open("wb", buffering=0) as progress:
 
-        def announce(name: str) -> None:
-            progress.write(f"{name}\n".encode(errors="replace"))
+        def announce(name: str, error: BaseException | None) -> None:
+            progress.write(
+                json.dumps([name, None if error is None else _explain(error)]).encode() + b"\n"
+            )
 
         try:
-            surface = describe(scope, frozenset(request["pinned"]), announce)
-            reply = {"pin": format_pin(surface), "lineage": surface.lineage, "notes": surface.notes}
+            surface = describe(scope, request["pinned"], announce)
+            (folder / "draft").write_text(json.dumps(asdict(surface), default=list))
+            (folder / "draft").replace(folder / "reply")
         except BaseException as error:  # SystemExit too: the package must not choose our status
-            reply = {"error": _explain(error)}
-    (folder / "draft").write_text(json.dumps(reply))
-    (folder / "draft").replace(folder / "reply")
+            announce(scope.package, error)
+    os._exit(0)  # without waiting for the package's threads and exit handlers
+
+
+def _die_with_parent(folder: Path) -> None:
+    """Stdin closes however the parent ends. A thread could not act while native code hangs."""
+    if sys.platform != "win32" and os.fork() == 0:
+        os.read(0, 1)
+        shutil.rmtree(folder, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
 
 def _explain(error: BaseException) -> str:
@@ -66,8 +83,3 @@ def _explain(error: BaseException) -> str:
     theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
     shown = theirs[-5:] if theirs or isinstance(error, ImportError | SyntaxError) else frames[-5:]
     return "".join(traceback.format_list(shown) + traceback.format_exception_only(error)).rstrip()
-
-
-if __name__ == "__main__":
-    _serve(Path(sys.argv.pop()))
-    os._exit(0)  # without waiting for the package's threads and exit handlers

@@ -1,0 +1,105 @@
+"""Whether a constant or a default has another value."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from conformance.surface.changes import Effect, Finding
+from conformance.surface.model import PRIVATE, UNKNOWN_VALUE
+
+# What callers can do nothing with but pass it on. The group is the way in which it is made.
+_SENTINEL = re.compile(rf"(object\(|Sentinel\(|{PRIVATE}[.(]?)(\w*|'[^']*'|\.\.\.)\)?")
+_SHOWN = 120
+
+
+def compare_values(old: str, new: str, seen: list[str], may_grow: bool) -> Iterator[Finding]:
+    """`seen` starts with what the new value came to in this run. A version has none."""
+    if old in (new, *seen) or (new == UNKNOWN_VALUE and not seen):
+        return
+    was, now = _SENTINEL.fullmatch(old), _SENTINEL.fullmatch(new)
+    if was and now and (was[1] != now[1] or not was[2] or not now[2]):
+        return
+    before = _parse(old)
+    # A plain value is also compared with what a new computation comes to.
+    texts = [new] if _is_computed(before) else [new, *seen[:1]]
+    texts = [text for text in texts if text != UNKNOWN_VALUE] or [UNKNOWN_VALUE]
+    if _same(before, _parse(texts[0])):
+        return
+    is_known = UNKNOWN_VALUE not in (old, texts[0])
+    breaks = is_known and all(_differs(before, _parse(text), may_grow) for text in texts)
+    shared = len(list(takewhile(bool, map(str.__eq__, old, texts[0]))))
+    start = max(0, shared - _SHOWN // 2)
+    old, new = (_excerpt(text, start) for text in (old, texts[0]))
+    yield Effect.CALLERS if breaks else Effect.ADDITION, f"was {old} and is now {new}"
+
+
+def _differs(old: ast.expr, new: ast.expr, may_grow: bool) -> bool:
+    """Whether they plainly differ. Of two ways to compute a value, nothing is known."""
+    if _same(old, new) or (may_grow and ast.unparse(old) == "set()" and isinstance(new, ast.Set)):
+        return False
+    match old, new:
+        case (ast.Tuple(before), ast.Tuple(after)) | (ast.List(before), ast.List(after)) if (
+            may_grow
+        ):
+            remaining = iter(map(ast.dump, after))
+            return not all(item in remaining for item in map(ast.dump, before))
+        case ast.Set(before), ast.Set(after) if may_grow:
+            return not set(map(ast.dump, before)) <= set(map(ast.dump, after))
+        case ast.Dict() as was, ast.Dict() as now if may_grow:
+            table = _table(now)
+            return any(
+                k not in table or _differs(v, table[k], True) for k, v in _table(was).items()
+            )
+        case ast.BinOp() as was, ast.BinOp() as now if type(was.op) is type(now.op):
+            return _differs(was.left, now.left, may_grow) or _differs(
+                was.right, now.right, may_grow
+            )
+        case ast.Call() as was, ast.Call() as now if _same(was.func, now.func):
+            given, taken = _arguments(was), _arguments(now)
+            return given.keys() != taken.keys() or any(
+                _differs(item, taken[key], may_grow) for key, item in given.items()
+            )
+    return not (_is_computed(old) and _is_computed(new))
+
+
+def _same(old: ast.expr, new: ast.expr) -> bool:
+    if isinstance(old, ast.Dict | ast.Set) and type(old) is type(new):
+        return _unordered(old) == _unordered(new)
+    return ast.dump(old) == ast.dump(new)
+
+
+def _unordered(node: ast.expr) -> set[object]:
+    if isinstance(node, ast.Dict):
+        return {(key, ast.dump(item)) for key, item in _table(node).items()}
+    return set(map(ast.dump, ast.iter_child_nodes(node)))
+
+
+def _table(node: ast.Dict) -> dict[str, ast.expr]:
+    return {ast.dump(key or item): item for key, item in zip(node.keys, node.values, strict=True)}
+
+
+def _arguments(call: ast.Call) -> dict[object, ast.expr]:
+    return {**dict(enumerate(call.args)), **{word.arg: word.value for word in call.keywords}}
+
+
+def _is_computed(node: ast.expr) -> bool:
+    """Whether it takes a run to know what it is. A call of a class plainly is an instance."""
+    if isinstance(node, ast.Call):
+        name = ast.unparse(node.func).rpartition(".")[2]
+        is_plain = name == "long" or (hasattr(builtins, name) and isinstance(node.func, ast.Name))
+        return any(map(_is_computed, node.args)) or not (is_plain or name[:1].isupper())
+    if isinstance(node, ast.Attribute):
+        return _is_computed(node.value)
+    return isinstance(node, ast.BinOp | ast.BoolOp | ast.Compare | ast.IfExp | ast.Subscript)
+
+
+def _parse(text: str) -> ast.expr:
+    return ast.parse(text, mode="eval").body
+
+
+def _excerpt(text: str, start: int) -> str:
+    if len(text) <= _SHOWN:
+        return text
+    return "…" * (start > 0) + text[start : start + _SHOWN] + "…" * (len(text) > start + _SHOWN)
