@@ -127,6 +127,7 @@ class Annotations:
         self._within.append(found)
         alternatives = self._alternatives(found.value, found.block)
         self._within.pop()
+        self.values.followed.append(found.place)
         return alternatives
 
     def _variable(self, variable: object, block: Block) -> str:

@@ -13,7 +13,7 @@ from conformance.surface.accepted import read_accepted
 from conformance.surface.changes import Effect
 from conformance.surface.compare import compare
 from conformance.surface.launch import DEFAULT_TIMEOUT, read_package
-from conformance.surface.model import Scope, Surface, SurfaceError, matches, printable
+from conformance.surface.model import Place, Scope, Surface, SurfaceError, matches, printable
 from conformance.surface.pinfile import (
     DamagedPinError,
     format_pin,
@@ -123,13 +123,13 @@ def _read(
     surface, failures = read_package(scope, pinned, timeout)
     failures = {n: error for n, error in failures.items() if not (surface and working.excludes(n))}
     if surface and not failures:
-        checkout = storage.checkout_of(Path(surface.location))
+        checkout = str(storage.checkout_of(scope.package, Path(surface.location)))
+
+        def moved(place: Place) -> Place:
+            return place[0].replace(surface.location, checkout, 1), place[1]
+
         entries = {
-            name: replace(
-                e, place=(e.place[0].replace(surface.location, str(checkout), 1), e.place[1])
-            )
-            if e.place
-            else e
+            name: replace(e, place=e.place and moved(e.place), uses=tuple(map(moved, e.uses)))
             for name, e in surface.entries.items()
         }
         return replace(surface, entries=entries)

@@ -39,6 +39,7 @@ _OPERATORS = frozenset(
 )
 _HOUSEKEEPING = "init post_init del repr str hash dir sizeof getstate setstate reduce reduce_ex"
 _UNPINNED = frozenset(f"__{name}__" for name in _HOUSEKEEPING.split())
+_HOOKS = ("__new__", "__getattribute__", "__setattr__", "__delattr__")
 _SUBCLASSABLE = 1 << 10
 
 
@@ -109,8 +110,12 @@ class ClassReader:
         if name == "__init__":
             holder = self._initializer()
             value = vars(holder)[name]
-        if holder in (None, object, *self.own) or name in self.abstract:
+        if holder in (None, *self.own) or name in self.abstract:
             return None
+        if holder is object and name not in _HOOKS:  # its `__eq__` is no stand-in for another
+            return None
+        if name == "__init__" and isinstance(value, types.WrapperDescriptorType):
+            return Entry("def", "(*args)", flags_of(borrowed=True))  # whatever it claims to take
         method = self._method(value, None, None, self.body)
         described = method or self._property(value, name, self.body)
         return _flagged(described, flags_of(borrowed=True)).entry if described else None
@@ -280,7 +285,8 @@ class ClassReader:
         if name in stub.annotations:
             result = Annotations(self.values, stub).written(stub.annotations[name], stub)
         flags |= getter.entry.flags
-        entry = Entry("property", f": {result}" if result else "", flags, place=getter.entry.place)
+        detail = f": {result}" if result else ""
+        entry = replace(getter.entry, kind="property", detail=detail, flags=flags, overloads=())
         if (setter := getattr(value, "fset", None)) and self.sources.function(setter):
             taken = self.signatures.describe(setter, None, body, bound=True, stub=stub_setter)
             node = parse_signature(taken.entry.detail)
@@ -308,7 +314,8 @@ class ClassReader:
                 declared, is_compiled=name == "_fields" or not self._has_source(holder),
             )  # fmt: skip
             detail = described.entry.detail + given.entry.detail
-            entry = replace(given.entry, detail=detail, flags=described.entry.flags)
+            uses = described.entry.uses + given.entry.uses
+            entry = replace(given.entry, detail=detail, flags=described.entry.flags, uses=uses)
             described = Described(
                 entry, given.classes if given.classes["type"] else described.classes
             )

@@ -1,5 +1,6 @@
 """Every change between a pin and a package."""
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,9 +9,11 @@ from conformance.surface.changes import Change, Effect, Finding, compare_types
 from conformance.surface.compare_calls import compare_functions, takes_the_calls_of
 from conformance.surface.compare_values import compare_values
 from conformance.surface.inheritance import with_inherited, without_inherited
+from conformance.surface.merging import merged
 from conformance.surface.model import (
     DUTIES,
     FLAGS,
+    UNKNOWN_VALUE,
     Entries,
     Entry,
     Lineage,
@@ -67,43 +70,19 @@ _FLAG_CHANGES_BY_KIND: dict[tuple[str, str], tuple[Finding, Finding]] = {
 def compare(pinned: Surface, current: Surface) -> list[Change]:
     new = with_inherited(without_inherited(current.entries)) | current.entries
     old = with_inherited(_rehoused(pinned.entries, new))
+    lineage = dict(current.lineage)
     found = {
-        name: list(dict.fromkeys(_compare(name, old, new, current.lineage)))
+        name: list(dict.fromkeys(_compare(name, old, new, lineage)))
         for name in sorted(old.keys() | new.keys(), key=lambda name: (name.count("."), name))
         if not _follows_from_parent(name, old, new)
     }
-    changes: dict[object, Change] = {}
+    changes = []
     for name, findings in found.items():
-        if not (own := [one for one in findings if not _is_inherited(name, one, new, found)]):
-            continue
-        own.sort(key=lambda finding: list(Effect).index(finding[0]))
-        what = "; ".join(dict.fromkeys(what for _, what in own))
-        change = Change(own[0][0], name, what, place=_place(name, new))
-        first = changes.setdefault(key := _subject(name, what, old, new), change)
-        if first is not change:
-            changes[key] = replace(first, also=(*first.also, name))
-    return sorted(changes.values(), key=lambda c: (list(Effect).index(c.effect), c.name))
-
-
-def _place(name: str, new: Entries) -> tuple[str, int] | None:
-    """Of what is gone, the class or the module that had it."""
-    place = new[name].place if name in new else None
-    return place or (_place(parent_of(name), new) if "." in name else None)
-
-
-def _subject(name: str, what: str, old: Entries, new: Entries) -> object:
-    """The same for each name under which one change shows."""
-    last = name.rpartition(".")[2]
-    if name in new and new[name].place:
-        return new[name].place, what, last if new[name].kind != "def" else ""
-    if name in new or (parent_of(name) in old and old[parent_of(name)].kind == "class"):
-        return _place(name, new), what, last
-    if old[name].kind == "alias":
-        return old[name].detail.removeprefix(" = ")
-    # A pin has a function or a constant in full, also where a package above re-exports it.
-    parts = name.split(".")
-    above = (".".join([*parts[:depth], last]) for depth in range(1, len(parts)))
-    return next((n for n in above if n not in new and old.get(n) == old[name]), name)
+        if own := [one for one in findings if not _is_inherited(name, one, new, found)]:
+            own.sort(key=lambda finding: finding[0].rank)
+            what = "; ".join(dict.fromkeys(what for _, what in own))
+            changes.append(Change(own[0][0], name, what))
+    return merged(changes, old, new)
 
 
 def _rehoused(old: Entries, new: Entries) -> Entries:
@@ -171,6 +150,7 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
     elif not _are_alike(before, after):
         yield CALLERS, f"was `{before}` and is now `{after}`"
     elif before != after:
+        lineage["Self"] = lineage.get(parent_of(name), [])
         before, after = _without_manner(name, before, after, new)
         yield from _compare_flags(before, after)
         if before.kind == "class":
@@ -198,7 +178,11 @@ def _without_manner(name: str, before: Entry, after: Entry, new: Entries) -> tup
         (text_of(node.returns) or "").partition("[")[0] if node else "" for node in signatures
     )
     ignored = set()
-    if was in ("Generator", "Iterable", "Iterator") or name.endswith((".__iter__", ".__await__")):
+    # An Iterable may have been a list, which callers can go through twice.
+    was_lazy = was in ("Generator", "Iterator") or (
+        was == "Iterable" and "generator" in before.flags
+    )
+    if was_lazy or name.endswith((".__iter__", ".__reversed__", ".__await__")):
         ignored = {"generator"} if "contextmanager" not in before.flags ^ after.flags else set()
     enter = "__aenter__" if "async" in before.flags else "__enter__"
     is_context = (
@@ -288,6 +272,10 @@ def _compare_variables(
     yield from compare_types("the type", old_type, new_type, CALLERS, narrower, lineage)
     if old_value is None and new_value is not None:
         yield ADDITION, f"now has the value {new_value}"
+    elif old_value and new_value and after.seen == {"": []} and new_value != UNKNOWN_VALUE:
+        # A type alias, which has no value of the run. What uses it is compared by itself.
+        types = (ast.parse(text, mode="eval").body for text in (old_value, new_value))
+        yield from compare_types("the alias", next(types), next(types), ADDITION, CALLERS, lineage)
     elif old_value and new_value and before.kind != "alias":
         may_grow = before.kind == "attribute" and not name.endswith("._fields")
         yield from compare_values(old_value, new_value, after.seen.get("", []), may_grow)

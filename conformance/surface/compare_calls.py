@@ -45,7 +45,7 @@ def _compare_overloads(
             yield Effect.CALLERS, f"overload {signature} was removed"
         elif heir in fresh:
             fresh.remove(heir)
-            yield from trials[heir]
+            yield from ((effect, f"in an overload, {what}") for effect, what in trials[heir])
         elif trials[heir]:
             yield Effect.ADDITION, f"overload {signature} was merged into another"
     yield from ((wider if before else Effect.ADDITION, f"new overload {s}") for s in fresh)
@@ -56,12 +56,20 @@ def takes_the_calls_of(new: str, old: str) -> bool:
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
         return True
-    parameters = [parameter for parameter in _parameters(before) if parameter.kind not in _STARS]
-    keywords = {p.name: p for p in parameters if p.kind is Parameter.KEYWORD_ONLY}
+    named = [parameter for parameter in _parameters(before) if parameter.kind not in _STARS]
+    required = [parameter for parameter in named if parameter.default is Parameter.empty]
+    # Callers name what is optional, unless the base never let them.
+    keywords = {
+        p.name
+        for p in named
+        if p.kind is Parameter.KEYWORD_ONLY
+        or (p.kind in _NAMED and p not in required and not after.args.posonlyargs)
+    }
+    bind = signature_of(after).bind_partial if before.args.vararg else signature_of(after).bind
     try:
-        signature_of(after).bind_partial(
-            *[p for p in parameters if p.name not in keywords], **keywords
-        )
+        for given in (required, named):
+            names = {p.name: p for p in given if p.name in keywords}
+            bind(*(p for p in given if p.name not in keywords), **names)
     except TypeError:
         return False
     return True
@@ -132,7 +140,8 @@ def _counterpart(
     if before.kind in _STARS:
         return next((after for after in new if after.kind is before.kind), None)
     namesake = next((p for p in new if p.name == before.name and p.kind not in _STARS), None)
-    if namesake or before.kind is not Parameter.POSITIONAL_ONLY:
+    is_private = before.name.startswith("_") and before.kind in _POSITIONAL
+    if namesake or not (is_private or before.kind is Parameter.POSITIONAL_ONLY):
         return namesake
     # Callers never wrote its name, so a parameter with a new name may take its place.
     after = new[position] if position < len(new) else None

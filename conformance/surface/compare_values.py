@@ -25,9 +25,12 @@ def compare_values(old: str, new: str, seen: list[str], may_grow: bool) -> Itera
     # A plain value is also compared with what a new computation comes to.
     texts = [new] if _is_computed(before) else [new, *seen[:1]]
     texts = [text for text in texts if text != UNKNOWN_VALUE] or [UNKNOWN_VALUE]
-    if _same(before, _parse(texts[0])):
+    after = _parse(texts[0])
+    if _same(before, after):
         return
-    is_known = UNKNOWN_VALUE not in (old, texts[0])
+    # A run may know the functions and classes of other packages by other names.
+    is_vague = _is_computed(after) and not _is_computed(before) and _has_names(before)
+    is_known = UNKNOWN_VALUE not in (old, texts[0]) and not is_vague
     breaks = is_known and all(_differs(before, _parse(text), may_grow) for text in texts)
     shared = len(list(takewhile(bool, map(str.__eq__, old, texts[0]))))
     start = max(0, shared - _SHOWN // 2)
@@ -92,7 +95,14 @@ def _is_computed(node: ast.expr) -> bool:
         return any(map(_is_computed, node.args)) or not (is_plain or name[:1].isupper())
     if isinstance(node, ast.Attribute):
         return _is_computed(node.value)
-    return isinstance(node, ast.BinOp | ast.BoolOp | ast.Compare | ast.IfExp | ast.Subscript)
+    is_operation = isinstance(
+        node, ast.BinOp | ast.BoolOp | ast.Compare | ast.IfExp | ast.Subscript
+    )
+    return is_operation or hasattr(node, "generators")
+
+
+def _has_names(node: ast.expr) -> bool:
+    return any(isinstance(child, ast.Attribute) for child in ast.walk(node))
 
 
 def _parse(text: str) -> ast.expr:

@@ -68,7 +68,7 @@ class _Describer:
         notes += [
             f"--exclude {idle} matches nothing" for idle in sorted(self.exports.idle_patterns)
         ]
-        top = vars(sys.modules[self.sources.root])
+        top = vars(sys.modules[self.scope.package])
         location = next(iter(top.get("__path__", [])), top.get("__file__") or "")
         return Surface(self.scope, self.entries, self.lineage, tuple(notes), location)
 
@@ -88,7 +88,7 @@ class _Describer:
     def _module(self, name: str, module: object) -> Entry:
         flags = flags_of(unimportable=name.replace("(module)", "") not in sys.modules)
         home = self.names.home(module)
-        path = vars(module).get("__file__")
+        path = self.sources.block(vars(module)["__name__"]).path
         entry = Entry("module", "", flags, place=(path, 1) if path else None)
         return entry if home == name else Entry("alias", f" = {home}", flags)
 

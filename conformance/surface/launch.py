@@ -58,7 +58,7 @@ def _surface(scope: Scope, reply: dict[str, Any]) -> Surface:
     entries = {
         name: Entry(
             e["kind"], e["detail"], frozenset(e["flags"]), tuple(e["overloads"]),
-            tuple(e["place"]) if e["place"] else None, e["seen"],
+            tuple(e["place"]) if e["place"] else None, e["seen"], tuple(map(tuple, e["uses"])),
         )
         for name, e in reply["entries"].items()
     }  # fmt: skip

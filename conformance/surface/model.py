@@ -37,6 +37,7 @@ UNKNOWN_VALUE = "..."
 # A package is always described as its pin's format has it. Format 1 took values from the run, and
 # saw no stubs of Python modules, generators, context managers or re-exports outside `__init__.py`.
 FORMAT = 2
+Place = tuple[str, int]
 
 
 class SurfaceError(RuntimeError):
@@ -51,9 +52,11 @@ class Entry:
     detail: str = ""
     flags: frozenset[str] = frozenset()
     overloads: tuple[str, ...] = ()
-    # No pin stores these: the file and line, and what each default, or the value (""), came to.
-    place: tuple[str, int] | None = field(default=None, compare=False)
+    # No pin stores these: the file and line; what each default, or the value (""), came to; and
+    # the places of the aliases and constants that are written out in `detail`, innermost first.
+    place: Place | None = field(default=None, compare=False)
     seen: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    uses: tuple[Place, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return " ".join([*(flag for flag in FLAGS if flag in self.flags), self.kind]) + self.detail
@@ -83,7 +86,7 @@ class Surface:
     # Every ancestor of each class. It varies with the interpreter, so no pin stores it.
     lineage: Lineage = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    location: str = ""  # the top-level package's folder or file
+    location: str = ""  # the package's folder or file
 
 
 def matches(name: str, pattern: str) -> bool:

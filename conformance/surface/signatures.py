@@ -69,6 +69,7 @@ class Signatures:
         stub: Definition | None = None,
     ) -> Described:
         """`bound` drops `self`. `fields` are what a generated constructor was made from."""
+        self.values.followed = []
         layers = wrapping_layers(function)
         written = next(filter(None, map(self.sources.function, layers[::-1])), None)
         if declared and not isinstance(declared.node, Function):
@@ -106,6 +107,7 @@ class Signatures:
             flags=self._manner(layers, written),
             overloads=tuple(sorted(set(overloads))),
             place=located.place if (located := written or stub) else None,
+            uses=tuple(dict.fromkeys(self.values.followed)),
         )
         return Described(entry, described.classes)
 
@@ -120,7 +122,7 @@ class Signatures:
         yields |= any(map(inspect.isgeneratorfunction, layers))
         if yields and any(getattr(f, "__globals__", None) is vars(contextlib) for f in layers):
             return flags - {"generator"} | {"contextmanager"}
-        return flags | flags_of(generator=yields)
+        return flags | flags_of(generator=yields or (not awaits and _returns_iterator(written)))
 
     def _from_source(self, definition: Definition, bound: bool) -> Described:
         assert isinstance(definition.node, Function)
@@ -249,6 +251,14 @@ def is_unimplemented(definition: Definition | None) -> bool:
     *preamble, last = definition.node.body
     is_plain = all(isinstance(node, ast.Expr | ast.Assign) for node in preamble)
     return is_plain and isinstance(last, ast.Raise) and last_name(last.exc) == "NotImplementedError"
+
+
+def _returns_iterator(definition: Definition | None) -> bool:
+    """To its callers, such a function is a generator."""
+    match getattr(definition and definition.node, "body", []):
+        case [*_, ast.Return(ast.GeneratorExp() | ast.Call(ast.Name("iter" | "map" | "filter")))]:
+            return True
+    return False
 
 
 def _unmangled(parameter: Parameter) -> Parameter:

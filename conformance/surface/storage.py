@@ -61,11 +61,12 @@ def read_committed(file: Path, ref: str) -> str:
     return _decode(content, f"{file} at {ref!r}")
 
 
-def checkout_of(location: Path) -> Path:
+def checkout_of(package: str, location: Path) -> Path:
     """The project's own copy of the package at `location`, once that is known to be no older."""
     here = Path.cwd()
     root = next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
-    copies = [root / folder / location.name for folder in ("", "src", "lib", "python")]
+    path = Path(*package.split(".")[:-1], location.name)
+    copies = [root / folder / path for folder in ("", "src", "lib", "python")]
     copies = [copy for copy in copies if _sources(copy)]
     if not copies or any(copy.samefile(location) for copy in copies):
         return location

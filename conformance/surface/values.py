@@ -11,7 +11,7 @@ import types
 from collections import OrderedDict, defaultdict
 from typing import Any
 
-from conformance.surface.model import PRIVATE, UNKNOWN_VALUE
+from conformance.surface.model import PRIVATE, UNKNOWN_VALUE, Place
 from conformance.surface.names import Names, is_class, is_function, spelled
 from conformance.surface.syntax import Block, Definition, Imported, dotted_parts
 
@@ -38,6 +38,7 @@ class Values:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.sources = names.sources
+        self.followed: list[Place] = []  # each alias or constant that was written out
 
     def pinned(self, value: object, node: ast.expr | None, block: Block) -> tuple[str, list[str]]:
         """The text to pin, and the texts that an earlier pin may have for the same value."""
@@ -167,6 +168,7 @@ class _Expander(ast.NodeTransformer):
         if found in self.within or len(self.within) >= _DEEPEST:
             return ast.Constant(...)
         expanded = type(self)(self.values, value, found.block, (*self.within, found)).expanded()
+        self.values.followed.append(found.place)
         for attribute in rest:
             expanded = ast.Attribute(expanded, attribute)
         return expanded

@@ -30,6 +30,7 @@ def describe_variable(
     is_compiled: bool = False,
 ) -> Described:
     """`evaluated` is the annotation to fall back on where the source has none."""
+    values.followed = []
     annotations = Annotations(values, written.block)
     annotation = ""
     if written.annotation:
@@ -57,7 +58,8 @@ def describe_variable(
             annotations.classes.insert(0, cls)
     detail = (f": {annotation}" if annotation else "") + (f" = {text}" if text else "")
     place = written.place or (declared.place if declared else None)
-    entry = Entry(kind, detail, frozenset(flags), place=place, seen={"": seen})
+    uses = tuple(dict.fromkeys(values.followed))
+    entry = Entry(kind, detail, frozenset(flags), place=place, seen={"": seen}, uses=uses)
     return Described(entry, {"type": annotations.classes})
 
 

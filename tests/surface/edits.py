@@ -1,13 +1,13 @@
-"""Edits to a module: its source before, its source after, and each line that `check` must print.
+"""Edits to a module: its source before, its source after, and what `check` must say of it.
 
-A line is given as its effect, a name within the module, and words that it must contain.
+That is given as an effect, a name within the module, and words that the name's finding contains.
 """
 
 CALLERS, IMPLEMENTERS, ADDITION = "breaks callers", "breaks implementers", "addition"
 PREAMBLE = """\
 import abc, dataclasses, enum, functools, os, typing
 from typing import *
-import msgspec
+import contextlib, msgspec
 """
 
 
@@ -29,6 +29,9 @@ DATACLASS = "@dataclasses.dataclass\nclass A"
 OVERLOADS = "@overload\ndef f(x: int) -> int: ...\n@overload\ndef f(x: str) -> str: ...\n"
 UNWRAPPED = "def _log(f):\n    return lambda *args, **kwargs: f(*args, **kwargs)\n@_log\n"
 LAZY = "def __getattr__(name):\n    if name in {}:\n        return 1\n    raise AttributeError"
+CONTEXT = "@contextlib.contextmanager\n"
+FLAG = "try:\n    import {}\n    X = True\nexcept ImportError:\n    X = False\ndef f(a=X): ..."
+BRANCH = "if {}:\n    X = 1\nelse:\n    X = 2"
 FAMILY = "class A:\n    {}\nclass B(A):\n    {}"
 
 CHANGES = {
@@ -58,18 +61,20 @@ CHANGES = {
         (CALLERS, "loads", "pickle.loads"),
     ),
     "constant": ("_N = 2\nX = _N * 30", "_N = 3\nX = _N * 30", (CALLERS, "X", "was 60")),
-    "long_constant": ("X = [*range(999), 1]", "X = [*range(999), 2]", (CALLERS, "X", "sha256")),
+    "long_constant": ("X = [*range(999), 1]", "X = [*range(999), 2]", (CALLERS, "X", "998, 2]")),
     "constant_from_environment": (
         "X = os.getenv('A', 'a')",
         "X = os.getenv('A', 'b')",
         (CALLERS, "X", "'b'"),
     ),
-    "table_filled_later": ("X = {}\nX['a'] = 1", "X = {}", (CALLERS, "X", "{'a': 1}")),
+    "table_filled_later": ("X = {}\nX['a'] = 1", "X = {}"),
     "parameter_removed": signature("(a, b)", "(a)", (CALLERS, "`b` was removed")),
     "parameter_required": signature("(a)", "(a, *, b)", (CALLERS, "new required")),
     "parameter_optional": signature("(a)", "(a, b=1)", (ADDITION, "new optional")),
     "parameter_renamed": signature("(a=1)", "(b=1)", (CALLERS, "removed"), (ADDITION, "`b`")),
-    "parameters_swapped": signature("(a, b)", "(b, a)", (CALLERS, "`a` moved"), (CALLERS, "`b`")),
+    "parameters_swapped": signature(
+        "(a, b)", "(b, a)", (CALLERS, "`a` moved"), (CALLERS, "1 more")
+    ),
     "keyword_only": signature("(a)", "(*, a)", (CALLERS, "keyword-only")),
     "positional_only": signature("(a)", "(a, /)", (CALLERS, "positional-only")),
     "before_varargs": signature("(*args)", "(a=1, *args)", (CALLERS, "*args")),
@@ -407,5 +412,157 @@ CHANGES = {
     "slots": (
         f"{DATACLASS}:\n    x: int = 1",
         "@dataclasses.dataclass(slots=True)\nclass A:\n    x: int = 1",
+    ),
+    # Values of the run or the machine
+    "address": ("X = str(object())\ndef f(a=X): ...",) * 2,
+    "optional_import": (FLAG.format("json"), FLAG.format("not_installed")),
+    "branch": (BRANCH.format("os.environ.get('PATH')"), BRANCH.format("os.environ.get('UNSET')")),
+    "overwritten": ("X = 1\nif os.getpid():\n    X = 2", "X = 1\nif not os.getpid():\n    X = 2"),
+    "set_by_a_function": ("X = 0\ndef _set():\n    global X\n    X = os.getpid()\n_set()",) * 2,
+    "appended_to": ("X = []\nX.append(os.getpid())\ndef f(a=X): ...",) * 2,
+    "class_attribute_of_the_run": ("class A:\n    x = os.getpid()",) * 2,
+    "member_of_the_run": ("class A(enum.Enum):\n    X = os.getpid()",) * 2,
+    "from_the_version": tuple(
+        f"__version__ = '{version}'\nVERSION = __version__\nAGENT = f'lib/{{VERSION}}'\n"
+        "def f(agent='lib ' + __version__): ..."
+        for version in ("1.0", "1.1")
+    ),
+    "protocol_number": ("VERSION = 1", "VERSION = 2", (CALLERS, "VERSION", "was 1")),
+    "literal_now_computed": ("X = 'a'", "X = os.sep", (CALLERS, "X", "was 'a'")),
+    "table_now_computed": (
+        "import hashlib\nX = {'md5': hashlib.md5}",
+        "import hashlib\nX = {name: getattr(hashlib, name) for name in ['md5']}",
+        (ADDITION, "X", "getattr"),
+    ),
+    # Other edits that break nobody
+    "tuple_grows": ("X = ('a', 'c')", "X = ('a', 'b', 'c')", (ADDITION, "X", "'b'")),
+    "set_grows": ("X = frozenset({1})", "X = frozenset({1, 2})", (ADDITION, "X", "2")),
+    "table_grows": ("X = {'a': 1}", "X = {'a': 1, 'b': 2}", (ADDITION, "X", "'b'")),
+    "tuple_shrinks": ("X = ('a', 'b')", "X = ('a',)", (CALLERS, "X", "'b'")),
+    "table_changes": ("X = {'a': 1}", "X = {'a': 2, 'b': 2}", (CALLERS, "X", "'b'")),
+    "default_grows": signature("(a=(1,))", "(a=(1, 2))", (CALLERS, "default")),
+    "override_dropped": (FAMILY.format(RUN, RUN), FAMILY.format(RUN, "pass")),
+    "foreign_override_dropped": members("class A(dict)", "def get(self, k, d=None): ...", "pass"),
+    "hooks_dropped": members(
+        "class A",
+        "def __new__(cls, *a): ...\ndef __setattr__(self, k, v): ...\ndef __init__(self): ...",
+        "pass",
+    ),
+    "equality_dropped": members(
+        "class A", "def __eq__(self, other): ...\n__hash__ = id", "pass", (CALLERS, "A.__eq__", "")
+    ),
+    "foreign_constructor_dropped": members(
+        "class A(OSError)", "def __init__(self, a): ...", "pass"
+    ),
+    "constructor_option_dropped": members(
+        "class A(OSError)", "def __init__(self, a, b=1): ...", "pass", (CALLERS, "A.__init__", "b")
+    ),
+    "mixin_override_dropped": members(
+        "class A(Mapping)", "def get(self, name, default=None) -> int: ...", "pass"
+    ),
+    "laxer_foreign_override_dropped": members(
+        "class A(Mapping)", "def get(self): ...", "pass", (CALLERS, "A.get", "required")
+    ),
+    "wider_override_dropped": (
+        FAMILY.format(RUN, "def run(self, fast=False): ..."),
+        FAMILY.format(RUN, "pass"),
+        (CALLERS, "B.run", "`fast` was removed"),
+    ),
+    "wider_foreign_override_dropped": members(
+        "class A(dict)", "def get(self, k, *, strict=False): ...", "pass", (CALLERS, "A.get", "")
+    ),
+    "private_keyword": signature("(a, _cache=None, *, _depth=0)", "(a, *, _level=1)"),
+    "private_parameter_renamed": signature("(_a, b)", "(_c, b)"),
+    "private_parameter_in_the_way": signature("(_a=1, b=2)", "(b=2)", (CALLERS, "`b` moved")),
+    "sentinel": (
+        "_NONE = object()\ndef f(a=_NONE): ...",
+        "class _Unset: ...\n_UNSET = _Unset()\ndef f(a=_UNSET): ...",
+    ),
+    "sentinel_enum": (
+        "class _A: ...\nX = _A()\ndef f(a=X): ...",
+        "class _B(enum.Enum):\n    X = 0\nX = _B.X\ndef f(a=X): ...",
+        (ADDITION, "X.<type>", "new base"),
+        (ADDITION, "X.<type>.X", "new member"),
+    ),
+    "default_made_a_sentinel": (
+        "_NONE = object()\ndef f(a=1): ...",
+        "_NONE = object()\ndef f(a=_NONE): ...",
+        (CALLERS, "f", "default"),
+    ),
+    # What a call gives
+    "context_manager_removed": (
+        CONTEXT + "def f() -> Iterator[int]: yield",
+        "def f() -> Iterator[int]: yield",
+        (CALLERS, "f", "no longer gives a context manager"),
+    ),
+    "async_context_manager_removed": members(
+        "class A",
+        "@contextlib.asynccontextmanager\nasync def f(self): yield",
+        "async def f(self): yield",
+        (CALLERS, "A.f", "no longer gives a context manager"),
+    ),
+    "context_manager_added": (
+        "def f(): yield",
+        CONTEXT + "def f(): yield",
+        (CALLERS, "f", "now gives a context manager"),
+    ),
+    "context_manager_by_class": (
+        CONTEXT + "def f(): yield",
+        "def f() -> ContextManager[None]: ...",
+        (ADDITION, "f", "annotated"),
+    ),
+    "made_generator": ("def f(): return [1]", "def f(): yield 1", (CALLERS, "f", "generator")),
+    "iterable_made_generator": (
+        "def f() -> Iterable[int]: return [1]",
+        "def f() -> Iterable[int]: yield 1",
+        (CALLERS, "f", "generator"),
+    ),
+    "generator_made_list": ("def f(): yield 1", "def f(): return [1]", (CALLERS, "f", "generator")),
+    "iterator_made_generator": ("def f(a): return iter(a)", "def f(a): yield from a"),
+    "generator_delegates": (
+        "def f() -> Iterator[int]: yield 1",
+        "def _g(): yield 1\ndef f() -> Iterator[int]: return _g()",
+    ),
+    # Types within types
+    "items_widened": signature(
+        "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",
+        "(a: tuple[int | str, ...], b: Mapping[str, float], c: Iterable[str], d: SupportsIndex)",
+        (ADDITION, "`d`"),
+    ),
+    "list_items_widened": signature("(a: list[int])", "(a: list[float])", (CALLERS, "float")),
+    "tuple_lengthened": signature("(a: tuple[int])", "(a: tuple[int, int])", (CALLERS, "int, int")),
+    "tuple_fixed": signature("(a: tuple[int, ...])", "(a: tuple[Any, Any])", (CALLERS, "Any")),
+    "callback_may_give_more": signature(
+        "(a: Callable[[int], str])", "(a: Callable[[int], str | None])", (ADDITION, "None")
+    ),
+    "callback_must_take_more": signature(
+        "(a: Callable[[int], str])", "(a: Callable[[int | None], str])", (CALLERS, "None")
+    ),
+    "result_is_self": members(
+        "class A", "def f(self) -> 'A': ...", "def f(self) -> Self: ...", (ADDITION, "A.f", "Self")
+    ),
+    "result_was_another_class": (
+        "class B: ...\nclass A:\n    def f(self) -> B: ...",
+        "class B: ...\nclass A:\n    def f(self) -> Self: ...",
+        (CALLERS, "A.f", "Self"),
+    ),
+    # One edit, one finding
+    "alias_widened": (
+        "X = int | str\ndef f(a: X): ...",
+        "X = int | str | None\ndef f(a: X): ...",
+        (ADDITION, "X", "(also lib.alias_widened.f)"),
+    ),
+    "alias_of_a_result_widened": (
+        "X = int | str\ndef f() -> list[X]: ...",
+        "X = int | str | None\ndef f() -> list[X]: ...",
+        (CALLERS, "X", "(also lib.alias_of_a_result_widened.f)"),
+    ),
+    "alias_narrowed": ("X = int | str", "X = list[int] | str", (CALLERS, "X", "list")),
+    "shared_default": (
+        "X = 1\ndef f(a=X): ...\ndef g(a=1): ...\ndef h(a=X, b=0): ...",
+        "X = 2\ndef f(a=X): ...\ndef g(a=2): ...\ndef h(b=0, a=X): ...",
+        (CALLERS, "X", "(also lib.shared_default.f)"),
+        (CALLERS, "g", "default"),
+        (CALLERS, "h", "moved"),
     ),
 }

@@ -3,40 +3,56 @@
 import contextlib
 import inspect
 import itertools
+from pathlib import Path
 
 import pytest
 
 from conformance.surface.changes import Effect
 from conformance.surface.check import check, pin
 from conformance.surface.compare_calls import compare_signatures
-from tests.surface.edits import CHANGES, PREAMBLE
+from tests.surface.edits import ADDITION, CHANGES, PREAMBLE
+
+FORMAT_1 = Path(__file__).parent / "format1" / "edits.txt"
+
+
+def write_version(names, version):
+    Path("lib").mkdir(exist_ok=True)
+    for name in names:
+        Path("lib", f"{name}.py").write_text(PREAMBLE + CHANGES[name][version])
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("edits")
-    package, file = folder / "lib", folder / "api.txt"
-    package.mkdir()
-
-    def write_version(version):
-        for name, edit in CHANGES.items():
-            (package / f"{name}.py").write_text(PREAMBLE + edit[version])
-
-    with contextlib.chdir(folder):
-        write_version(0)
-        pin("lib", file, [], [], timeout=300)
-        write_version(1)
-        return check("lib", file, False, None, timeout=300).report.splitlines()
+def changes(tmp_path_factory):
+    with contextlib.chdir(tmp_path_factory.mktemp("edits")):
+        write_version(CHANGES, 0)
+        pin("lib", Path("api.txt"), [], [], timeout=300)
+        write_version(CHANGES, 1)
+        return check("lib", Path("api.txt"), False, None, timeout=300).changes
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_an_edit_is_reported_as_what_it_is(report, name):
+def test_an_edit_is_reported_as_what_it_is(changes, name):
     expected = CHANGES[name][2:]
-    lines = [line.split(": ", 2) for line in report if not line.startswith("note")]
-    found = [line for line in lines if len(line) == 3 and line[1].startswith(f"lib.{name}.")]
-    assert [line[:2] for line in found] == [[e, f"lib.{name}.{n}"] for e, n, _ in expected], found
-    for line, (_, _, words) in zip(found, expected, strict=True):
-        assert words in line[2]
+    own = [change for change in changes if change.name.startswith(f"lib.{name}.")]
+    found = {change.name.removeprefix(f"lib.{name}."): change for change in own}
+    gravest = {member: effect for effect, member, _ in expected[::-1]}
+    assert {member: change.effect.value for member, change in found.items()} == gravest, own
+    assert len(own) == len(found)
+    for _, member, words in expected:
+        assert words in str(found[member])
+
+
+def test_a_pin_in_format_1_holds_and_catches_what_it_caught(write):
+    names = {line.split()[0][4:] for line in FORMAT_1.read_text().splitlines() if line}
+    names &= CHANGES.keys()
+    write_version(names, 0)
+    assert check("lib", FORMAT_1, False, None, timeout=300).changes == []
+    write_version(names, 1)
+    changes = check("lib", FORMAT_1, False, None, timeout=300).changes
+    broken = {change.name.split(".")[1] for change in changes if change.effect.value != ADDITION}
+    expected = {name for name in names if any(e != ADDITION for e, _, _ in CHANGES[name][2:])}
+    assert broken == expected | {"table_filled_later"}
+    assert len(broken) == 78
 
 
 def test_no_signature_change_that_breaks_a_call_is_an_addition():

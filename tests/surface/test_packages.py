@@ -1,13 +1,17 @@
 """Whole packages: what is public in them, and what may happen on import."""
 
+import contextlib
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from conformance.surface import assert_surface
@@ -26,6 +30,13 @@ def test_the_pin_is_the_same_on_every_python_and_in_every_run(surface, tmp_path,
     assert surface("pin", "zoo", str(tmp_path / "zoo.txt"))[0] == 0
     assert (tmp_path / "zoo.txt").read_text() == (HERE / "zoo.txt").read_text()
     assert b"\r" not in (tmp_path / "zoo.txt").read_bytes()
+
+
+def test_a_pin_in_format_1_holds_until_pinning_again_moves_it(surface, tmp_path, monkeypatch):
+    monkeypatch.chdir(HERE)
+    file = shutil.copy(HERE / "format1" / "zoo.txt", tmp_path)
+    assert surface("check", "zoo", file)[0] == surface("pin", "zoo", file)[0] == 0
+    assert Path(file).read_text() == (HERE / "zoo.txt").read_text()
 
 
 def test_moving_a_definition_leaves_the_pin_as_it_was(write, surface):
@@ -58,6 +69,145 @@ def test_a_class_is_listed_in_its_own_module_not_in_one_that_imports_it(write, s
     write({"lib/a.py": "from .things import Thing", "lib/things.py": THING})
     surface("pin", "lib", "api.txt")
     assert "lib.things.Thing.copy" in pinned_names()
+
+
+def test_what_a_module_imports_for_its_own_use_is_not_pinned(write, surface):
+    uses = "from .things import Thing\nfrom ._util import helper\ndef f(): return Thing, helper"
+    write({"lib/a.py": uses, "lib/things.py": THING, "lib/_util.py": "def helper(): ..."})
+    surface("pin", "lib", "api.txt")
+    write({"lib/a.py": "def f(): ..."})
+    assert surface("check", "lib", "api.txt")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "source"),
+    [
+        ("__init__", "from .things import Thing\ndef f(): return Thing"),
+        ("a", "from .things import Thing as Thing\ndef f(): return Thing"),
+        ("a", "from .things import Thing  # noqa: F401\ndef f(): ..."),
+        ("a", "from .things import Thing"),
+        ("a", "from .things import *"),
+    ],
+)
+def test_a_lost_reexport_breaks_callers(write, surface, file, source):
+    write({f"lib/{file}.py": source, "lib/things.py": THING})
+    surface("pin", "lib", "api.txt")
+    write({f"lib/{file}.py": "def f(): ..."})
+    status, output = surface("check", "lib", "api.txt", "--allow-additions")
+    assert (status, "Thing: " in output, "1 break " in output) == (1, True, True), output
+
+
+def test_a_class_that_moves_and_is_imported_back_breaks_nobody(write, surface):
+    write({"lib/a.py": THING + "def f(): return Thing"})
+    surface("pin", "lib", "api.txt")
+    write({"lib/a.py": "from ._b import Thing\ndef f(): return Thing", "lib/_b.py": THING})
+    assert surface("check", "lib", "api.txt")[0] == 0
+
+
+@pytest.mark.parametrize("head", ["", "__all__ = [name for name in 'fgX' if name != LOST]"])
+@pytest.mark.parametrize("lost", "gX")
+def test_a_name_lost_from_another_packages_star_import_breaks_callers(write, surface, head, lost):
+    other = (
+        "import os\nLOST = {!r}\ndef f(): ...\ndef g(): ...\nX = 1\nvars().pop(LOST, 0)\n" + head
+    )
+    write({"lib/part.py": "from other import *", "other.py": other.format("")})
+    surface("pin", "lib", "api.txt")
+    assert "lib.part.os" not in pinned_names()
+    write({"other.py": other.format(lost)})
+    assert f"breaks callers: lib.part.{lost}: " in surface("check", "lib", "api.txt")[1]
+
+
+@pytest.mark.parametrize(
+    "frozen", ["frozen(eq=False)", "define(eq=False, frozen=True, slots=False)"]
+)
+def test_an_attrs_class_that_turns_frozen_breaks_callers(write, surface, frozen):
+    source = "import attrs\n@attrs.{}\nclass A:\n    x: int"
+    write({"lib.py": source.format("define(eq=False)")})
+    surface("pin", "lib", "api.txt")
+    write({"lib.py": source.format(frozen)})
+    assert "breaks callers: lib.A: is now frozen" in surface("check", "lib", "api.txt")[1]
+
+
+def test_the_types_of_a_python_module_come_from_its_stub(write, surface):
+    stub = """
+        X: {0}
+        def f(a: {0}, b: int = ...) -> None: ...
+        class A:
+            x: {0}
+            def __init__(self, a: {0}) -> None: ...
+            def g(self, a: {0}) -> None: ...
+        """
+    source = """
+        X = 1
+        def f(a, b=2): ...
+        class A:
+            def __init__(self, a): self.x = a
+            def g(self, a): ...
+        """
+    write({"lib/__init__.py": "from ._a import X, A, f", "lib/_a.py": source})
+    write({"lib/_a.pyi": stub.format("int | str")})
+    surface("pin", "lib", "api.txt")
+    assert "b: int = 2" in Path("api.txt").read_text()
+    write({"lib/_a.pyi": stub.format("int")})
+    findings = json.loads(surface("check", "lib", "api.txt", "--format=json")[1])["findings"]
+    broken = [finding["name"] for finding in findings if finding["verdict"] == "breaks callers"]
+    assert broken == ["lib.A.__init__", "lib.A.g", "lib.A.x", "lib.f"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_deferred_annotations_are_pinned_as_quoted_ones_are(write, surface):
+    source = """
+        import dataclasses, functools, msgspec
+        from typing import *
+        if TYPE_CHECKING:
+            from decimal import Decimal
+        X: Decimal | None = None
+        def f(x: Decimal) -> list[Decimal]: ...
+        @functools.cache
+        def cached(x: Decimal): ...
+        partial = functools.partial(f, x=1)
+        class A:
+            x: Decimal
+            def __init__(self, x: Decimal): ...
+            def f(self, x: Decimal): ...
+            @property
+            def p(self) -> Decimal: ...
+        @dataclasses.dataclass(slots=True)
+        class B:
+            x: Decimal
+            y: ClassVar[Decimal]
+        class C(TypedDict):
+            x: Decimal
+            y: NotRequired[Decimal]
+        class D(C):
+            z: list[Decimal]
+        class E(NamedTuple):
+            x: Decimal
+        class F(Protocol):
+            x: Decimal
+        """
+    write({"lib.py": source})
+    assert surface("pin", "lib", "deferred.txt")[0] == 0
+    write({"lib.py": "\n        from __future__ import annotations" + source})
+    surface("pin", "lib", "api.txt")
+    assert Path("deferred.txt").read_text() == Path("api.txt").read_text()
+    assert "lib.D.z  required key: list[decimal.Decimal]" in Path("api.txt").read_text()
+
+
+@pytest.mark.parametrize("name", ["lib/__init__.py", "lib.py", "space/lib/__init__.py"])
+def test_a_stale_install_is_not_checked_in_place_of_the_checkout(write, surface, monkeypatch, name):
+    package = name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    write({f"src/{name}": "X = 1", f"site/{name}": "X = 1"})
+    write({"src/space/__pycache__/x": "", "site/space/other.py": ""})
+    monkeypatch.syspath_prepend("site")
+    status, output = surface("pin", package, "api.txt")
+    assert (status, f"Read from {Path.cwd() / 'site'}" in output) == (0, True)
+    write({f"src/{name}": "X = 2"})
+    for command in ("check", "pin"):
+        status, output = surface(command, package, "api.txt")
+        assert (status, "pip install -e" in output) == (2, True)
+    write({f"site/{name}": "X = 2"})
+    assert f"is now 2 [src/{name}:1]" in surface("check", package, "api.txt")[1]
 
 
 def test_all_hides_no_importable_module(write, surface):
@@ -96,6 +246,24 @@ def test_only_and_exclude_are_recorded_and_kept(write, surface):
     assert surface("pin", "lib", "api.txt")[0] == 2
 
 
+def test_one_command_leaves_out_every_module_that_will_not_import(write, surface):
+    write({"lib/__init__.py": "X = Y = 1", "lib/a.py": "import not_installed"})
+    surface("pin", "lib", "api.txt", "--exclude", "lib.a", "--exclude", "*.Y")
+    write({"lib/b.py": "import os; os._exit(3)", "lib/c/d.py": "def (", "lib/e.py": "exit()"})
+    status, output = surface("check", "lib", "api.txt")
+    assert (status, output.count("Cannot import")) == (2, 3)
+    assert surface(*shlex.split(output.splitlines()[-1])[4:])[0] == 0
+    assert pinned_names() == {"lib", "lib.X", "lib.c"}
+    assert surface("check", "lib", "api.txt")[0] == 0
+
+
+def test_a_pattern_that_matches_nothing_is_named(write, surface):
+    write({"lib.py": "X = Y = 1"})
+    output = surface("pin", "lib", "api.txt", "--exclude", "lib.Y", "--exclude", "*.tset")[1]
+    assert "*.tset matches nothing" in output
+    assert "lib.Y matches nothing" not in output
+
+
 def test_a_module_that_becomes_a_mere_attribute_breaks_callers(write, surface):
     write({"lib/__init__.py": "", "lib/tools.py": "X = 1"})
     surface("pin", "lib", "api.txt")
@@ -127,7 +295,8 @@ def test_a_noisy_package_with_a_thread_that_never_ends_is_pinned(write, surface)
                 """
         }
     )
-    assert surface("pin", "lib", "api.txt") == (0, "Pinned 2 names of lib in api.txt.\n")
+    output = f"Read from {Path.cwd() / 'lib.py'}\nPinned 2 names of lib in api.txt.\n"
+    assert surface("pin", "lib", "api.txt") == (0, output)
 
 
 @pytest.mark.parametrize(
@@ -149,6 +318,45 @@ def test_a_failed_import_is_an_error_and_leaves_the_pin(write, surface, source, 
         status, output = surface(command, "lib", "api.txt")
         assert (status, "lib.part" in output, cause in output) == (2, True, True), output
     assert Path("api.txt").read_text() == text
+
+
+def test_control_characters_of_an_error_are_spelt_out(write, surface):
+    write({"lib.py": r"raise OSError('\x1b[2J\r\u202e\n::error::x')"})
+    output = surface("pin", "lib", "api.txt")[1]
+    assert r"\x1b[2J\r\u202e" in output
+    assert all(line.isprintable() and line[:2] != "::" for line in output.split("\n"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+@pytest.mark.parametrize("ending", ["terminate", "kill", "timeout"])
+def test_nothing_outlives_the_command(write, ending):
+    write(
+        {
+            "lib.py": """
+                import os, signal, subprocess, time
+                signal.signal(signal.SIGTERM, signal.SIG_IGN)
+                child = subprocess.Popen(["sleep", "100"])
+                with open("draft", "w") as file:
+                    print(os.getpid(), child.pid, file=file)
+                os.rename("draft", "ids")
+                time.sleep(100)
+                """
+        }
+    )
+    command = [sys.executable, "-m", "conformance", "surface", "pin", "lib", "api.txt"]
+    command += ["--timeout", "5" if ending == "timeout" else "60"]
+    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(HERE.parents[1])}) as run:
+        while not Path("ids").exists() and run.poll() is None:
+            time.sleep(0.02)
+        started = [psutil.Process(int(word)) for word in Path("ids").read_text().split()]
+        if ending != "timeout":
+            getattr(run, ending)()
+    for process in started:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            deadline = time.monotonic() + 30
+            while process.status() != psutil.STATUS_ZOMBIE:
+                assert time.monotonic() < deadline
+                time.sleep(0.02)
 
 
 def test_a_hung_import_is_an_error(write, surface):

@@ -26,7 +26,8 @@ def project(write):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_pin_saved_on_windows_reads_the_same(surface, encoding):
     Path("api.txt").write_bytes(PIN.replace("\n", " \r\n\r\n").encode(encoding))
-    assert surface("check", "lib", "api.txt") == (0, "lib matches api.txt: 2 names.\n")
+    status, output = surface("check", "lib", "api.txt")
+    assert (status, output.splitlines()[-1]) == (0, "lib matches api.txt: 2 names.")
 
 
 def test_a_pin_cut_short_anywhere_is_an_error(surface):
@@ -46,7 +47,7 @@ def test_a_pin_cut_short_anywhere_is_an_error(surface):
         ("def(a)", "overload def(a)", "line 5 is an overload"),
         ("lib.f", "other.f", "outside lib"),
         ("lib.f  def(a)", "", "lists no names"),
-        ("format 1", "format 2", "in format 2"),
+        ("format 1", "format 3", "in format 3"),
         ("--package lib", "", "--package"),
     ],
 )
@@ -62,7 +63,7 @@ def test_pinning_again_settles_a_conflict_and_keeps_the_options(surface):
     assert "--exclude *.g" in Path("api.txt").read_text()
 
 
-@pytest.mark.parametrize("content", [b"# Notes\n", b"\xff\x00", PIN.replace("1", "2").encode()])
+@pytest.mark.parametrize("content", [b"# Notes\n", b"\xff\x00", PIN.replace("1", "3").encode()])
 def test_a_file_that_is_no_pin_of_ours_is_not_overwritten(surface, content):
     Path("api.txt").write_bytes(content)
     assert surface("pin", "lib", "api.txt")[0] == 2
@@ -120,6 +121,22 @@ def test_pinning_again_hides_no_break_from_base(history, write, surface):
     assert surface("check", "lib", "api.txt")[0] == 0
     status, output = surface("check", "lib", "api.txt", "--base", "HEAD")
     assert (status, "breaks callers: lib.f" in output) == (1, True)
+
+
+def test_a_new_module_that_is_excluded_need_not_import_under_base(write, surface):
+    write({"pkg/__init__.py": "X = 1", "pkg/old.py": "X = 1"})
+    surface("pin", "pkg", "pkg.txt")
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "release")
+    write({"pkg/new.py": "import not_installed"})
+    status, output = surface("check", "pkg", "pkg.txt", "--base", "HEAD")
+    assert (status, surface(*shlex.split(output.splitlines()[-1])[4:])[0]) == (2, 0)
+    assert surface("check", "pkg", "pkg.txt", "--base", "HEAD")[0] == 0
+    write({"pkg/old.py": "import not_installed"})
+    surface("pin", "pkg", "pkg.txt", "--exclude", "pkg.new", "--exclude", "pkg.old")
+    status, output = surface("check", "pkg", "pkg.txt", "--base", "HEAD")
+    assert (status, "breaks callers: pkg.old" in output) == (1, True)
 
 
 @pytest.mark.parametrize(
