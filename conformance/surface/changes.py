@@ -50,7 +50,7 @@ class Change:
 Finding = tuple[Effect, str]
 
 
-def _is_same_type(old: str, new: str, lineage: Lineage) -> bool:
+def is_now_public(old: str, new: str, lineage: Lineage) -> bool:
     """Giving a private class a public name does not change what mentions it."""
     pattern = re.sub(rf"\b{PRIVATE}\b", lambda _: r"([\w.]+)", re.escape(old))
     match = re.fullmatch(pattern, new)
@@ -81,7 +81,7 @@ def _is_subtype(narrow: ast.expr, wide: ast.expr, lineage: Lineage) -> bool:
         return True
     cls, wide_cls = _STANDARD.get(head), _STANDARD.get(wide_head)
     if head != wide_head and not (cls and wide_cls and issubclass(cls, wide_cls)):
-        return (part, whole) == ("int", "float")
+        return (head, whole) in (("int", "float"), ("TypeGuard", "bool"), ("TypeIs", "bool"))
     return not wide_items or _arguments_fit(head, items, wide_head, wide_items, lineage)
 
 
@@ -141,7 +141,7 @@ def compare_types(
     before, after = ast.unparse(old), ast.unparse(new)
     if before == after:
         return []
-    if _is_same_type(before, after, lineage):
+    if is_now_public(before, after, lineage):
         return [(Effect.ADDITION, f"{subject} has a public type now, {after}")]
     widened, narrowed = is_within(old, new, lineage), is_within(new, old, lineage)
     effect = wider if widened else narrower if narrowed else Effect.CALLERS

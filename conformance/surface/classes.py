@@ -33,7 +33,7 @@ _PROTOCOLS = (
 )
 # Special methods that count when generated or compiled. Others, such as `__replace__`, come and
 # go with the interpreter's version, and count only when the package's source has them.
-_OPERATORS = frozenset(
+OPERATORS = frozenset(
     [f"__{prefix}{name}__" for name in _ARITHMETIC.split() for prefix in ("", "r", "i")]
     + [f"__{name}__" for name in _PROTOCOLS.split()]
 )
@@ -210,7 +210,7 @@ class ClassReader:
             return True
         if name in _UNPINNED or not name.endswith("__") or not name.startswith("__"):
             return False
-        is_operator = name in _OPERATORS and not issubclass(self.cls, enum.Enum)
+        is_operator = name in OPERATORS and not issubclass(self.cls, enum.Enum)
         return (is_written or is_operator) and value is not None
 
     def _find(self, name: str) -> tuple[type | None, Any]:

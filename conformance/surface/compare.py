@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from conformance.surface.changes import Change, Effect, Finding, compare_types
-from conformance.surface.compare_calls import compare_functions, takes_the_calls_of
+from conformance.surface.classes import OPERATORS
+from conformance.surface.compare_calls import as_operator, compare_functions, takes_the_calls_of
 from conformance.surface.compare_values import compare_values
 from conformance.surface.inheritance import with_inherited, without_inherited
 from conformance.surface.merging import merged
@@ -156,6 +157,8 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
         if before.kind == "class":
             yield from _compare_classes(before, after, lineage.get(name, []))
         elif before.kind == "def":
+            if name.rpartition(".")[2] in OPERATORS - {"__call__"}:
+                before, after = as_operator(before), as_operator(after)
             yield from _compare_binding(before, after)
             yield from compare_functions(before, after, _is_duty(before, after), lineage)
         else:
@@ -278,7 +281,7 @@ def _compare_variables(
         yield from compare_types("the alias", next(types), next(types), ADDITION, CALLERS, lineage)
     elif old_value and new_value and before.kind != "alias":
         may_grow = before.kind == "attribute" and not name.endswith("._fields")
-        yield from compare_values(old_value, new_value, after.seen.get("", []), may_grow)
+        yield from compare_values(old_value, new_value, after.seen.get("", []), lineage, may_grow)
     elif old_value != new_value:
         yield CALLERS, f"was {old_value} and is now {new_value or 'without a value on the class'}"
     if before.overloads != after.overloads and "readonly" not in before.flags | after.flags:

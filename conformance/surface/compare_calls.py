@@ -2,10 +2,11 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from inspect import Parameter
 
 from conformance.surface.changes import Effect, Finding, compare_types
-from conformance.surface.compare_values import compare_values
+from conformance.surface.compare_values import compare_defaults
 from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, Lineage, parse_signature, text_of
 from conformance.surface.signatures import signature_of, without_private
 
@@ -17,6 +18,10 @@ _STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWOR
 def compare_functions(old: Entry, new: Entry, is_duty: bool, lineage: Lineage) -> list[Finding]:
     """With `is_duty`, others implement the method, and must accept whatever it newly allows."""
     wider = Effect.IMPLEMENTERS if is_duty else Effect.ADDITION
+    if old.detail == UNKNOWN_SIGNATURE != new.detail and not (
+        old.overloads or "inherited" in old.flags
+    ):
+        return [(Effect.ADDITION, f"its signature can now be read, {new.detail}")]
     # What nothing but overloads describe is compared by those alone.
     is_bare = (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail)
     findings = (
@@ -49,6 +54,20 @@ def _compare_overloads(
         elif trials[heir]:
             yield Effect.ADDITION, f"overload {signature} was merged into another"
     yield from ((wider if before else Effect.ADDITION, f"new overload {s}") for s in fresh)
+
+
+def as_operator(entry: Entry) -> Entry:
+    """Python passes the arguments of `a[b]` or `a + b` by position, whatever their names."""
+
+    def by_position(detail: str) -> str:
+        if (node := parse_signature(detail)) is None:
+            return detail
+        node.args.posonlyargs += node.args.args
+        node.args.args = []
+        return f"({ast.unparse(node.args)})" + (f" -> {text_of(node.returns)}" * bool(node.returns))
+
+    overloads = tuple(map(by_position, entry.overloads))
+    return replace(entry, detail=by_position(entry.detail), overloads=overloads)
 
 
 def takes_the_calls_of(new: str, old: str) -> bool:
@@ -120,7 +139,7 @@ def _compare_parameters(
             )
         if took_any_number and before.kind not in _POSITIONAL and after.kind in _POSITIONAL:
             yield Effect.CALLERS, f"{_label(after)} takes an argument that *args used to get"
-        yield from _compare_defaults(before, after, wider, seen.get(after.name, []))
+        yield from _compare_defaults(before, after, wider, seen.get(after.name, []), lineage)
         types = _node(before.annotation), _node(after.annotation)
         yield from compare_types(_label(before), *types, wider, Effect.CALLERS, lineage)
     for after in unmatched:
@@ -160,7 +179,7 @@ def _compare_passing(before: Parameter, after: Parameter, wider: Effect) -> Iter
 
 
 def _compare_defaults(
-    before: Parameter, after: Parameter, wider: Effect, seen: list[str]
+    before: Parameter, after: Parameter, wider: Effect, seen: list[str], lineage: Lineage
 ) -> Iterator[Finding]:
     old, new = text_of(_node(before.default)), text_of(_node(after.default))
     if old == new:
@@ -170,7 +189,7 @@ def _compare_defaults(
     elif new is None:
         yield Effect.CALLERS, f"{_label(before)} is now required"
     else:
-        for effect, what in compare_values(old, new, seen, may_grow=False):
+        for effect, what in compare_defaults(old, new, seen, lineage):
             yield effect, f"the default of {_label(before)} {what}"
 
 

@@ -6,15 +6,27 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from conformance.surface.changes import Effect, Finding
-from conformance.surface.model import PRIVATE, UNKNOWN_VALUE
+from conformance.surface.changes import Effect, Finding, is_now_public
+from conformance.surface.model import PLACEHOLDER, PRIVATE, UNKNOWN_VALUE, Lineage
 
 # What callers can do nothing with but pass it on. The group is the way in which it is made.
 _SENTINEL = re.compile(rf"(object\(|Sentinel\(|{PRIVATE}[.(]?)(\w*|'[^']*'|\.\.\.)\)?")
 _SHOWN = 120
 
 
-def compare_values(old: str, new: str, seen: list[str], may_grow: bool) -> Iterator[Finding]:
+def compare_defaults(old: str, new: str, seen: list[str], lineage: Lineage) -> Iterator[Finding]:
+    """What took a run to work out may as well be worked out in the call."""
+    is_sentinel = _SENTINEL.fullmatch(old)
+    if is_sentinel and PLACEHOLDER in seen and new != "None":
+        return
+    is_deferred = (new == "None" or PLACEHOLDER in seen) and _is_computed(_parse(old))
+    for effect, what in compare_values(old, new, seen, lineage, may_grow=False):
+        yield Effect.ADDITION if is_deferred and not is_sentinel else effect, what
+
+
+def compare_values(
+    old: str, new: str, seen: list[str], lineage: Lineage, may_grow: bool
+) -> Iterator[Finding]:
     """`seen` starts with what the new value came to in this run. A version has none."""
     if old in (new, *seen) or (new == UNKNOWN_VALUE and not seen):
         return
@@ -30,6 +42,7 @@ def compare_values(old: str, new: str, seen: list[str], may_grow: bool) -> Itera
         return
     # A run may know the functions and classes of other packages by other names.
     is_vague = _is_computed(after) and not _is_computed(before) and _has_names(before)
+    is_vague |= is_now_public(old, new, lineage)
     is_known = UNKNOWN_VALUE not in (old, texts[0]) and not is_vague
     breaks = is_known and all(_differs(before, _parse(text), may_grow) for text in texts)
     shared = len(list(takewhile(bool, map(str.__eq__, old, texts[0]))))

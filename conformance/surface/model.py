@@ -34,6 +34,8 @@ DUTIES = frozenset({"abstract", "required", "unimplemented"})
 PRIVATE = "_private"
 UNKNOWN_SIGNATURE = "(...)"
 UNKNOWN_VALUE = "..."
+# Among what a default came to: the function looks out for it with `is`, and works out another.
+PLACEHOLDER = "<placeholder>"
 # A package is always described as its pin's format has it. Format 1 took values from the run, and
 # saw no stubs of Python modules, generators, context managers or re-exports outside `__init__.py`.
 FORMAT = 2

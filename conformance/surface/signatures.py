@@ -12,7 +12,7 @@ from typing import Any
 
 from conformance.surface.annotations import Annotations
 from conformance.surface.compiled import documented_signatures
-from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, flags_of
+from conformance.surface.model import PLACEHOLDER, UNKNOWN_SIGNATURE, Entry, flags_of
 from conformance.surface.syntax import Block, Definition, Function, last_name
 from conformance.surface.values import Values
 
@@ -173,6 +173,8 @@ class Signatures:
             if written.default and written.default is value and self.sources.is_format_1:
                 return _Verbatim(self.values.written(written.default, written.block))
             text, seen[name] = self.values.pinned(value, written.default, written.block)
+            if seen[name] and _is_placeholder(name, written.default, definition):
+                seen[name].append(PLACEHOLDER)
             return _Verbatim(text)
 
         listed = [_unmangled(parameter) for parameter in signature.parameters.values()]
@@ -251,6 +253,13 @@ def is_unimplemented(definition: Definition | None) -> bool:
     *preamble, last = definition.node.body
     is_plain = all(isinstance(node, ast.Expr | ast.Assign) for node in preamble)
     return is_plain and isinstance(last, ast.Raise) and last_name(last.exc) == "NotImplementedError"
+
+
+def _is_placeholder(name: str, default: ast.expr | None, definition: Definition | None) -> bool:
+    if definition is None or not isinstance(default, ast.Name) or default.id[0] != "_":
+        return False
+    tests = (node for node in ast.walk(definition.node) if isinstance(node, ast.Compare))
+    return any(ast.unparse(t).replace(" not ", " ") == f"{name} is {default.id}" for t in tests)
 
 
 def _returns_iterator(definition: Definition | None) -> bool:

@@ -471,6 +471,10 @@ CHANGES = {
     "wider_foreign_override_dropped": members(
         "class A(dict)", "def get(self, k, *, strict=False): ...", "pass", (CALLERS, "A.get", "")
     ),
+    "operand_renamed": members("class A", "def __add__(self, a): ...", "def __add__(self, b): ..."),
+    "call_keyword_renamed": members(
+        "class A", "def __call__(s, a): ...", "def __call__(s, b): ...", (CALLERS, "A.__call__", "")
+    ),
     "private_keyword": signature("(a, _cache=None, *, _depth=0)", "(a, *, _level=1)"),
     "private_parameter_renamed": signature("(_a, b)", "(_c, b)"),
     "private_parameter_in_the_way": signature("(_a=1, b=2)", "(b=2)", (CALLERS, "`b` moved")),
@@ -483,6 +487,22 @@ CHANGES = {
         "class _B(enum.Enum):\n    X = 0\nX = _B.X\ndef f(a=X): ...",
         (ADDITION, "X.<type>", "new base"),
         (ADDITION, "X.<type>.X", "new member"),
+    ),
+    "sentinel_of_another_package": (
+        "_NONE = object()\ndef f(a=_NONE): return a is _NONE",
+        "_NONE = cast(Any, contextlib.ExitStack())\ndef f(a=_NONE): return a is not _NONE",
+    ),
+    "sentinel_made_none": (
+        "_NONE = object()\ndef f(a=_NONE): ...",
+        "def f(a=None): ...",
+        (CALLERS, "f", "None"),
+    ),
+    "default_worked_out_later": signature("(a=os.getcwd())", "(a=None)", (ADDITION, "None")),
+    "class_of_a_value_exported": (
+        "class _A: ...\nX = _A(), 1",
+        "class A: ...\nX = A(), 1",
+        (ADDITION, "A", "new class"),
+        (ADDITION, "X", "A()"),
     ),
     "default_made_a_sentinel": (
         "_NONE = object()\ndef f(a=1): ...",

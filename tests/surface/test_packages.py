@@ -411,6 +411,13 @@ def test_a_compiled_module(build, surface):
     ]
 
 
+def test_a_signature_that_can_be_read_at_last_breaks_nobody(build, write, surface):
+    build()
+    surface("pin", "native", "api.txt")
+    write({"native.pyi": "def opaque(a: int) -> None: ..."})
+    assert "0 breaks and 1 addition" in surface("check", "native", "api.txt")[1]
+
+
 def test_a_stub_supplies_what_a_compiled_function_does_not_tell(build, write, surface):
     build()
     write({"native.pyi": "def opaque(a: int, b: int = ...) -> None: ..."})
