@@ -173,7 +173,7 @@ class Signatures:
             if written.default and written.default is value and self.sources.is_format_1:
                 return _Verbatim(self.values.written(written.default, written.block))
             text, seen[name] = self.values.pinned(value, written.default, written.block)
-            if seen[name] and _is_placeholder(name, written.default, definition):
+            if seen[name] and _is_placeholder(written.default, definition):
                 seen[name].append(PLACEHOLDER)
             return _Verbatim(text)
 
@@ -255,11 +255,11 @@ def is_unimplemented(definition: Definition | None) -> bool:
     return is_plain and isinstance(last, ast.Raise) and last_name(last.exc) == "NotImplementedError"
 
 
-def _is_placeholder(name: str, default: ast.expr | None, definition: Definition | None) -> bool:
+def _is_placeholder(default: ast.expr | None, definition: Definition | None) -> bool:
     if definition is None or not isinstance(default, ast.Name) or default.id[0] != "_":
         return False
     tests = (node for node in ast.walk(definition.node) if isinstance(node, ast.Compare))
-    return any(ast.unparse(t).replace(" not ", " ") == f"{name} is {default.id}" for t in tests)
+    return any(re.search(rf" is (not )?{default.id}$", ast.unparse(test)) for test in tests)
 
 
 def _returns_iterator(definition: Definition | None) -> bool:
