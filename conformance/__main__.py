@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> int:
 
 def script() -> int:
     """Finds modules in the current folder, as `python -m` does, but never in place of us."""
-    sys.path.insert(0, os.getcwd())
+    sys.path.append(os.getcwd())
     return main(sys.argv[1:])
 
 

@@ -94,7 +94,8 @@ def is_steady(package: dict[str, Any], second_python: str | None) -> bool:
     return not lines
 
 
-def compare(package: dict[str, Any], pair: dict[str, Any]) -> bool:
+def compare(package: dict[str, Any], pair: dict[str, Any]) -> tuple[bool, list[int], bool]:
+    """Whether it is a patch release, its row of the table, and whether it passes."""
     module = module_of(package)
     old, new = (install(f"{package['name']}=={pair[side]}") for side in ("old", "new"))
     file = pin(package, pair["old"], sys.executable, 0)
@@ -120,7 +121,7 @@ def compare(package: dict[str, Any], pair: dict[str, Any]) -> bool:
     false = [line for line in ours if not any(has([line], words) for words in pair.get("true", {}))]
     for line in false if is_patch else ():
         print(f"  not known to be a break: {line}")
-    return not (is_patch and false)
+    return is_patch, cells, not (is_patch and false)
 
 
 def main() -> int:
@@ -138,8 +139,13 @@ def main() -> int:
     print(f"\n{sum(steady)} of {len(steady)} packages have the same pin in both runs.\n")
     print("| releases | breaks | griffe's | announced | of those, found | found by griffe |")
     print("|---" * 6 + "|")
-    sound = [compare(package, pair) for package in packages for pair in package.get("pair", [])]
-    return 0 if all(steady + sound) else 1
+    rows = [compare(package, pair) for package in packages for pair in package.get("pair", [])]
+    for kind, wanted in (("patch", True), ("other", False)):
+        group = [cells for is_patch, cells, _ in rows if is_patch == wanted]
+        print(
+            f"| {len(group)} {kind} releases |", *(f"{sum(n)} |" for n in zip(*group, strict=True))
+        )
+    return 0 if all(steady) and all(passes for _, _, passes in rows) else 1
 
 
 if __name__ == "__main__":
