@@ -1,6 +1,7 @@
 """What to call a class or a function, wherever it happens to be defined."""
 
 import inspect
+import re
 import sys
 from collections.abc import Container, Iterable
 from urllib.parse import quote
@@ -78,7 +79,7 @@ class Names:
             return "None"
         if home := self.home(value):
             return home
-        return PRIVATE if self.owns(value) else _foreign_name(value)
+        return PRIVATE if self.owns(value) else _foreign_name(value, self.sources.is_format_1)
 
     def lookup(self, found: Definition | Imported, attributes: Iterable[str] = ()) -> object:
         """The live object that a name of the package stands for, if its module was imported."""
@@ -146,13 +147,15 @@ def child_name(parent: str, name: str) -> str:
     return f"{parent}.{safe}"
 
 
-def _foreign_name(value: object) -> str:
+def _foreign_name(value: object, is_format_1: bool) -> str:
     """By the shortest path: `pathlib.Path` is `pathlib._local.Path` in Python 3.13 alone."""
     module = str(getattr(value, "__module__", None) or "builtins")
     name = str(getattr(value, "__qualname__", None) or getattr(value, "__name__", ""))
     parts = module.split(".")
     prefixes = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
-    for prefix in [module.lstrip("_"), *prefixes] if module.startswith("_") else prefixes:
+    # `_io` serves `io`, and since Python 3.14 `_py_warnings` serves `warnings`.
+    served = [module.lstrip("_"), *([] if is_format_1 else [re.sub("^_py_?", "", module)])]
+    for prefix in [*served, *prefixes] if module.startswith("_") else prefixes:
         if getattr(sys.modules.get(prefix), "__dict__", {}).get(name) is value:
             return spelled(f"{prefix}.{name}")
     dotted = f"{module}.{name}"

@@ -39,6 +39,12 @@ def test_a_pin_in_format_1_holds_until_pinning_again_moves_it(surface, tmp_path,
     assert Path(file).read_text() == (HERE / "zoo.txt").read_text()
 
 
+def test_a_standard_base_is_named_by_its_public_module(write, surface):
+    write({"lib.py": "import warnings\nclass A(warnings.catch_warnings): ..."})
+    surface("pin", "lib", "api.txt")
+    assert "class(warnings.catch_warnings)" in Path("api.txt").read_text()
+
+
 def test_moving_a_definition_leaves_the_pin_as_it_was(write, surface):
     write({"lib/__init__.py": THING + "def make(kind=Thing) -> Thing: ..."})
     surface("pin", "lib", "before.txt")
