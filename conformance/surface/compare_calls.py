@@ -2,11 +2,13 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from inspect import Parameter
 
 from conformance.surface.changes import Effect, Finding, compare_types
+from conformance.surface.compare_values import compare_defaults
 from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, Lineage, parse_signature, text_of
-from conformance.surface.signatures import signature_of
+from conformance.surface.signatures import signature_of, without_private
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -16,51 +18,108 @@ _STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWOR
 def compare_functions(old: Entry, new: Entry, is_duty: bool, lineage: Lineage) -> list[Finding]:
     """With `is_duty`, others implement the method, and must accept whatever it newly allows."""
     wider = Effect.IMPLEMENTERS if is_duty else Effect.ADDITION
+    if old.detail == UNKNOWN_SIGNATURE != new.detail and not (
+        old.overloads or "inherited" in old.flags
+    ):
+        return [(Effect.ADDITION, f"its signature can now be read, {new.detail}")]
     # What nothing but overloads describe is compared by those alone.
     is_bare = (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail)
-    findings = [] if is_bare else compare_signatures(old.detail, new.detail, wider, lineage)
-    if old.overloads or new.overloads:
+    findings = (
+        [] if is_bare else compare_signatures(old.detail, new.detail, wider, lineage, new.seen)
+    )
+    # A break of the signature is one change, however many overloads repeat it.
+    if (old.overloads or new.overloads) and all(e is not Effect.CALLERS for e, _ in findings):
         before = old.overloads or ((old.detail,) if is_bare else ())
-        after = new.overloads or (new.detail,)
-        for signature in before:
-            if signature in after:
-                continue
-            is_kept = any(_still_serves(signature, other, lineage) for other in after)
-            effect, fate = (Effect.ADDITION, "extended") if is_kept else (Effect.CALLERS, "removed")
-            findings.append((effect, f"overload {signature} was {fate}"))
-        effect = wider if before else Effect.ADDITION
-        findings += [(effect, f"new overload {s}") for s in new.overloads if s not in before]
+        findings += _compare_overloads(before, new, wider, lineage)
     effects = {effect for effect, _ in findings}
     if is_duty and Effect.CALLERS in effects and Effect.IMPLEMENTERS not in effects:
         findings.append((Effect.IMPLEMENTERS, "implementations still have the old signature"))
     return findings
 
 
-def compare_signatures(old: str, new: str, wider: Effect, lineage: Lineage) -> list[Finding]:
+def _compare_overloads(
+    before: tuple[str, ...], new: Entry, wider: Effect, lineage: Lineage
+) -> Iterator[Finding]:
+    after = new.overloads or (new.detail,)
+    fresh = [signature for signature in new.overloads if signature not in before]
+    for signature in (signature for signature in before if signature not in after):
+        trials = {s: compare_signatures(signature, s, wider, lineage) for s in after}
+        kept = [s for s in after if all(e is not Effect.CALLERS for e, _ in trials[s])]
+        heir = min(kept or fresh, key=lambda s: len(trials[s]), default=None)
+        if heir is None:
+            yield Effect.CALLERS, f"overload {signature} was removed"
+        elif heir in fresh:
+            fresh.remove(heir)
+            yield from ((effect, f"in an overload, {what}") for effect, what in trials[heir])
+        elif trials[heir]:
+            yield Effect.ADDITION, f"overload {signature} was merged into another"
+    yield from ((wider if before else Effect.ADDITION, f"new overload {s}") for s in fresh)
+
+
+def as_operator(entry: Entry) -> Entry:
+    """Python passes the arguments of `a[b]` or `a + b` by position, whatever their names."""
+
+    def by_position(detail: str) -> str:
+        if (node := parse_signature(detail)) is None:
+            return detail
+        node.args.posonlyargs += node.args.args
+        node.args.args = []
+        return f"({ast.unparse(node.args)})" + (f" -> {text_of(node.returns)}" * bool(node.returns))
+
+    overloads = tuple(map(by_position, entry.overloads))
+    return replace(entry, detail=by_position(entry.detail), overloads=overloads)
+
+
+def takes_the_calls_of(new: str, old: str) -> bool:
+    """For a method of another package, whose parameters may well have other names."""
+    before, after = parse_signature(old), parse_signature(new)
+    if before is None or after is None:
+        return True
+    named = [parameter for parameter in _parameters(before) if parameter.kind not in _STARS]
+    required = [parameter for parameter in named if parameter.default is Parameter.empty]
+    # Callers name what is optional, unless the base never let them.
+    keywords = {
+        p.name
+        for p in named
+        if p.kind is Parameter.KEYWORD_ONLY
+        or (p.kind in _NAMED and p not in required and not after.args.posonlyargs)
+    }
+    bind = signature_of(after).bind_partial if before.args.vararg else signature_of(after).bind
+    try:
+        for given in (required, named):
+            names = {p.name: p for p in given if p.name in keywords}
+            bind(*(p for p in given if p.name not in keywords), **names)
+    except TypeError:
+        return False
+    return True
+
+
+def compare_signatures(
+    old: str, new: str, wider: Effect, lineage: Lineage, seen: dict[str, list[str]] | None = None
+) -> list[Finding]:
     if old == new:
         return []
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
         return [(Effect.CALLERS, f"the signature was {old} and is now {new}")]
     return [
-        *_compare_parameters(_parameters(before), _parameters(after), wider, lineage),
+        *_compare_parameters(_parameters(before), _parameters(after), wider, lineage, seen or {}),
         *compare_types("the result", before.returns, after.returns, Effect.CALLERS, wider, lineage),
     ]
 
 
-def _still_serves(old: str, new: str, lineage: Lineage) -> bool:
-    return all(
-        e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION, lineage)
-    )
-
-
 def _parameters(node: ast.FunctionDef) -> list[Parameter]:
-    return list(signature_of(node).parameters.values())
+    return without_private(list(signature_of(node).parameters.values()))
 
 
 def _compare_parameters(
-    old: list[Parameter], new: list[Parameter], wider: Effect, lineage: Lineage
+    old: list[Parameter],
+    new: list[Parameter],
+    wider: Effect,
+    lineage: Lineage,
+    seen: dict[str, list[str]],
 ) -> Iterator[Finding]:
+    moved = []
     unmatched = list(new)
     took_any_number = any(parameter.kind is Parameter.VAR_POSITIONAL for parameter in old)
     for position, before in enumerate(old):
@@ -69,10 +128,18 @@ def _compare_parameters(
             yield Effect.CALLERS, f"{_label(before)} was removed"
             continue
         unmatched.remove(after)
-        yield from _compare_passing(before, after, position, new.index(after), wider)
+        yield from _compare_passing(before, after, wider)
+        if (
+            before.kind in _POSITIONAL
+            and after.kind in _POSITIONAL
+            and new[position:][:1] != [after]
+        ):
+            moved.append(
+                f"{_label(before)} moved from position {position + 1} to {new.index(after) + 1}"
+            )
         if took_any_number and before.kind not in _POSITIONAL and after.kind in _POSITIONAL:
             yield Effect.CALLERS, f"{_label(after)} takes an argument that *args used to get"
-        yield from _compare_defaults(before, after, wider)
+        yield from _compare_defaults(before, after, wider, seen.get(after.name, []), lineage)
         types = _node(before.annotation), _node(after.annotation)
         yield from compare_types(_label(before), *types, wider, Effect.CALLERS, lineage)
     for after in unmatched:
@@ -82,6 +149,8 @@ def _compare_parameters(
             yield Effect.CALLERS, f"new {_label(after)} takes an argument that *args used to get"
         else:
             yield wider, f"new optional {_label(after)}"
+    if moved:
+        yield Effect.CALLERS, moved[0] + (f", and {len(moved) - 1} more moved" if moved[1:] else "")
 
 
 def _counterpart(
@@ -90,7 +159,8 @@ def _counterpart(
     if before.kind in _STARS:
         return next((after for after in new if after.kind is before.kind), None)
     namesake = next((p for p in new if p.name == before.name and p.kind not in _STARS), None)
-    if namesake or before.kind is not Parameter.POSITIONAL_ONLY:
+    is_private = before.name.startswith("_") and before.kind in _POSITIONAL
+    if namesake or not (is_private or before.kind is Parameter.POSITIONAL_ONLY):
         return namesake
     # Callers never wrote its name, so a parameter with a new name may take its place.
     after = new[position] if position < len(new) else None
@@ -98,21 +168,19 @@ def _counterpart(
     return after if is_renamed else None
 
 
-def _compare_passing(
-    before: Parameter, after: Parameter, was_at: int, is_at: int, wider: Effect
-) -> Iterator[Finding]:
+def _compare_passing(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
     label = _label(before)
     if before.kind in _POSITIONAL and after.kind not in _POSITIONAL:
         yield Effect.CALLERS, f"{label} is now keyword-only"
-    elif before.kind in _POSITIONAL and was_at != is_at:
-        yield Effect.CALLERS, f"{label} moved from position {was_at + 1} to {is_at + 1}"
     if before.kind in _NAMED and after.kind not in _NAMED:
         yield Effect.CALLERS, f"{label} is now positional-only"
     elif before.kind is not after.kind and after.kind is Parameter.POSITIONAL_OR_KEYWORD:
         yield wider, f"{label} is no longer {before.kind.description}"
 
 
-def _compare_defaults(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
+def _compare_defaults(
+    before: Parameter, after: Parameter, wider: Effect, seen: list[str], lineage: Lineage
+) -> Iterator[Finding]:
     old, new = text_of(_node(before.default)), text_of(_node(after.default))
     if old == new:
         return
@@ -121,7 +189,8 @@ def _compare_defaults(before: Parameter, after: Parameter, wider: Effect) -> Ite
     elif new is None:
         yield Effect.CALLERS, f"{_label(before)} is now required"
     else:
-        yield Effect.CALLERS, f"the default of {_label(before)} was {old} and is now {new}"
+        for effect, what in compare_defaults(old, new, seen, lineage):
+            yield effect, f"the default of {_label(before)} {what}"
 
 
 def _node(value: object) -> ast.expr | None:

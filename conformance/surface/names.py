@@ -1,12 +1,14 @@
 """What to call a class or a function, wherever it happens to be defined."""
 
 import inspect
+import re
 import sys
 from collections.abc import Container, Iterable
 from urllib.parse import quote
 
 from conformance.surface.model import PRIVATE
-from conformance.surface.source import Definition, Imported, Sources
+from conformance.surface.sources import Sources
+from conformance.surface.syntax import Definition, Imported
 
 _COLLECTIONS = ("ChainMap", "Counter", "OrderedDict")
 _TYPING_SYNONYMS = {
@@ -24,7 +26,8 @@ _TYPING_SYNONYMS = {
 
 
 class Names:
-    def __init__(self, sources: Sources, pinned: frozenset[str]) -> None:
+    def __init__(self, sources: Sources, pinned: dict[str, str]) -> None:
+        """`pinned` has the kind of each name in the pin that is being checked."""
         self.sources = sources
         self.pinned = pinned
         self._homes: dict[int, tuple[str, object]] = {}
@@ -41,7 +44,12 @@ class Names:
 
         def rank(candidate: tuple[str, object]) -> tuple[bool, int, bool, str]:
             name = candidate[0]
-            return name not in self.pinned, name.count("."), name in borrowed, name
+            return (
+                self.pinned.get(name, "alias") == "alias",
+                name.count("."),
+                name in borrowed,
+                name,
+            )
 
         for name, value in sorted(candidates, key=rank):
             self._homes.setdefault(id(value), (name, value))
@@ -71,7 +79,7 @@ class Names:
             return "None"
         if home := self.home(value):
             return home
-        return PRIVATE if self.owns(value) else _foreign_name(value)
+        return PRIVATE if self.owns(value) else _foreign_name(value, self.sources.is_format_1)
 
     def lookup(self, found: Definition | Imported, attributes: Iterable[str] = ()) -> object:
         """The live object that a name of the package stands for, if its module was imported."""
@@ -97,11 +105,13 @@ def is_class(value: object) -> bool:
 def is_function(value: object) -> bool:
     if is_class(value) or not callable(value):
         return False
-    kind = type(value)
-    return (
-        kind.__name__ in _FUNCTION_TYPES
-        or inspect.getattr_static(value, "__wrapped__", None) is not None
-    )
+    if inspect.getattr_static(value, "__wrapped__", None) is None:
+        return type(value).__name__ in _FUNCTION_TYPES
+    try:
+        getattr(value, "__name__", None)
+    except Exception:  # a proxy that stands for nothing yet, such as Flask's `request`
+        return False
+    return True
 
 
 _FUNCTION_TYPES = frozenset(
@@ -137,13 +147,15 @@ def child_name(parent: str, name: str) -> str:
     return f"{parent}.{safe}"
 
 
-def _foreign_name(value: object) -> str:
+def _foreign_name(value: object, is_format_1: bool) -> str:
     """By the shortest path: `pathlib.Path` is `pathlib._local.Path` in Python 3.13 alone."""
     module = str(getattr(value, "__module__", None) or "builtins")
     name = str(getattr(value, "__qualname__", None) or getattr(value, "__name__", ""))
     parts = module.split(".")
     prefixes = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
-    for prefix in [module.lstrip("_"), *prefixes] if module.startswith("_") else prefixes:
+    # `_io` serves `io`, and since Python 3.14 `_py_warnings` serves `warnings`.
+    served = [module.lstrip("_"), *([] if is_format_1 else [re.sub("^_py_?", "", module)])]
+    for prefix in [*served, *prefixes] if module.startswith("_") else prefixes:
         if getattr(sys.modules.get(prefix), "__dict__", {}).get(name) is value:
             return spelled(f"{prefix}.{name}")
     dotted = f"{module}.{name}"
