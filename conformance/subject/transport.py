@@ -25,8 +25,10 @@ MAX_STDERR_BYTES = 16 * 2**20
 _STDERR_KEPT_BYTES = 2000
 _STDERR_SHOWN_LINES = 8
 _WATCH_SECONDS = 0.05
+# Our package is imported first, since the current folder may have a `conformance` of its own.
 _WORKER = (
-    "import runpy, sys; home = sys.argv.pop(1); home in sys.path or sys.path.insert(1, home); "
+    "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); import conformance; "
+    "home = sys.path.pop(0); home in sys.path or sys.path.insert(1, home); "
     "runpy.run_module('conformance.worker', run_name='__main__')"
 )
 
