@@ -159,5 +159,6 @@ def test_after_load(subject: Subject, tree: Blueprint, route: Route, stepped: bo
     if not stepped:
         rig.rebuild(tree)
         rig.model.optimizer(RATE)
-    rig.load(rig.renewed())
+    refusal = attempt(rig.load, rig.renewed())
+    rely_on(not refusal, "a load is refused", "param.tied", "state.round-trip")
     step_and_expect(subject, rig.model, gentle(tree))
