@@ -47,3 +47,8 @@ def _running_order(tree: Blueprint, number: int) -> list[int]:
     node = tree.nodes[number]
     below = [each for _, child in node.children for each in _running_order(tree, child)]
     return [number, *below] if node.kind in _COMPUTING else below
+
+
+def gentle_weight(tree: Blueprint) -> float:
+    """For the loss, so that a parameter's gradient is at most the parameter itself."""
+    return float(1 / compute(tree).input_gradient.max())

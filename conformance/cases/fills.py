@@ -114,6 +114,7 @@ HUGE = _motif(3.4028235e38, -1e30, 65520, 2**24 + 2)
 NOT_FINITE = Fill("motif", Tensor.of(np.array([np.nan, np.inf, -np.inf, _SIGNED_NAN], np.float32)))
 LAST_NAN = Fill("motif last", Tensor.of([np.nan]))
 LAID_OUT = [Fill("noise", layout=layout) for layout in LAYOUTS[1:]]
+SLICES = Fill("noise", layout="slice")
 
 _layouts = st.sampled_from(LAYOUTS)
 # A signalling NaN is left out: hardware may quiet one just by moving it.
@@ -129,14 +130,15 @@ def is_large(tree: Blueprint) -> bool:
     return any(value.size > 10_000 for value in tree.tensors().values())
 
 
-FILLS = [NOISE, ZEROS, NEGATIVE_ZEROS, ONES, TINY, HUGE, NOT_FINITE, LAST_NAN, *LAID_OUT]
+FILLS = [NOISE, ZEROS, NEGATIVE_ZEROS, ONES, TINY, HUGE, NOT_FINITE, LAST_NAN, *LAID_OUT, SLICES]
 _CHANGES = [
     Change(ONES, LAID_OUT[0]),
     Change(NOISE, Fill("one element")),
     Change(LAID_OUT[0], LAST_NAN),
     Change(NOISE, Fill("one ulp")),
     Change(NOISE, Fill("reversed")),
-    Change(NOISE, ZEROS),
+    Change(SLICES, ZEROS),
+    Change(ONES, SLICES),
     Change(ZEROS, NEGATIVE_ZEROS),
     Change(NEGATIVE_ZEROS, TINY),
     Change(TINY, HUGE),

@@ -150,6 +150,18 @@ _PINNED = [
     # An addition hands one array to both of its operands.
     [_leaf((3,), 1), _leaf((3,), 4), _leaf((3,), 2, False), _plus(2, 2), _plus(0, 1), _times(3, 4)],
 ]
+
+
+def _constant(*elements: float, tracked: bool = True) -> Step:
+    return Step("leaf", value=Tensor.of(elements), tracked=tracked)
+
+
+# What an optimisation folds away: factors of 0 and 1, terms of 0, and a loss of 0.
+_FOLDABLE = [
+    [_leaf((2,), 1), _constant(0, 0, tracked=False), _times(0, 1), _times(1, 0), _plus(2, 3)],
+    [_leaf((2,), 1), _constant(0, 0), _constant(1, 1), _plus(0, 1), _times(3, 2), _times(4, 1)],
+    [_constant(1, -1), _constant(1, 1, tracked=False), _times(0, 1)],
+]
 _RANK_5 = [_leaf((2, 1, 3, 2, 2), 1), _leaf((3, 1, 2, 1), 2), _leaf((2,), 3), _plus(0, 2)]
 _WIDER = [
     # Where all sides are equal, the wrong axis fits.
@@ -172,7 +184,7 @@ _WIDER = [
     ],
     [_leaf((3,), 1), _leaf((0, 3), 2), _times(0, 1), Step("sum", (2,)), _plus(3, 0)],
 ]
-graphs = Drawn(_graphs(), [_finished(steps) for steps in _PINNED + _WIDER])
+graphs = Drawn(_graphs(), [_finished(steps) for steps in _PINNED + _WIDER + _FOLDABLE])
 LARGE_GRAPH = _finished(
     [_leaf(LARGE, 1), _leaf(LARGE[1:], 2), _leaf((LARGE[0], 1), 3), _plus(0, 2), _times(3, 1)]
 )

@@ -3,8 +3,10 @@
 from typing import Literal, get_args
 
 import msgspec
+import numpy as np
 from hypothesis import strategies as st
 
+from conformance.cases.fills import noise
 from conformance.protocol.blueprint import Blueprint
 from conformance.runner.checks import Drawn
 
@@ -18,7 +20,11 @@ Action = Literal[
     "set",
     "mode",
     "file",
+    "save",
+    "step",
+    "copy",
 ]
+_OF_STATE: tuple[Action, ...] = get_args(Action)[:-2]
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -49,7 +55,26 @@ def _history(*actions: Action) -> list[Event]:
     return [Event(action, 3 * turn + 1, turn % 3 == 2) for turn, action in enumerate(actions)]
 
 
-_events = st.builds(Event, st.sampled_from(get_args(Action)), st.integers(0, 11), st.booleans())
+def long_history(*actions: Action, length: int = 30) -> list[Event]:
+    """It opens with what fine-tuning does: a part is set, then the whole, and then back."""
+    toggles = [(-1, False), (0, False), (0, True), (0, False), (-1, True), (-2, False), (0, False)]
+    acting = [each for each in actions if each not in ("freeze", "mode")]
+    opening = [
+        event
+        for turn, (choice, flag) in enumerate(toggles)
+        for event in (
+            Event("freeze", choice, flag),
+            Event("mode", choice, flag),
+            Event(acting[turn % len(acting)], turn),
+            Event(acting[(3 * turn + 1) % len(acting)], -turn, True),
+        )
+    ]
+    draws = (np.abs(noise((length, 3), len(actions))) * 9973).astype(int).tolist()
+    later = [Event(actions[a % len(actions)], b % 23 * (b % 3 > 0), c % 2 > 0) for a, b, c in draws]
+    return opening + later
+
+
+_events = st.builds(Event, st.sampled_from(_OF_STATE), st.integers(0, 11), st.booleans())
 histories = Drawn(
     st.lists(_events, min_size=2, max_size=8),
     [
@@ -59,5 +84,6 @@ histories = Drawn(
         _history("failing freeze", "freeze", "freeze", "failing freeze", "failing freeze", "train"),
         _history("mode", "train", "set", "mode", "load", "freeze", "set", "train"),
         _history("freeze", "mode", "train", "file", "train", "set", "file", "train"),
+        long_history(*_OF_STATE, "freeze", "freeze", "mode"),
     ],
 )

@@ -240,6 +240,8 @@ def _named(maker: _Maker) -> list[Sketch]:
     found = [
         holding(roots[0], [holding("dict" if kind == "layer" else kind, leaves()), *leaves()[1:]])
     ]
+    if kind == "probe" and "dict" in maker.forest.roots:  # A root routes by code of its own.
+        found.append(holding("dict", leaves()))
     if maker.names is REAL[0]:
         found.append(holding(roots[0], [holding(kind, leaves()[:2])]))
         found[-1].shapes, found[-1].buffers = {}, {}

@@ -101,6 +101,8 @@ def refuses_stowaways(rig: Rig) -> None:
     for key in rig.some_keys(1)[-1:]:
         extras |= dict.fromkeys([*stowaways(key), *respellings(key)], state[key])
     extras |= {"zz": values((0,)), "zy": ZEROS(values((2,)))}
+    if rig.takes_other_dtypes:
+        extras |= {"zx": Tensor(np.arange(3), "int64"), "zw": Tensor(np.ones(3), "bool")}
     for key, value in extras.items():
         if key not in state:
             rig.expect_refuses(f"with the extra key {key!r}", state | {key: value})
@@ -127,7 +129,17 @@ def refuses_other_shapes(rig: Rig) -> None:
 
 
 Conversion = Literal[
-    "float64", "float16", "bfloat16", "int32", "int64", "uint8", "1e300", "1e6 into float16"
+    "float64",
+    "float16",
+    "bfloat16",
+    "int32",
+    "int64",
+    "uint8",
+    "int8",
+    "bool",
+    "1e300",
+    "-3.5e38",
+    "1e6 into float16",
 ]
 HOLDERS = Drawn(
     trees().strategy,
@@ -149,35 +161,49 @@ def converts_or_refuses(rig: Rig, conversion: Conversion) -> None:
     floats = [key for key, value in own.items() if "float" in value.dtype]
     floats = rig.some_keys() if rig.uses_twins else floats
     rig.control(own)
-    for keys in ([floats[-1]], floats):
+    for keys in [floats] if rig.uses_twins else [floats[-1:], floats[:1], floats]:
         given = {key: _converted(own[key], conversion, at) for at, key in enumerate(keys)}
         with np.errstate(over="ignore"):
             due = {key: given[key].array().astype(own[key].dtype) for key in keys}
         refusal = attempt(rig.load, state | given)
-        if narrow := [own[key].dtype for key in keys if not np.isfinite(due[key]).all()]:
-            expect_refused(f"{conversion}, which {narrow[0]} has no room for,", refusal)
+        if lost := [k for k in keys if (np.isinf(due[k]) & np.isfinite(given[k].array())).any()]:
+            expect_refused(f"{conversion}, which {own[lost[0]].dtype} has no room for,", refusal)
         elif refusal is None:
             held = rig.held()
             dtypes = [{key: each[key].dtype for key in keys} for each in (held, own)]
             expect_equal(f"the dtypes after a load of {conversion}", *dtypes)
             for key, array in due.items():
-                close = np.allclose(held[key].array(), array, np.finfo(array.dtype).eps, 0)
+                close = np.allclose(held[key].array(), array, np.finfo(array.dtype).eps, 0, True)
                 expect(close, f"{key} is {given[key]!r}, converted", f"{key} is {held[key]!r}")
 
 
 def _converted(like: Tensor, conversion: Conversion, serial: int) -> Tensor:
-    drawn = np.array(noise(like.shape, serial), np.float64)
+    """Ordinary values, which end in those at the edges of their dtype."""
+    drawn, dtype = np.array(noise(like.shape, serial), np.float64), str(conversion)
+    edges: list[float]
     match conversion:
-        case "1e300" | "1e6 into float16":
-            drawn.reshape(-1)[-1:] = float(conversion.split()[0])
-            return Tensor(drawn, "float64" if conversion == "1e300" else "float32")
+        case "1e300":
+            dtype, edges = "float64", [1e300]
+        case "-3.5e38":  # A check by the greatest element is blind to a sign, and to a NaN.
+            dtype, edges = "float64", [np.nan, np.inf, -3.5e38]
+        case "1e6 into float16":
+            dtype, edges = "float32", [1e6]
         case "float64":
-            return Tensor(np.asarray(drawn / 3e5), conversion)  # finer than float16 can hold
-        case "float16" | "bfloat16":
-            scale = 2.0**20 if conversion == "bfloat16" else 1  # beyond float16
-            return Tensor(np.asarray(np.round(drawn * 32) / 32 * scale), conversion)
-    whole = np.round(drawn * 120)
-    return Tensor(np.asarray(np.abs(whole) if conversion == "uint8" else whole), conversion)
+            drawn, edges = drawn / 3e5, [3e38, -1e-30]  # finer than float16 can hold
+        case "float16":
+            drawn, edges = np.round(drawn * 512) / 512, [-np.inf, 65504, -(2.0**-20)]
+        case "bfloat16":
+            drawn, edges = np.round(drawn * 32) * 2.0**15, [np.nan, 2.0**127, -(2.0**-100)]
+        case "bool":
+            drawn, edges = (drawn > 0) * 1.0, []
+        case _:
+            limits = np.iinfo(conversion)
+            drawn = np.round(np.abs(drawn * 60) if limits.min == 0 else drawn * 60)
+            edges = [limits.min, min(limits.max, 2**40)]
+    flat = np.array(drawn, np.float64).reshape(-1)
+    count = min(len(edges), flat.size)
+    flat[flat.size - count :] = edges[len(edges) - count :]
+    return Tensor(flat.reshape(like.shape), dtype)
 
 
 def _in_half_precision(tree: Blueprint) -> Blueprint:

@@ -68,9 +68,10 @@ class Rig:
         return read if len(read) == len(self.before) else self.model.state_dict() | read
 
     def some_keys(self, most: int = 16) -> list[str]:
-        """Those of tensors, which a built-in layer's integer counter is not."""
+        """A built-in layer's integer counter is one only where SPEC.md's interface is claimed."""
         if not self.uses_twins:
-            return few([key for key, each in self.before.items() if each.dtype == "float32"], most)
+            is_any = self._subject.connection.has("claims_interface")
+            return few([k for k, v in self.before.items() if is_any or v.dtype == "float32"], most)
         if not self.keys:
             raise Moot("no twin of a built-in layer differs from it in one tensor")
         return few([key for key in self.before if key in self.keys.values()], 3)
@@ -79,6 +80,10 @@ class Rig:
     def uses_twins(self) -> bool:
         """Whether each load takes a twin that the implementation saves, which is slow."""
         return self.route == "file" and self._subject.has_own_format
+
+    @property
+    def takes_other_dtypes(self) -> bool:
+        return self._subject.connection.has("dtypes")
 
     def needs_any_key(self) -> None:
         if self.uses_twins:

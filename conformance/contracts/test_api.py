@@ -7,7 +7,9 @@ from conformance.cases.applications import Application, Source
 from conformance.cases.edges import BUFFERED, LINEAR, STACK
 from conformance.cases.faults import changes_before_restore, unequal_accessors
 from conformance.cases.fills import values
-from conformance.cases.sketches import draft, leaf, module
+from conformance.cases.misses import respellings
+from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.trees import BUILT_IN_COMPOSITES
 from conformance.contracts.expecting import attempt, expect, expect_equal, rely_on_refusal
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
@@ -110,3 +112,15 @@ def test_error_kinds(subject: Subject, situation: str) -> None:
     refusal = rely_on_refusal(situation, provoke(subject), owner)
     kind = "Shape" if owner == "custom.output-shape" else "InvalidArgument"
     expect(refusal.kind == kind, f"the kind of {kind}Error", f"{refusal.kind}: {refusal.message}")
+
+
+@clause(
+    "api.error-kinds",
+    tree=[draft(Sketch(kind, [("enc", leaf("layer", w=(2,)))])) for kind in BUILT_IN_COMPOSITES],
+)
+def test_kind_for_any_unknown_name(subject: Subject, tree: Blueprint) -> None:
+    model, (right,) = subject.build(tree), tree.keys().values()
+    for name in ("1.w", *respellings(right)):
+        if refusal := attempt(model.set_parameter, name, values((2,))):
+            observed = f"for {name!r}, {refusal.kind}: {refusal.message}"
+            expect(refusal.kind == "InvalidArgument", "the kind of InvalidArgumentError", observed)

@@ -1,7 +1,8 @@
 import numpy as np
 
 from conformance.cases.fills import noise
-from conformance.cases.networks import Network, networks, unusual_batches
+from conformance.cases.networks import NORMED, Network, networks, unusual_batches
+from conformance.cases.trees import BOTH
 from conformance.contracts.expecting import attempt, expect, rely_on
 from conformance.protocol.tensor import Array, Shape, Tensor
 from conformance.runner.checks import clause
@@ -15,8 +16,13 @@ _ROUNDING = 2e-4
 """Of a slope, relative to the loss's terms: their rounding, divided by the step."""
 
 
-@clause("builtin.gradients", network=networks.also(*unusual_batches), training=[True, False])
-def test_gradients(subject: Subject, network: Network, training: bool) -> None:
+@clause(
+    "builtin.gradients",
+    network=networks.also(*unusual_batches),
+    training=[True, False],
+    frozen=lambda network: BOTH if network in NORMED else [False],
+)
+def test_gradients(subject: Subject, network: Network, training: bool, frozen: bool) -> None:
     model, input, weights = subject.build(network.tree), network.input(), network.weights()
     if len(network.batch) != 1 and attempt(model.forward, input):
         raise Moot("a linear layer takes only a matrix")
@@ -36,9 +42,12 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     rely_on(is_loaded, "a load doesn't reach the parameters", "state.round-trip", "state.keys")
     is_once = len(set(listing.values())) == len(listing)
     rely_on(is_once, "a shared layer's parameters are listed twice", "param.tied")
+    if frozen:  # What comes before a frozen layer still trains through it.
+        model.set_requires_grad(False, node=network.tree.numbers("batchnorm")[0])
     found = model.weighted_gradients(input, weights)
     trained = {name: value for name, value in listing.items() if found.gradients.get(name)}
-    if len(trained) >= 2 * len(network.layers()):  # The rest are statistics: see register.buffer.
+    # The rest are frozen, or statistics: see register.buffer.
+    if len(trained) >= 2 * (len(network.layers()) - frozen):
         listing = trained
 
     def terms(old: Tensor, shift: Array) -> Array:
@@ -48,9 +57,6 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
         output = model.forward(new if old is input else input)
         return np.asarray(output.array().astype(np.float64) * weights.array())
 
-    trained = {name: value for name, value in listing.items() if found.gradients.get(name)}
-    if len(trained) >= 2 * len(network.layers()):  # The rest are statistics: see register.buffer.
-        listing = trained
     gradients = {"the input": found.input_gradient} | {n: found.gradients.get(n) for n in listing}
     floor = _ROUNDING * np.linalg.norm(1 + np.abs(found.output.array() * weights.array()))
     for serial, (name, gradient) in enumerate(gradients.items()):

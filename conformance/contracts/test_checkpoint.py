@@ -1,6 +1,8 @@
 from itertools import pairwise
 from typing import get_args
 
+import numpy as np
+
 from conformance.cases.edges import EMPTY_IN_LAYER, EMPTY_TENSOR, STACK, specimens
 from conformance.cases.faults import Plan, failing_restores, failing_stores
 from conformance.cases.fills import Change, Fill, changes, other, values
@@ -31,7 +33,8 @@ from conformance.contracts.rig import (
 )
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
-from conformance.runner.checks import SUFFICES, clause
+from conformance.protocol.tensor import Tensor
+from conformance.runner.checks import SUFFICES, InTurn, clause
 from conformance.subject.endings import Moot
 from conformance.subject.subject import Subject
 
@@ -228,6 +231,18 @@ def test_load_atomic(subject: Subject, tree: Blueprint, flaw: Flaw) -> None:
         expect_equal("after the refusal", rig.held(), rig.before)
 
 
+@clause("checkpoint.load-atomic", tree=[MATRICES, STACK])
+def test_value_that_has_no_room(subject: Subject, tree: Blueprint) -> None:
+    rig = Rig(subject, tree, "file")
+    rig.needs_any_key()
+    state = rig.renewed()
+    for key in (key for key in state if state[key].dtype == "float32"):
+        huge = Tensor(np.full(state[key].shape, 1e300), "float64")
+        if not attempt(rig.load, state | {key: huge}):
+            raise Moot("no load fails for a value's size")
+        expect_equal(f"after {key} was refused for its size", rig.held(), rig.before)
+
+
 @clause("checkpoint.load-atomic", tree=[MATRICES, STACK, specimens.examples[-3]], lost=[1, 4, 40])
 def test_file_cut_short(subject: Subject, tree: Blueprint, lost: int) -> None:
     rig = Rig(subject, tree, "file")
@@ -263,13 +278,16 @@ def test_failing_setter(subject: Subject, tree: Blueprint, faults: Plan) -> None
     "checkpoint.save-atomic",
     tree=[MATRICES, STACK, specimens.examples[-3]],
     share=[0.5, 0, 0.999],
+    linked=InTurn([False, False, False, True]),
 )
-def test_save_atomic(subject: Subject, tree: Blueprint, share: float) -> None:
+def test_save_atomic(subject: Subject, tree: Blueprint, share: float, linked: bool) -> None:
     rig = Rig(subject, tree, "file")
     with scratch_file(subject) as path:
         rig.model.ask(ops.Save(str(path)))
         if subject.has_own_format and attempt(rig.model.ask, ops.Save(str(path))):
             raise Moot("it refuses to save over a checkpoint")
+        if linked and path.is_file():  # as `latest` is, to the last of several
+            path.symlink_to(path.rename(path.with_name(f"first.{path.name}")))
         old = contents(path)
         size = max(map(len, old.values()))
         rig.load(rig.renewed())

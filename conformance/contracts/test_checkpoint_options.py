@@ -96,6 +96,15 @@ def statements(message: str) -> Iterator[str]:
             yield f"{line[depth:]} {following[next_depth:]}"
 
 
+@clause("checkpoint.rename", rules=[{r"^(\w+)\.": r"\1x."}, {"^a": "ax", "q": "", "^zz$": "zy"}])
+def test_rename_of_a_key_that_the_model_has(subject: Subject, rules: dict[str, str]) -> None:
+    rig = Rig(subject, draft(module("probe", ax=leaf(w=(2,)), axx=leaf(w=(2,)))), "file")
+    rig.needs_any_key()
+    state, mark = rig.renewed(), "q" * ("q" in rules)
+    rig.load({key.replace("x", "", 1) + mark: value for key, value in state.items()}, rename=rules)
+    expect_equal("after a load", rig.held(), state)
+
+
 @clause(
     "checkpoint.suggestion",
     sizes=Drawn(st.lists(st.integers(1, 5), min_size=2, max_size=3, unique=True), [[3, 1], [1, 3]]),

@@ -1,6 +1,7 @@
 from hypothesis import strategies as st
 
 from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.fills import ONES, SLICES, ZEROS, Fill, refilled
 from conformance.cases.names import PLAIN, REAL, words
 from conformance.cases.networks import Network, networks
 from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
@@ -16,6 +17,7 @@ from conformance.contracts.expecting import (
 from conformance.contracts.rig import build
 from conformance.protocol.blueprint import POSITIONAL, Blueprint, Kind
 from conformance.runner.checks import Drawn, clause
+from conformance.subject.endings import Moot
 from conformance.subject.subject import Subject
 
 
@@ -53,6 +55,20 @@ def test_sequential(subject: Subject, tree: Blueprint) -> None:
     ran = [call.node for call in model.log if call.method == "forward"]
     what = f"the output (the probes ran in the order {ran})"
     expect_close(subject, what, output, expected.output, expected.output_scale)
+
+
+@clause("container.sequential", kind=["probe", "layer"], nested=BOTH)
+def test_sequential_that_grows(subject: Subject, kind: Kind, nested: bool) -> None:
+    inner = module("sequential", leaf(kind, w=(2,)))
+    tree = draft(module("sequential", inner) if nested else inner, leaf(kind, w=(3,)))
+    model, late = subject.build(tree), len(tree.nodes) - 1
+    model.forward(INPUT)
+    if attempt(model.insert, "1", late, int(nested)):
+        raise Moot("a Sequential that has run takes no more children")
+    grown = tree.replace(int(nested), children=(("0", late - 1), ("1", late)))
+    expect_close(
+        subject, "the output, after an append", model.forward(INPUT), compute(grown).output
+    )
 
 
 def keyed(keys: list[str]) -> Blueprint:
@@ -97,6 +113,13 @@ def test_trains(subject: Subject, tree: Blueprint) -> None:
     expect_pass(subject, model.gradients(INPUT), compute(tree), names)
 
 
+@clause("container.trains", kind=["probe", "layer"], fill=[ZEROS, ONES, SLICES])
+def test_trains_whatever_the_values(subject: Subject, kind: Kind, fill: Fill) -> None:
+    tree = draft(module("sequential", *(leaf(kind, w=(2,), v=(2,)) for _ in range(2))))
+    names, filled = subject.build(tree).listed_names(), refilled(tree, fill)
+    expect_pass(subject, subject.build(filled).gradients(INPUT), compute(filled), names)
+
+
 @clause("container.trains", network=networks)
 def test_built_in_layers_train(subject: Subject, network: Network) -> None:
     model = subject.build(network.tree)
@@ -123,10 +146,16 @@ def test_dict_keys(subject: Subject, key: str, at_construction: bool) -> None:
     model, is_sound = subject.build(tree), key != "" and "." not in key
     before = model.children()
     if is_sound:
-        model.insert(key, 5)
+        if at_construction and subject.connection.has("claims_interface"):  # It takes pairs.
+            model = subject.build(tree.replace(0, children=(*tree.nodes[0].children, (key, 5))))
+        else:
+            model.insert(key, 5)
         expected = list((dict(before) | {key: 5}).items())
         found = model.children()
         expect_equal("the children", found, expected, silent=dict(found) != dict(expected))
+        listed = [value for _, value in model.named_parameters()]
+        holds = tree.nodes[5].parameters[0].value in listed and len(listed) == len(found)
+        expect(holds, "one parameter of each child is listed", str(listed))
     elif at_construction:
         refusal = attempt(subject.build, draft(Sketch("dict", [*entries, (key, newcomer)])))
         expect_refused(f"a dict made with the key {key!r}", refusal, silent=False)

@@ -4,10 +4,12 @@ from typing import Literal, TypeVar
 from conformance.cases.arithmetic import INPUT
 from conformance.cases.edges import specimens
 from conformance.cases.fills import Fill, fills, other
+from conformance.cases.histories import long_history
 from conformance.cases.networks import NORMED, Network, networks
 from conformance.cases.ties import tied_parameters, ties
 from conformance.cases.trees import LAYERS, USUAL, trees
 from conformance.contracts.expecting import expect_close, expect_equal
+from conformance.contracts.living import live, rely_on_living
 from conformance.contracts.rig import Rig
 from conformance.protocol.blueprint import Blueprint
 from conformance.protocol.messages import Pass
@@ -102,6 +104,16 @@ def test_faithful_to_any_values(subject: Subject, tree: Blueprint, fill: Fill, h
     rig = Rig(subject, tree, fill=fill)
     rig.model.copy(how)
     expect_equal("the copy", by_key(subject, rig.held()), by_key(subject, rig.before))
+
+
+COPYING = long_history("copy", "train", "freeze", "mode", "load", "copy", length=8)
+
+
+@clause("copy.faithful", tree=trees(runnable=True, **_LAYERS).examples)
+def test_copies_in_a_history(subject: Subject, tree: Blueprint) -> None:
+    subject.build(tree).copy("deepcopy")
+    rely_on_living(subject, tree, COPYING)
+    live(subject, tree, COPYING)
 
 
 def disturb(subject: Subject, model: Model, turn: int) -> None:

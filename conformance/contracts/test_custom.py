@@ -8,6 +8,7 @@ from conformance.cases.applications import FUNCTION_NAME, Application, Source, a
 from conformance.cases.faults import ERROR_CLASSES
 from conformance.cases.fills import LARGE, ONES, ZEROS, Fill, any_fill, values
 from conformance.cases.misses import few, is_nearly, other_shapes
+from conformance.cases.trees import BOTH
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -289,6 +290,24 @@ def test_extra_discarded(subject: Subject, call: Application, untracked_too: boo
 def test_none_refused(subject: Subject, call: Application, position: int) -> None:
     refusal = refusal_of(subject, call, giving(accepted(subject, call), position, None))
     expect_refused(f"None for the tracked input {position}", refusal)
+
+
+@clause("custom.none-refused", shape=[(2,), (1,)], upstream=[ZEROS, ONES], doubled=BOTH)
+def test_none_refused_whatever_else_flows(
+    subject: Subject, shape: Shape, upstream: Fill, doubled: bool
+) -> None:
+    """The input gets a gradient by another way too, and the upstream may be zero."""
+    program, value = Program(), values(shape)
+    x = program.leaf(value)
+    given = program.add(x, x) if doubled else x
+    y = program.custom(Function(FUNCTION_NAME, value, (None,)), [given])
+    loss = program.sum(
+        program.add(program.multiply(y, program.leaf(upstream(value), False)), given)
+    )
+    backward = program.backward(loss)
+    results = subject.run(program)
+    results.done(loss)
+    expect_refused("None for a tracked input", attempt(results.done, backward))
 
 
 @clause("custom.gradient-shape", call=calls, position=lambda call: few(range(len(call.order)), 3))

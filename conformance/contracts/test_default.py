@@ -1,10 +1,11 @@
 from hypothesis import strategies as st
 
-from conformance.cases.fills import other, values
+from conformance.cases.fills import Fill, other, values
 from conformance.cases.names import PLAIN
-from conformance.cases.sketches import draft, leaf, module
+from conformance.cases.sketches import Sketch, draft, leaf, module
 from conformance.cases.trees import BOTH, names
 from conformance.contracts.expecting import attempt, expect, expect_equal, expect_refused
+from conformance.contracts.rig import ROUTES, Rig, Route
 from conformance.protocol.blueprint import Blueprint, Kind
 from conformance.protocol.tensor import Shape
 from conformance.runner.checks import Drawn, clause
@@ -71,6 +72,13 @@ def test_unpaired_load(subject: Subject, shapes: list[Shape], nested: bool) -> N
     expect_refused("loading a module that has no setter", refusal, silent=lost)
 
 
+@clause("default.unpaired-load", route=ROUTES, fill=[Fill("one ulp"), Fill("same")])
+def test_unpaired_load_of_little_news(subject: Subject, route: Route, fill: Fill) -> None:
+    rig = Rig(subject, draft(module("sequential", leaf(w=(2,)), leaf("listing", w=(2,)))), route)
+    refusal = attempt(rig.load, state := rig.filled(fill))
+    expect_refused("loading a module that has no setter", refusal, silent=rig.held() != state)
+
+
 @clause("default.freeze-stateless", flags=flag_sequences)
 def test_freeze_stateless(subject: Subject, flags: list[bool]) -> None:
     model = subject.build(BARE)
@@ -87,4 +95,15 @@ def test_freeze_refused(
     model = subject.build(holding("listing", shapes, nested))
     refusal = attempt(model.set_requires_grad, flag)
     ignored = refusal is None and model.flags()[nested] != flag
+    expect_refused(f"the default set_requires_grad({flag})", refusal, silent=ignored)
+
+
+@clause("default.freeze-refused", flag=BOTH, frozen=BOTH, child=["probe", "layer"])
+def test_freeze_refused_for_a_child(
+    subject: Subject, flag: bool, frozen: bool, child: Kind
+) -> None:
+    inner = Sketch(child, shapes={"w": (2,)}, options={"frozen": frozen})
+    model = subject.build(draft(module("listing", enc=inner)))
+    refusal = attempt(model.set_requires_grad, flag)
+    ignored = refusal is None and model.flags()[1] != flag
     expect_refused(f"the default set_requires_grad({flag})", refusal, silent=ignored)

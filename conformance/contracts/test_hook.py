@@ -3,8 +3,9 @@ from collections.abc import Callable
 from conformance.cases.arithmetic import INPUT, compute
 from conformance.cases.faults import ERROR_CLASSES, raising
 from conformance.cases.fills import other, values
-from conformance.cases.networks import NORMED, Network
-from conformance.cases.trees import BOTH, CALLABLE, trees
+from conformance.cases.histories import long_history
+from conformance.cases.networks import NORMED, Network, networks
+from conformance.cases.trees import BOTH, CALLABLE, HAND_WRITTEN, USUAL, trees
 from conformance.contracts.expecting import (
     attempt,
     expect,
@@ -14,6 +15,7 @@ from conformance.contracts.expecting import (
     expect_refused,
     rely_on_fault,
 )
+from conformance.contracts.living import live, rely_on_living
 from conformance.contracts.rig import ROUTES, Rig, Route
 from conformance.protocol.blueprint import Blueprint, ErrorClass, Fault, Node, fault_message
 from conformance.runner.checks import InTurn, clause
@@ -57,6 +59,15 @@ def test_observes(subject: Subject, tree: Blueprint, wrappers: int) -> None:
     model.forward(values((2, 2)))
     seen = [(call.node, call.input_shape) for call in model.calls("hook")]
     expect_equal("the hooks of a later forward", seen, [(call.node, (2, 2)) for call in calls])
+
+
+@clause("hook.observes", network=networks.examples)
+def test_observes_a_network(subject: Subject, network: Network) -> None:
+    model, input = subject.build(in_sequential(wrapped(network.tree, 1))), network.input()
+    for _ in range(2):
+        output = model.forward(input)
+        seen = [(c.input_shape, c.output_shape, c.output_value) for c in model.calls("hook")]
+        expect_equal("what the hook saw", seen, [(input.shape, output.shape, output)])
 
 
 @clause("hook.errors", tree=inners, failing=["hook", "forward"], error=InTurn(ERROR_CLASSES))
@@ -147,3 +158,20 @@ def test_transparent_to_checkpoints(subject: Subject, network: Network, route: R
     rig = Rig(subject, in_sequential(wrapped(network.tree, 2)), route)
     expect_equal("the keys, as without the wrappers", sorted(rig.before), sorted(state))
     rig.expect_loads("the state of the model without its wrappers", state)
+
+
+WATCHING = long_history("train", "load", "set", "freeze", "mode", "file", "save", length=8)
+
+
+@clause(
+    "hook.transparent",
+    tree=trees(
+        roots=CALLABLE, runnable=True, mixed_flags=True, make_ups=[HAND_WRITTEN, USUAL]
+    ).examples,
+    nested=BOTH,
+)
+def test_transparent_in_a_history(subject: Subject, tree: Blueprint, nested: bool) -> None:
+    hooked = in_sequential(wrapped(tree, 1)) if nested else wrapped(tree, 1)
+    subject.build(hooked)
+    rely_on_living(subject, tree, WATCHING)
+    live(subject, hooked, WATCHING)

@@ -12,7 +12,7 @@ from conformance.cases.faults import (
     slots_in_load_order,
     stores_that_write_then_fail,
 )
-from conformance.cases.fills import Fill, fills, values
+from conformance.cases.fills import LAST_NAN, NOISE, Fill, fills, values
 from conformance.cases.sketches import Sketch, draft, leaf, module
 from conformance.cases.trees import trees
 from conformance.contracts import loading
@@ -56,9 +56,9 @@ def setters_called(model: Model) -> list[Slot]:
 class FailedLoad:
     """A load with faults, which succeeds without them."""
 
-    def __init__(self, subject: Subject, tree: Blueprint, faults: Plan) -> None:
+    def __init__(self, subject: Subject, tree: Blueprint, faults: Plan, fill: Fill = NOISE) -> None:
         rig = self.rig = Rig(subject, tree)
-        state = dict(sorted(rig.renewed().items()))
+        state = dict(sorted(rig.filled(fill).items()))
         rig.load(state)
         rig.rebuild(tree)
         self.refusal = attempt(rig.load, state, faults)
@@ -192,14 +192,25 @@ def test_rollback_order(subject: Subject, tree: Blueprint, faults: Plan) -> None
     expect_equal("the restores", [keys[s] for s in restored], [keys[s] for s in reversed(applied)])
 
 
+NEAR_AND_FAR = [NOISE, Fill("one ulp"), LAST_NAN, Fill("one element")]
 RESTORERS = ("load.rollback", "load.rollback-order", "load.apply-order")
 
 
-@clause("load.rollback-failure", tree=several, faults=failing_restores, error=InTurn(ERROR_CLASSES))
+@clause(
+    "load.rollback-failure",
+    tree=several,
+    faults=failing_restores,
+    error=InTurn(ERROR_CLASSES),
+    fill=InTurn(NEAR_AND_FAR),
+)
 def test_rollback_failure(
-    subject: Subject, tree: Blueprint, faults: Plan, error: ErrorClass = "Exception"
+    subject: Subject,
+    tree: Blueprint,
+    faults: Plan,
+    error: ErrorClass = "Exception",
+    fill: Fill = NOISE,
 ) -> None:
-    failed = FailedLoad(subject, tree, raising(faults, error))
+    failed = FailedLoad(subject, tree, raising(faults, error), fill)
     rely_on_fault(failed.rig.model, 1, *RESTORERS)
     require(failed.rig.held() != failed.rig.before, "every value is back, though a restore raised")
     expect_partial(failed.error())
@@ -234,7 +245,7 @@ def test_original_error(
     expect_own_error(failed.error())
 
 
-@clause("load.no-alias", tree=specimens + trees(), layout=InTurn(["rows", "rows", "columns"]))
+@clause("load.no-alias", tree=specimens + trees(), layout=["rows", "read-only", "slice", "columns"])
 def test_no_alias(subject: Subject, tree: Blueprint, layout: Layout = "rows") -> None:
     rig = Rig(subject, tree)
     state = {key: value.laid_out(layout) for key, value in rig.renewed().items()}

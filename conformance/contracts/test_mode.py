@@ -55,3 +55,13 @@ def test_batch_norms_obey(subject: Subject, network: Network) -> None:
         moved = moved_by_forward(model, network, norms)
         what = f"the statistics move after set_training({flag})"
         expect_equal(what, moved, dict.fromkeys(norms, flag))
+
+
+@clause("mode.propagates", network=NORMED[1:], node=lambda network: [0, *network.layers()[1:2]])
+def test_frozen_layers_obey(subject: Subject, network: Network, node: int) -> None:
+    model, norms = subject.build(network.tree), network.tree.numbers("batchnorm")
+    model.set_requires_grad(False, node=node)
+    for flag in BOTH:
+        model.set_training(flag)
+        modes = {number: model.training(number) for number in norms}
+        expect_equal(f"training after set_training({flag})", modes, dict.fromkeys(norms, flag))

@@ -1,13 +1,17 @@
 from collections.abc import Callable
 from typing import Literal
 
-from conformance.cases.arithmetic import INPUT, compute
+from conformance.cases.arithmetic import INPUT, compute, gentle_weight
+from conformance.cases.fills import Fill, refilled
+from conformance.cases.histories import long_history
 from conformance.cases.networks import NORMED, Network, networks
+from conformance.cases.sketches import draft, leaf, module
 from conformance.cases.ties import ties
-from conformance.cases.trees import CALLABLE, trees
+from conformance.cases.trees import CALLABLE, HAND_WRITTEN, USUAL, trees
 from conformance.contracts.expecting import attempt, expect_close, expect_equal, rely_on
+from conformance.contracts.living import RATE, live, rely_on_living
 from conformance.contracts.rig import ROUTES, Rig, Route, build
-from conformance.protocol.blueprint import Blueprint, Slot
+from conformance.protocol.blueprint import Blueprint, Kind, Slot
 from conformance.protocol.tensor import Array, Tensor
 from conformance.runner.checks import SUFFICES, InTurn, clause
 from conformance.subject.endings import SetAside, Violation
@@ -15,12 +19,6 @@ from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
 models = trees(roots=CALLABLE, runnable=True, mixed_flags=True)
-RATE = 0.125
-
-
-def gentle(tree: Blueprint) -> float:
-    """A weight for the loss, with which no step takes more than a quarter of a value."""
-    return float(1 / compute(tree).input_gradient.max())
 
 
 def step_and_expect(subject: Subject, model: Model, weight: float) -> None:
@@ -53,7 +51,7 @@ def test_step(subject: Subject, tree: Blueprint, steep: bool) -> None:
     model = build(subject, tree)
     model.optimizer(RATE)
     # The second step shows a gradient that was left over, and a steep one shows clipping.
-    for weight in (gentle(tree), -gentle(tree) * (4096 if steep else 1 / 64)):
+    for weight in (gentle_weight(tree), -gentle_weight(tree) * (4096 if steep else 1 / 64)):
         step_and_expect(subject, model, weight)
 
 
@@ -74,12 +72,44 @@ def test_step_of_a_network(subject: Subject, network: Network, training: bool) -
                 expect_close(subject, f"{name}, after a step", after.get(name), old - move, scale)
 
 
+STEPPING = long_history("step", "freeze", "step", "mode", "train", length=12)
+
+
+@clause(
+    "optim.step",
+    tree=trees(
+        roots=CALLABLE,
+        runnable=True,
+        watched=True,
+        mixed_flags=True,
+        make_ups=[HAND_WRITTEN, USUAL],
+    ).examples,
+)
+def test_steps_in_a_history(subject: Subject, tree: Blueprint) -> None:
+    rely_on_living(subject, tree, STEPPING)
+    live(subject, tree, STEPPING)
+
+
+@clause("optim.step", kind=["layer", "probe"], rate=[2.0**-24, 4.0, 0.0])
+def test_any_rate(subject: Subject, kind: Kind, rate: float) -> None:
+    """With values whose gradients are zero in part, equal, and far apart in size."""
+    value = Tensor.of([0, 2.0**-30, -(2.0**-10), 1, 1, 2.0**12])
+    tree = draft(module("sequential", leaf(kind, w=(6,), v=(6,))))
+    model = subject.build(refilled(tree, Fill("motif", value)))
+    before, weight = model.values(), 2.0**22 if 0 < rate < 1 else 2.0**-14
+    model.optimizer(rate)
+    model.train(INPUT, Tensor.of(weight))
+    for slot, found in model.values().items():
+        due = before[slot].array() * (1 - 2 * rate * weight)
+        expect_close(subject, f"{slot[1]}, after a step", found, due, unit=0)
+
+
 @clause("optim.tied", tree=ties)
 def test_tied(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
     model.optimizer(RATE)
     for _ in range(2):  # One that has come untied gets only its share of the second gradient.
-        step_and_expect(subject, model, gentle(tree))
+        step_and_expect(subject, model, gentle_weight(tree))
 
 
 When = Literal["before the optimizer", "after a step", "after the backward pass"]
@@ -132,7 +162,7 @@ def test_frozen(
         found = model.values()
         return {slot: found[slot] for slot in (*frozen, *tree.buffers())}
 
-    expect_frozen_stay(model, node, (INPUT, Tensor.of(gentle(tree))), when, settings, read)
+    expect_frozen_stay(model, node, (INPUT, Tensor.of(gentle_weight(tree))), when, settings, read)
 
 
 @clause("optim.frozen", SUFFICES, network=NORMED[1:], when=WHENS, settings=InTurn(SETTINGS[::2]))
@@ -153,12 +183,13 @@ def test_after_load(subject: Subject, tree: Blueprint, route: Route, stepped: bo
     rig = Rig(subject, tree, route)
     rig.model.optimizer(RATE)
     try:
-        step_and_expect(subject, rig.model, gentle(tree))
+        step_and_expect(subject, rig.model, gentle_weight(tree))
     except Violation:
         raise SetAside("a step goes wrong before any load", "optim.step", "optim.tied") from None
     if not stepped:
         rig.rebuild(tree)
         rig.model.optimizer(RATE)
-    refusal = attempt(rig.load, rig.renewed())
-    rely_on(not refusal, "a load is refused", "param.tied", "state.round-trip")
-    step_and_expect(subject, rig.model, gentle(tree))
+    for turn in (1, 2):
+        refusal = attempt(rig.load, rig.renewed(turn))
+        rely_on(not refusal, "a load is refused", "param.tied", "state.round-trip")
+        step_and_expect(subject, rig.model, gentle_weight(tree))

@@ -16,7 +16,17 @@ from conformance.cases.edges import (
     WIDE,
     specimens,
 )
-from conformance.cases.fills import ONES, ZEROS, Change, Fill, changes, other, refilled, values
+from conformance.cases.fills import (
+    ONES,
+    SLICES,
+    ZEROS,
+    Change,
+    Fill,
+    changes,
+    other,
+    refilled,
+    values,
+)
 from conformance.cases.misses import few, other_shapes, respellings
 from conformance.cases.sketches import builtin, draft, leaf, module
 from conformance.cases.ties import ties
@@ -158,10 +168,10 @@ def test_count(subject: Subject, tree: Blueprint) -> None:
     expect_equal("the count", model.parameter_count(), total)
 
 
-@clause("param.count", fill=[ZEROS, ONES])
-def test_count_of_equal_values(subject: Subject, fill: Fill) -> None:
-    """Parameters that are equal are not therefore tied."""
-    tree = draft(module("sequential", *(leaf("layer", w=(3,), v=(3,)) for _ in range(2))))
+@clause("param.count", fill=[ZEROS, ONES, SLICES], kind=["layer", "probe"])
+def test_count_of_equal_values(subject: Subject, fill: Fill, kind: Kind) -> None:
+    """Parameters that are equal, or cut from one array, are not therefore tied."""
+    tree = draft(module("sequential", *(leaf(kind, w=(3,), v=(3,)) for _ in range(2))))
     model = subject.build(refilled(tree, fill))
     expect_equal("the count", model.parameter_count(), 12)
 

@@ -113,11 +113,22 @@ def test_attribute_that_the_class_declares(subject: Subject, item: Item) -> None
         expect_only(model, "head", item)
 
 
+def in_use(subject: Subject, item: Item) -> tuple[Model, Item]:
+    """A model that has been listed, whose layer #2 is to get the item."""
+    tree = draft(module("sequential", module("layer", mid=leaf("layer", v=()))))
+    model = subject.build(Blueprint((*tree.nodes, *BENCH.nodes[1:])))
+    seen_from_the_root(subject, model)
+    return model, replace(item, node=item.node + 2)
+
+
+def seen_from_the_root(subject: Subject, model: Model) -> dict[str, object]:
+    questions = ("state_dict", "named_parameters", "named_modules", "parameter_count")
+    return {name: getattr(model, name)() for name in questions if subject.supports(name)}
+
+
 @clause("register.attribute", item=[MODULE, LAYER, PARAMETER], placeholder=[NONE, NUMBER])
 def test_attribute_in_a_model_in_use(subject: Subject, item: Item, placeholder: Item) -> None:
-    tree = draft(module("sequential", module("layer", mid=leaf("layer", v=()))))
-    nodes = (*tree.nodes, *BENCH.nodes[1:])
-    model, given = subject.build(Blueprint(nodes)), replace(item, node=item.node + 2)
+    model, given = in_use(subject, item)
     model.assign("head", placeholder, node=2)
     before = model.state_dict(), dict(model.named_parameters())
     if attempt(model.assign, "head", given, node=2):
@@ -221,6 +232,16 @@ def test_delete(subject: Subject, name: str, item: Item) -> None:
         raise Violation(f"del {name} succeeds", f"a refusal: {refusal.message}", silent=False)
     expect_only(model, "kept", LAYER)
     expect(not model.attribute(name).present, f"{name} is gone", "it still reads back")
+
+
+@clause("register.delete", item=[MODULE, PARAMETER, BUFFER])
+def test_delete_further_down(subject: Subject, item: Item) -> None:
+    model, given = in_use(subject, item)
+    before = seen_from_the_root(subject, model)
+    (model.register if item.kind == "buffer" else model.assign)("head", given, node=2)
+    seen_from_the_root(subject, model)
+    model.delete("head", 2)
+    expect_equal("after del", seen_from_the_root(subject, model), before)
 
 
 @clause("register.explicit", name=real_names, item=[MODULE, PARAMETER, BUFFER])
@@ -340,6 +361,7 @@ def nest(kinds: list[str], items: tuple[Item, ...], variant: bool = False) -> It
     question=["named_parameters", "state_dict"],
     variant=BOTH,
     name=InTurn(["blocks", "blocks", "_blocks"]),
+    filler=InTurn([NUMBER, NONE, NUMBER, Item("plain", plain="relu"), NONE]),
 )
 def test_plain_container(
     subject: Subject,
@@ -348,17 +370,18 @@ def test_plain_container(
     question: str,
     variant: bool = False,
     name: str = "blocks",
+    filler: Item = NUMBER,
 ) -> None:
     model = subject.build(BENCH)
     ask = getattr(model, question)
     model.assign("sizes", nest(kinds, (NUMBER,)))
     ask()
     if when == "at once" or kinds[-1] == "tuple":
-        refusal = attempt(model.assign, name, nest(kinds, (NUMBER, LAYER), variant))
+        refusal = attempt(model.assign, name, nest(kinds, (filler, LAYER), variant))
     else:
         # The state is the last chance of a refusal, so a search that stops early won't do there.
         is_long = when == "after a listing" and question == "state_dict"
-        model.assign(name, nest(kinds, (NUMBER,) * (100 * is_long + variant), variant))
+        model.assign(name, nest(kinds, (filler,) * (100 * is_long + variant), variant))
         if when == "after a listing":
             ask()
         refusal = attempt(model.ask, ops.AddToAttribute(name, replace(LAYER, variant=variant)))
@@ -368,6 +391,15 @@ def test_plain_container(
         expect(
             registered, f"the layer is in {question}, or a refusal", f"{question}: {list(found)}"
         )
+
+
+@clause("register.plain-container", item=[MODULE, LAYER], kind=["list", "dict"], length=[0, 300])
+def test_plain_container_further_down(subject: Subject, item: Item, kind: str, length: int) -> None:
+    model, given = in_use(subject, item)
+    refusal = attempt(model.assign, "blocks", nest([kind], (*(NUMBER,) * length, given)), node=2)
+    if not refusal and not attempt(model.state_dict):
+        state, due = model.state_dict(), state_of("", item)[".w"]
+        expect(due in state.values(), "the layer is in the state, or a refusal", str(list(state)))
 
 
 @clause(
@@ -389,3 +421,13 @@ def test_names(subject: Subject, name: str, item: Item, explicit: bool) -> None:
     lost = refusal is None and name == "kept.w" and len(model.state_dict()) < 2
     expect_refused(f"a {item.kind} named {name!r}", refusal, silent=lost)
     expect_only(model, "kept", LAYER)
+
+
+@clause("register.names", item=[MODULE, PARAMETER, BUFFER], explicit=BOTH)
+def test_name_of_a_method_that_a_subclass_adds(
+    subject: Subject, item: Item, explicit: bool
+) -> None:
+    model = subject.build(BENCH)
+    model.ask(ops.Declare("encode", method=True))
+    give = model.register if explicit or item.kind == "buffer" else model.assign
+    expect_refused(f"a {item.kind} named as a method", attempt(give, "encode", item), silent=False)

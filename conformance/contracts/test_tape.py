@@ -62,6 +62,18 @@ def test_gradients_of_any_values(subject: Subject, fill: Fill, shape: Shape, tra
     expect_carried(subject, "the gradient of y in x + y", results.gradient(of_y), ONES(factor))
 
 
+@clause("tape.gradients", is_sum=BOTH)
+def test_loss_that_is_not_the_last(subject: Subject, is_sum: bool) -> None:
+    """The loss is a sum, or a leaf itself, and the tape goes on after it."""
+    program = Program()
+    x = program.leaf(values(()))
+    loss = program.sum(program.multiply(x, x)) if is_sum else x
+    program.sum(program.multiply(program.add(loss, x), program.leaf(EXTRA)))
+    asked = program.gradient(program.backward(loss), x)
+    due = 2 * values(()).array() if is_sum else np.ones(())
+    expect_close(subject, "the gradient", subject.run(program).gradient(asked), due)
+
+
 @clause("tape.no-grad", graph=graphs, question=["gradient", "tracked"])
 def test_no_grad(subject: Subject, graph: Graph, question: str) -> None:
     program, tracking = Program(graph.steps), graph.tracking()
@@ -135,10 +147,11 @@ def test_another_loss(subject: Subject, graph: Graph) -> None:
         expect_gradients(subject, results, graph, each, times)
 
 
-@clause("tape.accumulate", graph=graphs, repeats=[1, 2, 0])
+@clause("tape.accumulate", graph=graphs.also(LARGE_GRAPH), repeats=[1, 2, 0])
 def test_accumulate(subject: Subject, graph: Graph, repeats: int) -> None:
     program = Program(graph.steps)
     gradients = program.backward(graph.loss)
+    ask_gradients(program, graph, gradients)  # so that a remembered answer would go stale
     again = [program.accumulate(graph.loss, gradients) for _ in range(repeats)]
     late = program.leaf(EXTRA)
     again.append(program.accumulate(program.sum(program.multiply(late, late)), gradients))

@@ -3,7 +3,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from conformance.cases.sketches import Sketch, draft, leaf, module
-from conformance.cases.trees import Forest, family, graphs, sketches, trees
+from conformance.cases.trees import BUILT_IN_COMPOSITES, Forest, family, graphs, sketches, trees
 from conformance.contracts.expecting import attempt, expect, expect_equal
 from conformance.contracts.rig import build
 from conformance.protocol.blueprint import CONTAINERS, POSITIONAL, Blueprint, Kind, Node
@@ -55,6 +55,15 @@ def test_children(subject: Subject, tree: Blueprint, accessor: str) -> None:
         else:
             expected = [child for _, child in node.children]
             expect_equal(f"the children of #{number}", [child for _, child in listing], expected)
+
+
+@clause("walk.children", kind=BUILT_IN_COMPOSITES)
+def test_a_child_at_two_places(subject: Subject, kind: Kind) -> None:
+    twice = leaf()
+    tree = draft(Sketch(kind, [("enc", twice), ("mid", leaf()), ("dec", twice)]))
+    listed = [child for _, child in build_of_modules(subject, tree).children()]
+    due = [child for _, child in tree.nodes[0].children]
+    expect_equal("the children", sorted(listed, key=str), sorted(due))
 
 
 @clause(
@@ -140,8 +149,7 @@ def test_identity(subject: Subject, tree: Blueprint) -> None:
         expect_all_listed(tree, listing)
 
 
-BUILT_IN: tuple[Kind, ...] = (*CONTAINERS, "layer")
-builtin_cycles = graphs(cyclic=True, roots=BUILT_IN, composites=BUILT_IN)
+builtin_cycles = graphs(cyclic=True, roots=BUILT_IN_COMPOSITES, composites=BUILT_IN_COMPOSITES)
 CALLS: dict[str, tuple[Any, ...]] = {
     "named_parameters": (),
     "parameter_count": (),

@@ -325,9 +325,10 @@ class Register(Operation[object], frozen=True):
 
 
 class Declare(Operation[object], frozen=True):
-    """Gives a layer a class of its own, whose body has `name = None`."""
+    """Gives a layer a class of its own, whose body has `name = None`, or a method of that name."""
 
     name: str
+    method: bool = False
     node: int = 0
 
 

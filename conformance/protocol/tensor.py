@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Shape = tuple[int, ...]
 Array = NDArray[Any]
-Layout = Literal["rows", "columns", "strided", "reversed"]
+Layout = Literal["rows", "columns", "strided", "reversed", "slice", "read-only"]
+"""A slice is cut from the same memory as others. A read-only one is a view of a writable one."""
 
 
 class Wire(msgspec.Struct, frozen=True, omit_defaults=True):

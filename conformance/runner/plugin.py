@@ -10,6 +10,7 @@ from conformance.runner.checks import JUDGING, clause_of
 from conformance.runner.judging import Judge, stored_check
 from conformance.runner.known_failures import surprise
 from conformance.runner.options import Files, read_options
+from conformance.runner.remote import RemoteWorkers
 from conformance.runner.settings import Settings
 from conformance.runner.tally import Tally
 from conformance.subject.endings import CannotStart
@@ -34,6 +35,7 @@ def configure(config: pytest.Config) -> None:
     config.add_cleanup(subject.connection.close)
     _refuse_mixed_report(files, subject.connection.greeting.name)
     config.pluginmanager.register(Judging(settings, subject), JUDGING)
+    config.pluginmanager.register(RemoteWorkers())
     config.pluginmanager.register(Tally(config, settings, files, subject.connection))
 
 

@@ -53,7 +53,11 @@ def register(bench: Workbench, request: ops.Register) -> None:
 def declare(bench: Workbench, request: ops.Declare) -> None:
     layer = bench.modules[request.node]
     base: Any = type(layer)
-    object.__setattr__(layer, "__class__", type(base)(base.__name__, (base,), {request.name: None}))
+    object.__setattr__(
+        layer,
+        "__class__",
+        type(base)(base.__name__, (base,), {request.name: _nothing if request.method else None}),
+    )
 
 
 @serves()
