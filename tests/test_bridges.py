@@ -9,15 +9,16 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import psutil
 import pytest
 
 from conformance.adapters.lookup import find_adapter
-from conformance.protocol import blueprint, messages, program
+from conformance.protocol import codec
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint, Node, Parameter
 from conformance.protocol.messages import MAX_LINE_BYTES
+from conformance.protocol.schema import schema
 from conformance.protocol.tensor import Tensor
 from conformance.subject.connection import Connection
 from conformance.subject.endings import AdapterError, CannotStart, Fatal, Unjudged
@@ -25,10 +26,11 @@ from conformance.subject.subject import Subject, Tolerance
 from conformance.subject.transport import MAX_STDERR_BYTES, Limits, ProcessTransport, command_for
 from conformance.worker.server import Server
 
-# `pid` is answered soundly, and `act` by the statement that a test gives.
+# The bridge answers PID with its process's id, and ACT by the statement that a test gives.
+PID, ACT = ops.TypeName(), ops.Forward(Tensor.of(0))
 BRIDGE = """
 import json, os, signal, struct, subprocess, sys, time
-greeting = dict(protocol=1, name="fake", version="1", operations=dict(pid="", act=""))
+greeting = dict(protocol=1, name="fake", version="1", operations=dict(type_name="", forward=""))
 
 def reply(value):
     print(json.dumps(dict(id=request["id"], status="ok", value=value)))
@@ -42,8 +44,8 @@ print("first words", *range(20), "last words", sep="\\n", file=sys.stderr)
 print(json.dumps(greeting))
 for line in sys.stdin:
     request = json.loads(line)
-    if request["op"] == "pid":
-        reply(os.getpid())
+    if request["op"] == "type_name":
+        reply(str(os.getpid()))
     else:
         {act}
 """
@@ -133,6 +135,8 @@ def test_a_command_that_cannot_run(connect, impl, message):
         ("sys.exit(3)", "didn't start.*exited with status 3"),
         ("print('Compiling...')", "no greeting.*'Compiling...'.*print all else to stderr"),
         ("del greeting['operations']", "no greeting.*`operations`"),
+        ("greeting['abilities'] = dict(kind=[])", "unknown field `kind`"),
+        ("greeting['abilities'] = dict(faults=['hook'])", "add hook to `log`"),
         ("greeting = dict(protocol=2)", "speaks protocol 2, and this suite speaks 1"),
     ],
 )
@@ -177,36 +181,38 @@ def test_a_bridge_that_stays_silent(connect):
 )
 def test_a_lost_bridge_is_explained_and_replaced(connect, act, limits, ending, message):
     connection = connect(act=act, **limits)
-    first = connection.ask("pid", int)
+    first = connection.ask(PID)
     with pytest.raises(ending, match=message) as caught:
-        connection.ask("act", int)
+        connection.ask(ACT)
     assert "\n  last words" in str(caught.value)
     assert len(str(caught.value)) < 1000
-    assert ends(first)
-    assert connection.ask("pid", int) != first
+    assert ends(int(first))
+    assert connection.ask(PID) != first
 
 
 def test_a_value_of_the_wrong_form_is_the_bridges_error(connect):
     connection = connect(act="reply(dict(shape=[2], data=[1]))")
-    first = connection.ask("pid", int)
+    first = connection.ask(PID)
     with pytest.raises(AdapterError, match=r"breaks the protocol.*don't fill the shape"):
-        connection.ask("act", Tensor)
-    assert connection.ask("pid", int) == first
+        connection.ask(ACT)
+    assert connection.ask(PID) == first
 
 
 def test_harmless_habits_are_accepted(connect):
     start = "sys.stdout.reconfigure(encoding='utf-8-sig', newline='\\r\\n'); greeting['more'] = 1"
-    connection = connect(start=start, act="print(); sys.stderr.write('x' * 2**20); reply(5)")
+    connection = connect(
+        start=start, act="print(); sys.stderr.write('x' * 2**20); reply(request['input'])"
+    )
     # More than the limit on stderr in all, but not in any one request.
-    assert [connection.ask("act", int) for _ in range(20)] == [5] * 20
+    assert [connection.ask(ACT) for _ in range(20)] == [ACT.input] * 20
 
 
 def test_an_operation_left_out_of_the_greeting_is_unsupported(connect):
     connection = connect(start="greeting['unsupported'] = dict(save='there is no disk')")
     with pytest.raises(Unjudged, match="there is no disk"):
-        connection.ask("save", object)
+        connection.ask(ops.Save("nowhere"))
     with pytest.raises(Unjudged, match="fake has no call for freeze"):
-        connection.ask("freeze", object)
+        connection.ask(ops.Freeze())
 
 
 @pytest.mark.parametrize("detached", [False, True])
@@ -219,14 +225,15 @@ def test_closing_ends_the_bridges_children(connect, script, detached):
 
 def test_a_child_that_holds_stdout_does_not_turn_a_crash_into_a_hang(connect, script):
     with pytest.raises(Fatal, match="exited with status 7"):
-        connect(act="leave_child(); os._exit(7)").ask("act", object)
+        connect(act="leave_child(); os._exit(7)").ask(ACT)
     assert ends(child_of(script))
 
 
 def test_tensors_are_exact_to_a_bridge_that_follows_the_page(connect):
     start = "bits = lambda x: x if type(x) is str else '0x' + struct.pack('>f', x).hex()"
-    act = "t = request['value']; reply([t['data'], t | dict(data=[*map(bits, t['data'])])])"
-    sent, back = connect(start, act).ask("act", tuple[list, Tensor], value=AWKWARD)
+    act = "t = request['input']; reply(t | dict(data=[*map(bits, t['data'])]))"
+    back = connect(start, act).ask(ops.Forward(AWKWARD))
+    sent = json.loads(codec.encode(AWKWARD))["data"]
     assert sent[:6] == ["0x7fc00000", "0xffc01234", "0x7f800000", "0xff800000", "0x80000000", 0]
     assert back.array().view(np.uint32).ravel().tolist() == AWKWARD_BITS
 
@@ -260,13 +267,16 @@ def test_a_run_goes_on_with_a_new_process(script, act, verdict):
     assert verdicts["default.mode"]["verdict"] == "pass"
 
 
+PYTHON_ONLY = ("Item", "Whereabouts", "Construct", "Assign", "Register", "AddToAttribute")
+
+
 def test_the_page_names_every_operation_field_and_value():
     page = (Path(__file__).parents[1] / "docs" / "protocol.md").read_text(encoding="utf-8")
     names = set(json.loads(Server(find_adapter("reference")).greeting())["operations"])
-    members = [member for m in (blueprint, messages, program) for member in vars(m).values()]
-    structs = [member for member in members if isinstance(member, type(msgspec.Struct))]
-    for schema in msgspec.json.schema_components(structs)[1].values():
-        for field, description in schema["properties"].items():
-            names |= {field, *description.get("enum", ())}
+    for name, definition in schema()["$defs"].items():
+        if name not in PYTHON_ONLY:
+            for field, description in definition.get("properties", {}).items():
+                names |= {field, *description.get("enum", ())}
+                names |= set(description.get("items", {}).get("enum", ()))
     assert {"freeze", "spares", "write_then_fail"} <= names
     assert names - set(re.findall(r'(?<=[`"])\w+(?=[`"])', page)) == set()

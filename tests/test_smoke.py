@@ -42,9 +42,42 @@ class ZerosForFrozen(Sound):
         return zeros | gradients.by_name(module)
 
 
+class KeepsGradients(Sound):
+    """As one that forgets to clear `.grad`."""
+
+    def start_case(self):
+        self.left = {}
+
+    def gradients_by_name(self, gradients, module):
+        found = gradients.by_name(module)
+        self.left = {name: each + self.left.get(name, 0) for name, each in found.items()}
+        return self.left
+
+
+class KeepsLeafGradients(Sound):
+    def backward(self, tape, loss):
+        self.passes.append(tape.backward(loss))
+        return list(self.passes)
+
+    def new_tape(self):
+        self.passes = []
+        return super().new_tape()
+
+    def gradient(self, gradients, var):
+        found = [each.get(var) for each in gradients]
+        return None if found[-1] is None else sum(each for each in found if each is not None)
+
+
+class LazyReset(Sound):
+    """Its fault shows only when a value is next read."""
+
+    def reset(self, tape):
+        self.leaf = lambda tape, tensor, tracked: self.__dict__.pop("leaf") and tape.var(0 * tensor)
+
+
 class Typo(Sound):
     def named_modules(self, module):
-        return module.named_moduels()
+        return self.named_moduels(module)
 
 
 class SetterHookSkipped(Sound):
@@ -164,6 +197,8 @@ def test_a_bridge_is_checked_too(capsys):
         (SwappedMode, "set_training", "set_training(False): False", "True"),
         (ZerosForNone, "gradient", "None", "[0., 0.]"),
         (ZerosForFrozen, "gradients", "frozen module: []", "[[0., 0., 0.]"),
+        (KeepsGradients, "gradients", "none left from the last call", "[[ 8., 16., 24.]"),
+        (LazyReset, "reset", "after the reset", "[0., 0.]"),
         (Typo, "named_modules", "a result or a refusal", "named_moduels"),
         (SetterHookSkipped, "setting_parameter", "enters the hook", "False"),
         (FlagHookSkipped, "setting_flag", "[False]", "[]"),
@@ -179,7 +214,8 @@ def test_a_bridge_is_checked_too(capsys):
 def test_one_fault_is_one_miswired_operation(capsys, adapter, operation, expected, observed):
     status, found, output = run(capsys, here(adapter), "--in-process")
     assert (status, having(found, "miswired")) == (1, [operation]), output
-    evidence = dict(re.findall(r"^    (expected|observed|look at): +(.+)", output, re.M))
+    own = re.search(r" miswired.*\n((?:    .*\n)+)", output)[1]
+    evidence = dict(re.findall(r"^    (expected|observed|look at): +(.+)", own, re.M))
     assert expected in evidence["expected"]
     assert observed in evidence["observed"]
     assert evidence["look at"]
@@ -188,7 +224,20 @@ def test_one_fault_is_one_miswired_operation(capsys, adapter, operation, expecte
 def test_what_fails_on_top_of_a_fault_is_blocked(capsys):
     _, found, output = run(capsys, here(IdleLoader), "--in-process")
     assert having(found, "blocked") == ["setting_parameter"]
-    assert "it relies on load_state_dict" in output
+    assert "observed: False" in output.partition("it relies on load_state_dict")[2]
+
+
+def test_a_gradient_that_is_left_from_the_last_pass_is_noticed(capsys):
+    _, found, output = run(capsys, here(KeepsLeafGradients), "--in-process")
+    assert having(found, "miswired")[0] == "backward"
+    assert "none left from the last pass" in output
+
+
+@pytest.mark.framework("equinox")
+def test_an_immutable_framework_is_not_miswired(capsys):
+    status, found, output = run(capsys, "equinox")
+    assert status == 0, output
+    assert found["load_state_dict"] == found["load"] == found["train"] == "works"
 
 
 def test_the_check_goes_on_after_a_hang(capsys):
@@ -197,9 +246,10 @@ def test_the_check_goes_on_after_a_hang(capsys):
     assert "a hang" in output
 
 
-def test_an_adapter_just_begun_is_mostly_unsupported(capsys):
+def test_an_adapter_that_does_nothing_is_no_success(capsys):
     status, found, output = run(capsys, here(Empty), "--in-process")
-    assert (status, having(found, "works")) == (0, ["leaf", "add", "multiply", "sum"])
+    assert (status, having(found, "works")) == (2, ["leaf", "add", "multiply", "sum"])
+    assert "no call of the library works yet" in output
     assert "Empty has no call for backward" in output
 
 

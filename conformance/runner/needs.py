@@ -13,6 +13,7 @@ from itertools import groupby, islice
 import msgspec
 
 from conformance import spec
+from conformance.protocol import codec
 from conformance.protocol.abilities import EVERYTHING, Abilities
 from conformance.protocol.messages import PROTOCOL_VERSION, Greeting
 from conformance.reporting.console import say
@@ -25,7 +26,8 @@ from conformance.subject.graphs import STEPS
 from conformance.subject.subject import Subject
 
 _LEAST = Greeting(PROTOCOL_VERSION, "", "", {"build": ""}, abilities=Abilities(("layer",)))
-_CASES_TRIED = 12
+_CASES_TRIED = 8
+_SMALL_BYTES = 2000
 
 
 def main(arguments: list[str]) -> int:
@@ -50,8 +52,9 @@ def main(arguments: list[str]) -> int:
         routes = [] if moot else _routes(reference, greeting, clause_id)
         shortest = min(routes, key=len, default=[])
         say(f"{clause_id:<28}{inert(moot or ', '.join(shortest) or '-')}\n", sys.stdout)
-        in_all.update(shortest)
-        alone.update({route[0] for route in routes if len(route) == 1 and shortest})
+        wanted = {need for route in routes if len(route) == len(shortest) for need in route}
+        in_all.update(wanted)
+        alone.update(wanted if len(shortest) == 1 else ())
     if in_all:
         say(f"\n{'to add':<28}{'unlocks':>8}{'needed by':>11}\n", sys.stdout)
     for need in sorted(in_all, key=lambda need: (-alone[need], -in_all[need], need))[:10]:
@@ -63,6 +66,8 @@ def _routes(reference: Subject, greeting: Greeting, clause_id: str) -> list[list
     """For some cases that would each give a verdict, what the greeting lacks."""
     subject, routes = Subject(reference.connection, reference.tolerance, clause_id), []
     for check, case in _telling_cases(clause_id):
+        if routes and len(codec.encode(case, 0)) > _SMALL_BYTES:
+            continue
         if (route := _lacking(subject, greeting, check, case)) is not None:
             routes.append(route)
             if not route:
@@ -75,7 +80,7 @@ def _telling_cases(clause_id: str) -> Iterator[tuple[Check, Case]]:
     for check in (main, *(each for each in others if each.suffices)):
         alike = groupby(check.pinned(), lambda case: id(next(iter(case.values()), None)))
         for _, cases in islice(alike, _CASES_TRIED):
-            yield from ((check, case) for case in islice(cases, 3))
+            yield from ((check, case) for case in islice(cases, 2))
 
 
 def _lacking(subject: Subject, greeting: Greeting, check: Check, case: Case) -> list[str] | None:
