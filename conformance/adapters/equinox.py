@@ -31,7 +31,8 @@ class Probe(eqx.Module):  # type: ignore[misc]
 @cache
 def _class_with(*fields: str) -> Any:
     """The dataclass that a user would have written."""
-    return type(Probe)("Probe", (Probe,), {"__annotations__": dict.fromkeys(fields, Any)})
+    metaclass: Any = type(Probe)
+    return metaclass("Probe", (Probe,), {"__annotations__": dict.fromkeys(fields, Any)})
 
 
 def _leaves(tree: Any) -> dict[str, Any]:
@@ -70,8 +71,8 @@ class EquinoxAdapter(JaxAdapter):
     immutable = True
     children_at_construction = True
     # A batch norm keeps its statistics outside the model, in an eqx.nn.State.
-    kinds = ("probe", "layer", "list", "sequential", "dict", "linear")
-    logs = ("function",)
+    node_kinds = ("probe", "layer", "list", "sequential", "dict", "linear")
+    logged_calls = ("function", "output_shape")
 
     def module(self, probe: ModuleProbe) -> Any:
         fields = probe.parameters | dict(probe.children)

@@ -34,12 +34,12 @@ class Adapter:
     code_of: Mapping[str, str] = {}
     """By clause id or by area, the library whose code is judged, where that is another one."""
 
-    kinds: Sequence[str] | None = None
+    node_kinds: Sequence[str] | None = None
     """The kinds of node that it builds. For these four, None is all that there are."""
-    ranks: Sequence[int] | None = None
+    tensor_ranks: Sequence[int] | None = None
     sharing: Sequence[str] | None = None
     """Of "parameters", "modules" and "cycles". If it is immutable, None is none."""
-    logs: Sequence[str] | None = None
+    logged_calls: Sequence[str] | None = None
     """The probes' methods that are wired in, so that their calls are logged and can fail."""
     immutable: bool = False
     """Whether each method that would change a module gives a new one instead."""

@@ -169,6 +169,7 @@ def test_cycle_everywhere(subject: Subject, tree: Blueprint, method: str) -> Non
 @clause("walk.deep", kind=["probe", "sequential", "layer"])
 def test_deep(subject: Subject, kind: Kind) -> None:
     subject.connection.require("named_modules")  # Building alone may take too long.
+    subject.connection.require("named_modules")  # Or a crash in the build would be held against it.
     name, length = "0" if kind == "sequential" else "n", 2000
     links = [Node(kind, ((name, number),)) for number in range(1, length + 1)]
     listing = subject.build(

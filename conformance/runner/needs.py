@@ -64,7 +64,8 @@ def main(arguments: list[str]) -> int:
 
 def _routes(reference: Subject, greeting: Greeting, clause_id: str) -> list[list[str]]:
     """For some cases that would each give a verdict, what the greeting lacks."""
-    subject, routes = Subject(reference.connection, reference.tolerance, clause_id), []
+    subject = Subject(reference.connection, reference.tolerance, clause_id)
+    routes: list[list[str]] = []
     for check, case in _telling_cases(clause_id):
         if routes and len(codec.encode(case, 0)) > _SMALL_BYTES:
             continue
@@ -101,7 +102,8 @@ def _lacking(subject: Subject, greeting: Greeting, check: Check, case: Case) -> 
 
 def _with(greeting: Greeting, needs: list[Need]) -> Greeting:
     """As far as the reference can stand in: it has a tape, every rank and safetensors files."""
-    abilities = msgspec.structs.asdict(greeting.abilities or EVERYTHING) | {"ranks": None}
+    abilities = msgspec.structs.asdict(greeting.abilities or EVERYTHING)
+    abilities["ranks"] = None
     operations, features = dict(greeting.operations), list(greeting.features)
     if operations.pop("run_graph", None) is not None:
         operations |= dict.fromkeys({"run", *STEPS} - {"custom"}, "")

@@ -121,7 +121,7 @@ class Workbench:
         slot = parameter.tied_to or (number, parameter.name)
         if slot not in self._parameters:
             adapter, tensor = self.adapter, self.tensor(parameter)
-            is_plain = adapter.kinds is not None and not overrides(adapter, "parameter")
+            is_plain = adapter.node_kinds is not None and not overrides(adapter, "parameter")
             self._parameters[slot] = tensor if is_plain else adapter.parameter(tensor)
         return self._parameters[slot]
 

@@ -32,13 +32,15 @@ def _abilities(adapter: Adapter) -> Abilities:
     sharing: Any = () if adapter.immutable else ("parameters", "modules", "cycles")
     if adapter.children_at_construction:
         sharing = sharing[:2]
-    logs: Any = EVERYTHING.log if adapter.logs is None else tuple(adapter.logs)
-    kinds: Any = EVERYTHING.kinds if adapter.kinds is None else tuple(adapter.kinds)
+    if adapter.sharing is not None:
+        sharing = tuple(adapter.sharing)
+    logs: Any = EVERYTHING.log if adapter.logged_calls is None else tuple(adapter.logged_calls)
+    kinds: Any = EVERYTHING.kinds if adapter.node_kinds is None else tuple(adapter.node_kinds)
     return Abilities(
         kinds,
-        None if adapter.ranks is None else tuple(adapter.ranks),
+        None if adapter.tensor_ranks is None else tuple(adapter.tensor_ranks),
         buffers=True,
-        sharing=sharing if adapter.sharing is None else adapter.sharing,
+        sharing=sharing,
         log=tuple(each for each in logs if each != "function" or not adapter.traces_functions),
         faults=logs,
         immutable=adapter.immutable,

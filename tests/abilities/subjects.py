@@ -62,7 +62,7 @@ def as_graph(request, serve):
 class Immutable(Adapter):
     """A module is a dict of arrays and modules, which nothing writes to."""
 
-    immutable, kinds, logs = True, ("layer",), ()
+    immutable, node_kinds, logged_calls = True, ("layer",), ()
 
     def module(self, probe):
         return probe.parameters | probe.buffers
@@ -71,6 +71,9 @@ class Immutable(Adapter):
         return parent | {name: child}
 
     replace_child = add_child
+
+    def copy(self, module, how):
+        return copy.deepcopy(module)
 
     def own_value(self, module, name):
         return module[name]

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from conformance.cases.sketches import draft, leaf, module
+from conformance.protocol.operations import LoadStateDict
+from conformance.protocol.tensor import Tensor
 from conformance.runner import needs
 from conformance.runner.judging import Judge
 from conformance.runner.settings import Settings
@@ -119,6 +122,17 @@ def test_a_new_model_is_taken_for_the_old(adapter):
     verdict_on = judge(adapter)
     expect(verdict_on, pass_="state.round-trip", unsupported="load.rollback")
     assert "moot" in verdict_on("load.checks-first").detail
+
+
+def test_a_change_to_a_child_reaches_its_ancestors_and_spares_a_copy():
+    subject = Settings(f"{subjects.__name__}:Immutable", in_process=True).open_subject()
+    model = subject.build(draft(module("layer", enc=module("layer", mid=leaf("layer", w=(1,))))))
+    old, new = model.state_dict(), Tensor.of([7])
+    model.copy("deepcopy")
+    model.ask(LoadStateDict([("w", new)], node=2))
+    assert (model.state_dict(), model.state_dict(1)) == ({"enc.mid.w": new}, {"mid.w": new})
+    model.swap()
+    assert model.state_dict() == old
 
 
 def test_a_new_model_that_lacks_the_values_fails():
