@@ -12,7 +12,7 @@ PUBLISHED = json.loads((Path(__file__).parents[1] / "docs/protocol.schema.json")
 
 def test_the_published_schema_is_that_of_the_code():
     repair = "python -m conformance.protocol.schema > docs/protocol.schema.json"
-    assert schema() == PUBLISHED, repair
+    assert json.loads(json.dumps(schema())) == PUBLISHED, repair
 
 
 def test_a_real_conversation_follows_it(monkeypatch):

@@ -8,6 +8,7 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby, islice
 
 import msgspec
@@ -51,7 +52,8 @@ def main(arguments: list[str]) -> int:
         moot = why_moot(greeting, clause_id)
         routes = [] if moot else _routes(reference, greeting, clause_id)
         shortest = min(routes, key=len, default=[])
-        say(f"{clause_id:<28}{inert(moot or ', '.join(shortest) or '-')}\n", sys.stdout)
+        text = (", ".join(shortest) or "-") if routes else (moot or "no addition lets it pass")
+        say(f"{clause_id:<28}{inert(text)}\n", sys.stdout)
         wanted = {need for route in routes if len(route) == len(shortest) for need in route}
         in_all.update(wanted)
         alone.update(wanted if len(shortest) == 1 else ())
@@ -89,19 +91,20 @@ def _lacking(subject: Subject, greeting: Greeting, check: Check, case: Case) -> 
     while True:
         subject.connection.greeting = _with(greeting, granted)
         try:
-            check.run(subject, case)
+            with suppress(Violation):  # That is a verdict too.
+                check.run(subject, case)
         except Unjudged as reason:
             if reason.need is None or reason.need in granted:
                 return None
             granted.append(reason.need)
-        except (SetAside, Violation):
+        except SetAside:
             return None
         else:
             return [name if field == "operations" else f"{field}:{name}" for field, name in granted]
 
 
 def _with(greeting: Greeting, needs: list[Need]) -> Greeting:
-    """As far as the reference can stand in: it has a tape, every rank and safetensors files."""
+    """As far as the reference can stand in: it has a tape, and every rank."""
     abilities = msgspec.structs.asdict(greeting.abilities or EVERYTHING)
     abilities["ranks"] = None
     operations, features = dict(greeting.operations), list(greeting.features)
@@ -117,6 +120,5 @@ def _with(greeting: Greeting, needs: list[Need]) -> Greeting:
         else:
             abilities[field] += (name,)
             abilities["log"] += (name,) * (field == "faults" and name != "function")
-    return Greeting(
-        PROTOCOL_VERSION, "", "", operations, features=features, abilities=Abilities(**abilities)
-    )
+    changes = {"operations": operations, "features": features, "abilities": Abilities(**abilities)}
+    return msgspec.structs.replace(greeting, **changes)

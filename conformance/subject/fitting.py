@@ -66,7 +66,8 @@ def buildable(connection: Connection, tree: Blueprint, clause_id: str) -> Bluepr
     abilities, name = connection.abilities, connection.greeting.name
     require_ranks(connection, (p.value.shape for n in tree.nodes for p in n.parameters + n.buffers))
     if clause_id.startswith("container.") and set(abilities.kinds).isdisjoint(CONTAINERS):
-        raise Unfit(f"{name} builds no container", ("kinds", "sequential"))
+        kind = next((node.kind for node in tree.nodes if node.kind in CONTAINERS), "sequential")
+        raise Unfit(f"{name} builds no container", ("kinds", kind))
     if not abilities.buffers and any(node.buffers for node in tree.nodes):
         raise Unfit(f"{name} builds no buffer", ("abilities", "buffers"))
     for sharing, words in _SHARED.items():

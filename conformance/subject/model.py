@@ -136,7 +136,8 @@ class Model:
             keys = self.known_keys or self.keys(state)
             return {slot: state[key] for slot, key in keys.items()}
         except (SetAside, KeyError):
-            raise Unjudged("with no call for inspect, a tensor cannot be found") from None
+            reason = "with no call for inspect, a tensor cannot be found"
+            raise Unjudged(reason, ("operations", "inspect")) from None
 
     def flags(self) -> dict[int, bool]:
         """The probes' own flags, read directly, and the built-in layers' if they can be asked."""
