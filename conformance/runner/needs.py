@@ -8,11 +8,13 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby, islice
 
 import msgspec
 
 from conformance import spec
+from conformance.protocol import codec
 from conformance.protocol.abilities import EVERYTHING, Abilities
 from conformance.protocol.messages import PROTOCOL_VERSION, Greeting
 from conformance.reporting.console import say
@@ -25,7 +27,8 @@ from conformance.subject.graphs import STEPS
 from conformance.subject.subject import Subject
 
 _LEAST = Greeting(PROTOCOL_VERSION, "", "", {"build": ""}, abilities=Abilities(("layer",)))
-_CASES_TRIED = 12
+_CASES_TRIED = 8
+_SMALL_BYTES = 2000
 
 
 def main(arguments: list[str]) -> int:
@@ -49,9 +52,11 @@ def main(arguments: list[str]) -> int:
         moot = why_moot(greeting, clause_id)
         routes = [] if moot else _routes(reference, greeting, clause_id)
         shortest = min(routes, key=len, default=[])
-        say(f"{clause_id:<28}{inert(moot or ', '.join(shortest) or '-')}\n", sys.stdout)
-        in_all.update(shortest)
-        alone.update({route[0] for route in routes if len(route) == 1 and shortest})
+        text = (", ".join(shortest) or "-") if routes else (moot or "no addition lets it pass")
+        say(f"{clause_id:<28}{inert(text)}\n", sys.stdout)
+        wanted = {need for route in routes if len(route) == len(shortest) for need in route}
+        in_all.update(wanted)
+        alone.update(wanted if len(shortest) == 1 else ())
     if in_all:
         say(f"\n{'to add':<28}{'unlocks':>8}{'needed by':>11}\n", sys.stdout)
     for need in sorted(in_all, key=lambda need: (-alone[need], -in_all[need], need))[:10]:
@@ -61,8 +66,11 @@ def main(arguments: list[str]) -> int:
 
 def _routes(reference: Subject, greeting: Greeting, clause_id: str) -> list[list[str]]:
     """For some cases that would each give a verdict, what the greeting lacks."""
-    subject, routes = Subject(reference.connection, reference.tolerance, clause_id), []
+    subject = Subject(reference.connection, reference.tolerance, clause_id)
+    routes: list[list[str]] = []
     for check, case in _telling_cases(clause_id):
+        if routes and len(codec.encode(case, 0)) > _SMALL_BYTES:
+            continue
         if (route := _lacking(subject, greeting, check, case)) is not None:
             routes.append(route)
             if not route:
@@ -75,7 +83,7 @@ def _telling_cases(clause_id: str) -> Iterator[tuple[Check, Case]]:
     for check in (main, *(each for each in others if each.suffices)):
         alike = groupby(check.pinned(), lambda case: id(next(iter(case.values()), None)))
         for _, cases in islice(alike, _CASES_TRIED):
-            yield from ((check, case) for case in islice(cases, 3))
+            yield from ((check, case) for case in islice(cases, 2))
 
 
 def _lacking(subject: Subject, greeting: Greeting, check: Check, case: Case) -> list[str] | None:
@@ -83,20 +91,22 @@ def _lacking(subject: Subject, greeting: Greeting, check: Check, case: Case) -> 
     while True:
         subject.connection.greeting = _with(greeting, granted)
         try:
-            check.run(subject, case)
+            with suppress(Violation):  # That is a verdict too.
+                check.run(subject, case)
         except Unjudged as reason:
             if reason.need is None or reason.need in granted:
                 return None
             granted.append(reason.need)
-        except (SetAside, Violation):
+        except SetAside:
             return None
         else:
             return [name if field == "operations" else f"{field}:{name}" for field, name in granted]
 
 
 def _with(greeting: Greeting, needs: list[Need]) -> Greeting:
-    """As far as the reference can stand in: it has a tape, every rank and safetensors files."""
-    abilities = msgspec.structs.asdict(greeting.abilities or EVERYTHING) | {"ranks": None}
+    """As far as the reference can stand in: it has a tape, and every rank."""
+    abilities = msgspec.structs.asdict(greeting.abilities or EVERYTHING)
+    abilities["ranks"] = None
     operations, features = dict(greeting.operations), list(greeting.features)
     if operations.pop("run_graph", None) is not None:
         operations |= dict.fromkeys({"run", *STEPS} - {"custom"}, "")
@@ -110,6 +120,5 @@ def _with(greeting: Greeting, needs: list[Need]) -> Greeting:
         else:
             abilities[field] += (name,)
             abilities["log"] += (name,) * (field == "faults" and name != "function")
-    return Greeting(
-        PROTOCOL_VERSION, "", "", operations, features=features, abilities=Abilities(**abilities)
-    )
+    changes = {"operations": operations, "features": features, "abilities": Abilities(**abilities)}
+    return msgspec.structs.replace(greeting, **changes)
