@@ -1,6 +1,6 @@
 //! The operations on modules.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem;
 use std::path::PathBuf;
 
@@ -19,8 +19,9 @@ use crate::tree::{Made, Tree, sums};
 #[derive(Default)]
 pub struct Model {
     nodes: Vec<Node>,
-    root: Option<Tree>,
-    kept: Option<Tree>,
+    /// The modules that no other holds.
+    roots: HashMap<usize, Tree>,
+    kept: HashMap<usize, Tree>,
     held: Vec<Stored>,
     optimizer: Option<(ModuleOptimizer, f64)>,
     /// The nodes that `valid` has taken out of autodiff.
@@ -80,15 +81,16 @@ impl Bridge for Model {
                 let (_, gradients) = self.gradients(0, &input, Some(weights))?;
                 freezing.map(|node| self.change(node, Tree::no_grad));
                 let (optimizer, lr) = self.optimizer.as_mut().expect("an optimizer");
-                self.root = self.root.take().map(|root| optimizer.step(*lr, root, gradients));
+                let root = self.roots.remove(&0).expect("a build");
+                self.roots.insert(0, optimizer.step(*lr, root, gradients));
                 Value::Null
             }
             Task::Copy { how } if how == "deepcopy" => {
-                let copy = self.root.clone();
-                self.kept = mem::replace(&mut self.root, copy);
+                let copy = self.roots.clone();
+                self.kept = mem::replace(&mut self.roots, copy);
                 Value::Null
             }
-            Task::Swap => json!(mem::swap(&mut self.root, &mut self.kept)),
+            Task::Swap => json!(mem::swap(&mut self.roots, &mut self.kept)),
             Task::Save { node, path } => self.save(node, path)?,
             Task::SaveShort { path, room } => with_room(room, || self.save(0, path))?,
             Task::Load { node, path, rename, ignore } if ignore.is_empty() => {
@@ -104,16 +106,17 @@ impl Bridge for Model {
 impl Model {
     fn build(&mut self, nodes: Vec<Node>) -> Answer<()> {
         device().seed(0);
-        let root = Some(Tree::build(&nodes, 0, &mut Made::new())?);
-        *self = Model { nodes, root, held: mem::take(&mut self.held), ..Model::default() };
+        let tops = (0..nodes.len()).filter(|number| holder(&nodes, *number).is_none());
+        let roots = tops.map(|top| Ok((top, Tree::build(&nodes, top, &mut Made::new())?)));
+        let roots = roots.collect::<Answer<_>>()?;
+        *self = Model { nodes, roots, held: mem::take(&mut self.held), ..Model::default() };
         Ok(())
     }
 
     fn node(&mut self, number: usize) -> &mut Tree {
-        let holds = |node: &Node| node.children.iter().position(|(_, child)| *child == number);
-        match self.nodes.iter().enumerate().find_map(|(at, node)| Some((at, holds(node)?))) {
+        match holder(&self.nodes, number) {
             Some((parent, position)) => &mut self.node(parent).fields()[position],
-            None => self.root.as_mut().filter(|_| number == 0).expect("a node below the root"),
+            None => self.roots.get_mut(&number).expect("a node of the blueprint"),
         }
     }
 
@@ -206,6 +209,12 @@ impl Model {
         }
         Ok((json!({"output": output, "input_gradient": of_input, "gradients": by_name}), gradients))
     }
+}
+
+/// A node's parent, and its position there.
+fn holder(nodes: &[Node], number: usize) -> Option<(usize, usize)> {
+    let position = |node: &Node| node.children.iter().position(|(_, child)| *child == number);
+    nodes.iter().enumerate().find_map(|(parent, node)| Some((parent, position(node)?)))
 }
 
 fn collect(tree: &Tree) -> Vec<Stored> {
