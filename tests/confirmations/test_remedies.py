@@ -42,7 +42,7 @@ def test_the_script_runs_with_no_error_and_no_warning(name, script, tmp_path, mo
 def bridge(request, name):
     """The folder whose dependencies a script in another language runs with."""
     if not request.config.option.only_framework:
-        pytest.skip("it needs the bridges built, so it runs only under --only-framework bridges")
+        pytest.skip("it needs the bridges built, so it runs only under --only-framework=bridges")
     return BRIDGES / name.removesuffix("-ai")
 
 
