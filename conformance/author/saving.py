@@ -10,7 +10,15 @@ import numpy as np
 
 from conformance.author import graph
 from conformance.author.framework import Event
-from conformance.author.result import Finding, NotJudged, joined, mode_name, quoted, some_of
+from conformance.author.result import (
+    Finding,
+    Inconclusive,
+    NotJudged,
+    joined,
+    mode_name,
+    quoted,
+    some_of,
+)
 from conformance.author.tracing import parting
 from conformance.author.trial import ModuleTrial, holdings, prefixes
 from conformance.author.values import altered, differ, fingerprint
@@ -155,7 +163,6 @@ def fresh(trial: ModuleTrial, make: Callable[[], Any]) -> Iterator[Finding]:
     for saved_in in reversed(trial.modes()):
         if (finding := _resume(trial, make, saved_in)) and finding.path not in blamed:
             blamed.add(finding.path)
-            trial.require_repeatable(trial.modes()[0])
             yield finding
 
 
@@ -193,6 +200,13 @@ def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Find
                 continue
             what = f"gives another {'training step' if training else 'output'}"
             path = key[1].rpartition(".")[0] if key[1] else parting(old_events, new_events)
+        try:
+            trial.require_repeatable(training)
+        except NotJudged as reason:
+            if training and len(trial.modes()) > 1:
+                # As Reformer does, which seeds its dropout from the system.
+                raise Inconclusive(f"it agrees in evaluation mode; in training, {reason}") from None
+            raise
         # The cause may be a flag of a layer around it.
         names = [
             joined(p, n)

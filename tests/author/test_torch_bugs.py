@@ -1,6 +1,7 @@
 """Warnings, `fresh=`, `optimizer=` and the harder findings, on PyTorch's objects."""
 
 import importlib
+import random
 
 import pytest
 
@@ -49,6 +50,14 @@ def test_what_a_checkpoint_lacks_is_named(bugs, name):
 
 def test_a_persistent_buffer_is_resumed(bugs):
     assert check_module(bugs.adds_kept(True), bugs.X, fresh=lambda: bugs.adds_kept(True)).held
+
+
+def test_noise_that_no_seed_repeats_leaves_evaluation_to_be_compared(bugs):
+    def make(shift=0):
+        return bugs.after(lambda s, h: h + shift + s.training * random.SystemRandom().random())
+
+    assert "author.fresh" in check_module(make(), bugs.X, fresh=make).not_judged
+    assert findings(check_module, make(1), bugs.X, fresh=make) == {("fresh", "mid")}
 
 
 def test_fresh_must_make_a_new_model(bugs):

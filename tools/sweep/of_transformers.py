@@ -45,6 +45,7 @@ DERIVED = r"_?out_features|_?out_indices|stage_names|per_layer_config"
 OPEN = {"vocab_size": VOCABULARY, "num_experts_per_tok": 2, "head_dim": 16, "pad_token_id": 0}
 OPEN |= {"num_key_value_heads": 2, "n_routed_experts": 4, "n_shared_experts": 1, "num_experts": 4}
 TIED = {"mrope_section": [2, 3, 3], "mamba_n_heads": 4, "mamba_d_head": 16, "n_groups": 1}
+TIED |= {"axial_pos_shape": [3, 4], "axial_pos_embds_dim": [16, 16]}  # 12 tokens, of width 32
 
 
 def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
