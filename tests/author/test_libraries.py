@@ -1,6 +1,7 @@
 """Which libraries the checks take: a renamed port with its adapter, and no other framework."""
 
 import importlib
+import importlib.util
 
 import numpy as np
 import pytest
@@ -89,6 +90,6 @@ def needing(framework, *values):
     ],
 )
 def test_another_framework_is_refused_in_one_line(name, package, build, monkeypatch):
-    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    monkeypatch.setenv("KERAS_BACKEND", "jax" if importlib.util.find_spec("jax") else "torch")
     with pytest.raises(TypeError, match=f"^.* is built on {name}, which is not supported.*$"):
         check_module(build(importlib.import_module(package)), X)
