@@ -13,7 +13,7 @@ from transformers.models.auto import modeling_auto
 
 from tools.sweep.case import Builders, Case, first_that_runs, size
 
-VOCABULARY = 128
+VOCABULARY, LARGEST_IMAGE = 128, 1000
 LAYERS = r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(en|de)coder_layers|depth"
 # The most that a setting may be, by a pattern for its name. The first that matches applies.
 COUNTS = {
@@ -97,6 +97,8 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
         "input_values": [(2, 4000), (2, 1, 4000), (2, getattr(config, "max_length", 64), bins)],
         "input_features": [(2, bins, frames), (2, 64, bins), (2, 64, 128), (2, 64, 160)],
     }
+    if max(sides) > LARGEST_IMAGE:
+        del shapes["pixel_values"]
     if "past_values" in taken:
         length = getattr(config, "context_length", 64)
         shapes["past_values"] = [(2, length, 1), (2, length)]
