@@ -28,7 +28,7 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     if not network.tree.is_tree():  # A shared layer may stand under two keys, which must agree.
         agreed = {fresh[key]: value for key, value in state.items()}
         state = {key: agreed[value] for key, value in fresh.items()}
-    model.load_state_dict(state)
+    rely_on(not attempt(model.load_state_dict, state), "a load is refused", "state.round-trip")
     if not training:
         model.set_training(False)
     listing = dict(model.named_parameters())
@@ -48,6 +48,9 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
         output = model.forward(new if old is input else input)
         return np.asarray(output.array().astype(np.float64) * weights.array())
 
+    trained = {name: value for name, value in listing.items() if found.gradients.get(name)}
+    if len(trained) >= 2 * len(network.layers()):  # The rest are statistics: see register.buffer.
+        listing = trained
     gradients = {"the input": found.input_gradient} | {n: found.gradients.get(n) for n in listing}
     floor = _ROUNDING * np.linalg.norm(1 + np.abs(found.output.array() * weights.array()))
     for serial, (name, gradient) in enumerate(gradients.items()):

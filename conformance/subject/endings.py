@@ -2,6 +2,9 @@
 
 from conformance.protocol.messages import Outcome
 
+Need = tuple[str, str]
+"""What a greeting lacks: the field that would have it, and its name."""
+
 
 class Violation(Exception):
     """The implementation departs from the clause.
@@ -45,15 +48,23 @@ class Fatal(Crash):
 class Unjudged(Exception):
     """This case says nothing about this implementation. The message says why."""
 
+    def __init__(self, message: str, need: Need | None = None) -> None:
+        super().__init__(message)
+        self.need = need
+
 
 class Moot(Unjudged):
     """Such a case cannot arise for this implementation, so a pass without it is a whole one."""
 
 
+class Unfit(Moot):
+    """The greeting rules this case out, so another is drawn in its place."""
+
+
 class SetAside(Exception):
     """The case met a departure that is the business of one of `clause_ids`.
 
-    It stays unjudged only if one of those clauses fails. Otherwise nothing would report it.
+    It stays unjudged only if one of those clauses fails, or cannot be judged.
     """
 
     def __init__(self, observed: str, *clause_ids: str) -> None:
