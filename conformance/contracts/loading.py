@@ -66,7 +66,8 @@ def refuses_missing_keys(rig: Rig) -> None:
 def refuses_respelled_keys(rig: Rig) -> None:
     rig.needs_any_key()
     state, tree = rig.renewed(), rig.model.blueprint
-    lacking = {"with no keys": {}} | {
+    lacking: dict[str, State] = {"with no keys": {}}
+    lacking |= {
         f"without {prefix}.*": {k: v for k, v in state.items() if not k.startswith(f"{prefix}.")}
         for prefix in {key.rpartition(".")[0]: None for key in rig.some_keys(3)}
     }

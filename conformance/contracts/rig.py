@@ -152,8 +152,9 @@ def save_twin(subject: Subject, tree: Blueprint, path: Path, state: State | None
     if any(each.dtype != "float32" for each in tree.tensors().values()):
         subject.connection.require_feature("dtypes")
     tree = subject.buildable(tree)
+    request = ops.SaveTwin(tree, str(path), None if state is None else [*state.items()])
     # Not a Refused, which a test would take for the refusal of the load.
-    if refusal := attempt(subject.ask, ops.SaveTwin(tree, str(path), state and [*state.items()])):
+    if refusal := attempt(subject.ask, request):
         raise Moot(f"its saver writes no such file: {refusal.message}")
 
 

@@ -37,9 +37,6 @@ def test_gradients(subject: Subject, network: Network, training: bool) -> None:
     is_once = len(set(listing.values())) == len(listing)
     rely_on(is_once, "a shared layer's parameters are listed twice", "param.tied")
     found = model.weighted_gradients(input, weights)
-    trained = {name: value for name, value in listing.items() if found.gradients.get(name)}
-    if len(trained) >= 2 * len(network.layers()):  # The rest are statistics: see register.buffer.
-        listing = trained
 
     def terms(old: Tensor, shift: Array) -> Array:
         """Of the loss, with the input or one parameter shifted."""

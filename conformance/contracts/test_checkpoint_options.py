@@ -1,6 +1,7 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -68,7 +69,7 @@ def test_rename(subject: Subject, tree: Blueprint, scheme: str = "groups") -> No
     rig = Rig(subject, tree, "file")
     rig.needs_any_key()
     state, last = rig.renewed(), max(rig.before)
-    options: dict[str, object] = {"rename": {"^old/": ""}}
+    options: dict[str, Any] = {"rename": {"^old/": ""}}
     stored = {f"old/{key}": value for key, value in state.items()}
     if scheme == "groups":
         # One pattern is anchored and has a group; the other acts in the middle of one key.
