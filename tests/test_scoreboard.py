@@ -6,11 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from conformance.reporting.causes import causes
+from conformance.reporting.report import Implementation, Report, Verdict
+from conformance.reporting.wording import NAMES as NAME_OF
 from tests.listed import SCOREBOARD, listed_verdicts
 
 ROOT = Path(__file__).parents[1]
 NAMES = sorted(path.stem for path in SCOREBOARD.glob("*.txt"))
-VERDICTS = ("pass", "silent", "differs", "unsupported")
+VERDICTS = ("pass", "silent", "crash", "differs", "unsupported")
 
 
 def rows_of(page):
@@ -30,7 +33,10 @@ def test_each_cell_has_the_listed_verdict(name):
 @pytest.mark.parametrize("page", ["README.md", "docs/scoreboard.md"])
 @pytest.mark.parametrize("name", NAMES)
 def test_the_counts_are_those_of_the_listed_verdicts(page, name):
-    (row,) = (row for row in rows_of(page) if row.get("implementation", "").startswith(name))
-    shown = [int(cell.split()[0]) for cell in list(row.values())[1:5]]
-    counts = Counter(listed_verdicts(name).values())
-    assert shown == [counts[verdict] for verdict in VERDICTS]
+    (row,) = (row for row in rows_of(page) if row.get("implementation", "").startswith(f"{name} "))
+    listed = listed_verdicts(name)
+    shown = {verdict: int(row[NAME_OF[verdict]].split()[0]) for verdict in VERDICTS}
+    assert Counter(shown) == Counter(listed.values())
+    silent = {id: Verdict("fail", "", silent=True) for id in listed if listed[id] == "silent"}
+    report = Report(1, "", Implementation(name, ""), silent)
+    assert int(row["silent causes"]) == len(causes(report, "silent"))
