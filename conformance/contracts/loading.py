@@ -111,7 +111,7 @@ def refuses_other_shapes(rig: Rig) -> None:
     state, harmless = rig.renewed(), []
     keys = rig.some_keys(12)
     for turn, key in enumerate(keys):
-        due, shapes = state[key].shape, other_shapes(state[key].shape)
+        due, shapes = state[key].shape, rig.possible(other_shapes(state[key].shape))
         is_cheap = len(keys) <= 4 and len(state) < 40 and not rig.uses_twins
         for shape in shapes if is_cheap else shapes[turn % 4 :: 4]:
             what = f"the shape {shape} for {key} of shape {due}"

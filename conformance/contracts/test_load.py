@@ -130,8 +130,10 @@ def test_checks_first(subject: Subject, tree: Blueprint, wrong: Flaw) -> None:
     for key in dict.fromkeys([keys[-1], keys[len(keys) // 2], *rig.some_keys(1)[-1:]]):
         refusal = attempt(rig.load, loading.flawed(state, key, wrong))
         rely_on_refusal("the load", refusal, loading.REFUSERS["dict"][wrong])
-        ran += [rig.keys[slot] for slot in setters_called(rig.model)]
+        if "set_parameter" in subject.connection.abilities.log:
+            ran += [rig.keys[slot] for slot in setters_called(rig.model)]
         expect_equal("after the refusal", rig.held(), rig.before)
+    subject.connection.require_log("set_parameter")  # Else it may have written, and rolled back.
     expect_equal("the setters that ran", ran, [], silent=False)
     rig.load(state)
 
@@ -142,6 +144,7 @@ def test_checks_first(subject: Subject, tree: Blueprint, wrong: Flaw) -> None:
     + trees(extremes=["many", "named"], watched=True),
 )
 def test_apply_order(subject: Subject, tree: Blueprint) -> None:
+    subject.connection.require_log("set_parameter")
     rig = Rig(subject, tree)
     state, ascending = rig.renewed(), sorted(rig.keys[s] for s in slots_in_load_order(tree))
     for given in (state, dict(sorted(state.items(), reverse=True))):

@@ -11,8 +11,15 @@ from conformance.subject.subject import Subject
 EMPTY = [draft(module(kind)) for kind in CONTAINERS]
 # Dropout has a mode and no parameter.
 STATELESS = draft(module("sequential", leaf(), module("sequential", leaf()), leaf(w=(2,))))
+# For a library whose containers have no mode of their own.
+LAYERS_ALONE = draft(module("layer", enc=module("layer", mid=leaf("layer")), dec=leaf("layer")))
 containers = trees(
-    *EMPTY, STATELESS, roots=BUILT_IN_COMPOSITES, mixed_flags=True, extremes=["deep", "named"]
+    *EMPTY,
+    STATELESS,
+    LAYERS_ALONE,
+    roots=BUILT_IN_COMPOSITES,
+    mixed_flags=True,
+    extremes=["deep", "named"],
 )
 
 
@@ -26,7 +33,8 @@ def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) ->
     model = build(subject, tree)
 
     def modes() -> dict[int, bool]:
-        return {number: model.training(number) for number in tree.below()}
+        """A linear layer does the same in both modes, so it may have none."""
+        return {n: model.training(n) for n in tree.below() if tree.nodes[n].kind != "linear"}
 
     containers = {number: model.training(number) for number in every_container(tree)}
     expect_equal("training at first", containers, dict.fromkeys(containers, True))
@@ -35,7 +43,8 @@ def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) ->
         model.set_training(not mode, contrary)
         before = modes()
         model.set_training(mode, node)
-        expect_equal("training", modes(), before | dict.fromkeys(tree.below(node), mode))
+        inside = {number: mode for number in tree.below(node) if number in before}
+        expect_equal("training", modes(), before | inside)
 
 
 @clause("mode.propagates", SUFFICES, network=NORMED)
