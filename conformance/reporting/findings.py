@@ -61,7 +61,6 @@ def _for_a_user(cause: Cause, width: int) -> list[str]:
         remedy = _remedy(cause, width)
         seen = {name: fields[name] for name in fields if name in ("expected", "observed", "note")}
         fields = {"problem": remedy["problem"]} | _shortened(seen, width) | remedy
-        fields["again"] = wording.inert(cause.verdict.rerun)
     else:
         fields = _rule(cause.clause_id, width) | fields
     follows = [id + wording.remarks(verdict) for id, verdict in cause.consequences.items()]

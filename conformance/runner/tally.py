@@ -93,13 +93,8 @@ class Tally:
         if self._option.reportchars == "fE":  # pytest's own list would repeat the one below
             terminalreporter.reportchars = ""
         failed = terminalreporter.getreports("failed")
-        is_repeat = all("verdict" in dict(each.user_properties) for each in failed)
-        if (
-            self._option.tbstyle == "auto"
-            and is_repeat
-            and not terminalreporter.getreports("error")
-        ):
-            self._option.tbstyle = "no"
+        if all("verdict" in dict(each.user_properties) for each in failed):
+            terminalreporter.summary_failures = lambda: None  # They follow, the worst first.
         yield
         greeting, width = self._connection.greeting, terminalreporter._screen_width
         lines = []
