@@ -1,8 +1,6 @@
 import json
 from pathlib import Path
 
-import jsonschema
-
 from conformance.protocol.schema import schema
 from conformance.subject.transport import LocalTransport
 from tests.broken.suite import judge
@@ -16,6 +14,8 @@ def test_the_published_schema_is_that_of_the_code():
 
 
 def test_a_real_conversation_follows_it(monkeypatch):
+    import jsonschema  # The frameworks' environments collect this file, and lack it.
+
     exchange, samples = LocalTransport.exchange, {}
 
     def overhear(self, operation, request):
