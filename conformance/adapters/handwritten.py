@@ -58,6 +58,9 @@ class Listing(Running):
             listing += [(f"{prefix}.{name}", tensor) for name, tensor in pairs]
         return listing
 
+    def children(self) -> list[tuple[str, Any]]:
+        return list(self.held.probe.children)
+
 
 class Unpaired(Listing):
     def set_parameter(self, name: str, value: Any) -> None:
@@ -88,9 +91,6 @@ class Unpaired(Listing):
 
     def requires_grad(self) -> bool:
         return self.held.flag
-
-    def children(self) -> list[tuple[str, Any]]:
-        return list(self.held.probe.children)
 
 
 class Probe(Unpaired):

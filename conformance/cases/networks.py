@@ -78,5 +78,6 @@ unusual_batches = [
     *(Network(_TWO, batch) for batch in ((1,), (), (2, 3), (2, 1, 2))),
     Network(draft(_linear(1, 1))),
     Network(_MLP, (301,)),
+    Network(draft(_norm(3)), (4, 3)),  # Its features may be on either of the last two axes.
     Network(draft(module("sequential", _linear(131, 67), _norm(67))), (4,)),
 ]

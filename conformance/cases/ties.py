@@ -32,6 +32,7 @@ def _in_a_row(count: int, shape: Shape) -> Blueprint:
 
 
 _DISTANT = module("sequential", module("layer", mid=_holder()))
+WHOLLY_TIED = _tied(module("layer", enc=leaf("layer", w=(2,)), dec=leaf("layer", w=(2,))))
 tied_parameters = Drawn(
     st.builds(_in_a_row, st.integers(2, 4), st.sampled_from(SHAPES)),
     [

@@ -140,6 +140,7 @@ Conversion = Literal[
     "bool",
     "1e300",
     "-3.5e38",
+    "1e39 beside NaN",
     "1e6 into float16",
 ]
 HOLDERS = Drawn(
@@ -186,7 +187,9 @@ def _converted(like: Tensor, conversion: Conversion, serial: int) -> Tensor:
         case "1e300":
             dtype, edges = "float64", [1e300]
         case "-3.5e38":  # A check by the greatest element is blind to a sign, and to a NaN.
-            dtype, edges = "float64", [np.nan, np.inf, -3.5e38]
+            dtype, edges = "float64", [-3.5e38]
+        case "1e39 beside NaN":
+            dtype, edges = "float64", [np.nan, np.inf, 1e39]
         case "1e6 into float16":
             dtype, edges = "float32", [1e6]
         case "float64":
@@ -196,7 +199,7 @@ def _converted(like: Tensor, conversion: Conversion, serial: int) -> Tensor:
         case "bfloat16":
             drawn, edges = np.round(drawn * 32) * 2.0**15, [np.nan, 2.0**127, -(2.0**-100)]
         case "bool":
-            drawn, edges = (drawn > 0) * 1.0, []
+            drawn, edges = np.array(drawn > 0, np.float64), []
         case _:
             limits = np.iinfo(conversion)
             drawn = np.round(np.abs(drawn * 60) if limits.min == 0 else drawn * 60)

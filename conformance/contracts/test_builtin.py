@@ -25,7 +25,7 @@ _ROUNDING = 2e-4
 def test_gradients(subject: Subject, network: Network, training: bool, frozen: bool) -> None:
     model, input, weights = subject.build(network.tree), network.input(), network.weights()
     if len(network.batch) != 1 and attempt(model.forward, input):
-        raise Moot("a linear layer takes only a matrix")
+        raise Moot("the layer takes only a matrix")
     fresh = model.state_dict()
     state = {
         key: _unlike_a_new_one(value.shape, at) if value.dtype == "float32" else value

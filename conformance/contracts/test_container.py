@@ -15,6 +15,7 @@ from conformance.contracts.expecting import (
     expect_refused,
 )
 from conformance.contracts.rig import build
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import POSITIONAL, Blueprint, Kind
 from conformance.runner.checks import Drawn, clause
 from conformance.subject.endings import Moot
@@ -69,6 +70,18 @@ def test_sequential_that_grows(subject: Subject, kind: Kind, nested: bool) -> No
     expect_close(
         subject, "the output, after an append", model.forward(INPUT), compute(grown).output
     )
+
+
+@clause("container.sequential", kind=["sequential", "layer"], deep=BOTH)
+def test_child_of_a_subclass(subject: Subject, kind: Kind, deep: bool) -> None:
+    """It has a forward of its own, which passes over its children."""
+    if not subject.connection.has("claims_interface"):
+        raise Moot("only SPEC.md's interface says what a subclass overrides")
+    child = module(kind, enc=leaf("layer", w=(2,)))
+    tree = draft(module("sequential", module("sequential", child) if deep else child))
+    model = subject.build(tree)
+    model.ask(ops.Declare("forward", method=True, node=1 + deep))
+    expect_equal("the output", model.forward(INPUT), INPUT)
 
 
 def keyed(keys: list[str]) -> Blueprint:

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 from conformance.cases.arithmetic import INPUT
 from conformance.cases.edges import specimens
@@ -20,7 +20,7 @@ from conformance.subject.subject import Subject
 Held = TypeVar("Held")
 How = Literal["deepcopy", "pickle"]
 WAYS: tuple[How, ...] = ("deepcopy", "pickle")
-_LAYERS = {"make_ups": [LAYERS, USUAL], "mixed_flags": True}
+_LAYERS: dict[str, Any] = {"make_ups": [LAYERS, USUAL], "mixed_flags": True}
 of_layers = trees(runnable=True, extremes=["many"], **_LAYERS)
 LAYER_SPECIMENS = [tree for tree in specimens.examples if not tree.numbers("probe")]
 

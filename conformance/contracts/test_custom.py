@@ -165,6 +165,25 @@ def test_one_function_again(subject: Subject, call: Application) -> None:
         expect_equal("the inputs that backward gets", seen, {first.inputs(), second.inputs()})
 
 
+@clause("custom.forward", same_inputs=BOTH)
+def test_two_functions_of_one_name(subject: Subject, same_inputs: bool) -> None:
+    program, zeros = Program(), ZEROS(values((2,)))
+    leaves = [program.leaf(zeros) for _ in range(2)]
+    leaves[1] = leaves[not same_inputs]
+    results_due = [values((2,), serial) for serial in (1, 2)]
+    nodes = [
+        program.custom(Function(FUNCTION_NAME, due, (due,)), [x])
+        for x, due in zip(leaves, results_due, strict=True)
+    ]
+    read = [program.value(node) for node in nodes]
+    loss = program.sum(program.multiply(program.add(*nodes), program.leaf(zeros, False)))
+    asked = program.gradient(program.backward(loss), leaves[1])
+    results = subject.run(program)
+    expect_equal("their values", [*map(results.value, read)], results_due)
+    due = results_due[1].array() + results_due[0].array() * same_inputs
+    expect_close(subject, "the gradient of the second one's input", results.gradient(asked), due)
+
+
 def tracked_twin(source: Source) -> Source:
     return msgspec.structs.replace(source, tracked=True)
 

@@ -3,7 +3,7 @@ from conformance.cases.edges import BATCHNORM, BUFFERED, LINEAR, OVERRIDING, OVE
 from conformance.cases.faults import containers
 from conformance.cases.fills import other
 from conformance.cases.networks import NORMED, Network, networks
-from conformance.cases.sketches import Sketch, draft, leaf
+from conformance.cases.sketches import Sketch, draft, leaf, module
 from conformance.cases.trees import (
     BOTH,
     BUILT_IN_COMPOSITES,
@@ -21,8 +21,8 @@ from conformance.contracts.expecting import (
     rely_on,
 )
 from conformance.contracts.observing import is_stepped, moved_by_forward, trained
-from conformance.contracts.rig import Rig, build
-from conformance.protocol.blueprint import BUILTIN, Blueprint, Fault
+from conformance.contracts.rig import ROUTES, Rig, Route, build, without
+from conformance.protocol.blueprint import BUILTIN, Blueprint, Fault, Kind
 from conformance.protocol.tensor import Array, Tensor
 from conformance.runner.checks import SUFFICES, clause
 from conformance.subject.endings import Violation
@@ -122,12 +122,12 @@ def test_reported(subject: Subject, tree: Blueprint, flag: bool) -> None:
 )
 def test_propagates(subject: Subject, tree: Blueprint, node: int, flag: bool) -> None:
     model = build(subject, tree)
-    for again in BOTH:
-        if again:  # The container's own flag is right by now, and a descendant's is not.
-            model.set_requires_grad(not flag, node=tree.below(node)[-1])
+    for turn, each in enumerate((flag, not flag, not flag, flag)):
+        if turn == 2:  # The container's own flag is right by now, and a descendant's is not.
+            model.set_requires_grad(flag, node=tree.below(node)[-1])
         before = model.flags()
-        model.set_requires_grad(flag, node=node)
-        inside = {number: flag for number in tree.below(node) if number in before}
+        model.set_requires_grad(each, node=node)
+        inside = {number: each for number in tree.below(node) if number in before}
         expect_equal("the flags", model.flags(), before | inside)
 
 
@@ -212,6 +212,17 @@ def test_survives_load(subject: Subject, tree: Blueprint, through: str) -> None:
     training = {name: name in found for name in names.values()}
     expected = {name: not tree.nodes[number].frozen for (number, _), name in names.items()}
     expect_equal(f"gets a gradient after {through}", training, expected)
+
+
+@clause("freeze.survives-load", kind=["probe", "layer"], route=ROUTES)
+def test_survives_a_failed_load(subject: Subject, kind: Kind, route: Route) -> None:
+    tree = draft(module("sequential", leaf(kind, w=(2,)), leaf("layer", w=(2,)), leaf(w=(2,))))
+    rig = Rig(subject, tree, route)
+    rig.model.set_requires_grad(False)
+    flags, state = rig.model.flags(), rig.renewed()
+    attempt(rig.load, state, [Fault(3, "set_parameter", "w")])
+    attempt(rig.load, without(state, max(state)))
+    expect_equal("the flags after loads that fail", rig.model.flags(), flags)
 
 
 @clause("freeze.survives-load", network=NORMED[1:], node=Network.layers, through=WAYS_IN)

@@ -30,7 +30,7 @@ from conformance.contracts.expecting import (
     rely_on_fault,
     require,
 )
-from conformance.protocol.blueprint import CONTAINERS, Blueprint, ErrorClass, Fault
+from conformance.protocol.blueprint import CONTAINERS, Blueprint, ErrorClass, Fault, Kind
 from conformance.runner.checks import InTurn, clause
 from conformance.subject.endings import Moot, Refused, Unjudged
 from conformance.subject.model import Model
@@ -133,6 +133,17 @@ def test_precheck(subject: Subject, scenario: Scenario) -> None:
     called = [f"#{call.node}" for call in model.calls("set_requires_grad")]
     expect_equal("the flags after the refusal", model.flags(), before)
     expect_equal("the setters that ran", called, [], silent=False)
+
+
+@clause("freeze.precheck", root=["sequential", "layer"], flag=BOTH)
+def test_precheck_of_a_late_child(subject: Subject, root: Kind, flag: bool) -> None:
+    subject.connection.require("children_mut")
+    holder = module(root, enc=module("sequential", leaf(w=(2,))))
+    model = subject.build(draft(holder, module("unpaired", enc=leaf(w=(2,)))))
+    model.set_requires_grad(not flag)
+    model.insert("1", 3, 1)
+    refusal = attempt(model.set_requires_grad, flag)
+    expect_refused("a freeze over a child that has no children_mut", refusal, silent=False)
 
 
 @clause("freeze.changed-children", scenario=scenarios(changes_before_restore))

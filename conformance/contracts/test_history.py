@@ -1,5 +1,6 @@
 from conformance.cases.fills import other, values
 from conformance.cases.histories import Event, histories
+from conformance.cases.networks import NORMED, Network
 from conformance.cases.sketches import attach
 from conformance.cases.trees import USUAL, every_container, trees
 from conformance.contracts.expecting import (
@@ -7,6 +8,7 @@ from conformance.contracts.expecting import (
     suspecting,
 )
 from conformance.contracts.living import live
+from conformance.contracts.rig import ROUTES, Rig, Route
 from conformance.protocol.blueprint import CONTAINERS, Blueprint, Node, Parameter
 from conformance.runner.checks import clause
 from conformance.subject.model import Model
@@ -29,7 +31,7 @@ def hosts(tree: Blueprint) -> list[int]:
     return [n for n in every_container(tree) if tree.nodes[n].kind in CONTAINERS][-2:]
 
 
-@clause("state.history", tree=trees(roots=CONTAINERS, builtins=False), host=hosts)
+@clause("state.history", tree=trees(builtins=False), host=hosts)
 def test_growth(subject: Subject, tree: Blueprint, host: int) -> None:
     """A child that is added to a model in use is as one that it had from the start."""
     newcomer = Node("layer" if tree.numbers("layer") else "probe", (), (Parameter("w", _NEW),))
@@ -66,3 +68,13 @@ def observe(subject: Subject, model: Model) -> dict[str, object]:
             model.set_training(flag)
             seen[f"the last mode after {flag}"] = model.training(len(model.blueprint.nodes) - 1)
     return seen
+
+
+@clause("state.history", network=NORMED, route=ROUTES)
+def test_going_back(subject: Subject, network: Network, route: Route) -> None:
+    """To one state, again and again, as early stopping and a search of settings do."""
+    rig = Rig(subject, network.tree, route)
+    with suspecting("state.round-trip", "checkpoint.round-trip", "register.buffer"):
+        for _ in range(3):
+            rig.expect_loads("the first state again", rig.before)
+            rig.model.forward(network.input())

@@ -53,9 +53,9 @@ def test_observes(subject: Subject, tree: Blueprint, wrappers: int) -> None:
     names = model.listed_names()
     expect_pass(subject, model.gradients(INPUT), expected, names)
     # The next forward calls them again: in the other mode, frozen, and on another shape.
-    for call in ("set_training", "set_requires_grad"):
-        if subject.supports(call):
-            getattr(model, call)(False)
+    for switch in ("set_training", "set_requires_grad"):
+        if subject.supports(switch):
+            getattr(model, switch)(False)
     model.forward(values((2, 2)))
     seen = [(call.node, call.input_shape) for call in model.calls("hook")]
     expect_equal("the hooks of a later forward", seen, [(call.node, (2, 2)) for call in calls])
@@ -85,6 +85,7 @@ def test_errors(
     called = [call.node for call in model.calls("hook")]
     expect_equal("the hooks called", called, [1] if failing == "hook" else [])
     model.forward(INPUT)
+    expect_equal("the hooks of the next pass", [call.node for call in model.calls("hook")], [1, 0])
 
 
 def after_load(model: Model) -> object:

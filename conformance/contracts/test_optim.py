@@ -2,19 +2,20 @@ from collections.abc import Callable
 from typing import Literal
 
 from conformance.cases.arithmetic import INPUT, compute, gentle_weight
-from conformance.cases.fills import Fill, refilled
+from conformance.cases.fills import Fill, other, refilled
 from conformance.cases.histories import long_history
 from conformance.cases.networks import NORMED, Network, networks
 from conformance.cases.sketches import draft, leaf, module
-from conformance.cases.ties import ties
+from conformance.cases.ties import tied_parameters, ties
 from conformance.cases.trees import CALLABLE, HAND_WRITTEN, USUAL, trees
 from conformance.contracts.expecting import attempt, expect_close, expect_equal, rely_on
 from conformance.contracts.living import RATE, live, rely_on_living
 from conformance.contracts.rig import ROUTES, Rig, Route, build
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint, Kind, Slot
 from conformance.protocol.tensor import Array, Tensor
 from conformance.runner.checks import SUFFICES, InTurn, clause
-from conformance.subject.endings import SetAside, Violation
+from conformance.subject.endings import Moot, SetAside, Violation
 from conformance.subject.model import Model
 from conformance.subject.subject import Subject
 
@@ -104,6 +105,19 @@ def test_any_rate(subject: Subject, kind: Kind, rate: float) -> None:
         expect_close(subject, f"{slot[1]}, after a step", found, due, unit=0)
 
 
+@clause("optim.step", kind=["layer", "probe"])
+def test_step_of_a_late_child(subject: Subject, kind: Kind) -> None:
+    if not subject.connection.has("claims_interface"):
+        raise Moot("its optimizer may be given parameters, and not a module")
+    tree = draft(module("sequential", leaf(kind, w=(2,))), leaf(kind, w=(3,)))
+    model = subject.build(tree)
+    model.optimizer(RATE)
+    model.train(INPUT, Tensor.of(0.125))
+    model.insert("1", 2)
+    model.blueprint = tree.replace(0, children=(("0", 1), ("1", 2)))
+    step_and_expect(subject, model, 0.125)
+
+
 @clause("optim.tied", tree=ties)
 def test_tied(subject: Subject, tree: Blueprint) -> None:
     model = subject.build(tree)
@@ -165,6 +179,19 @@ def test_frozen(
     expect_frozen_stay(model, node, (INPUT, Tensor.of(gentle_weight(tree))), when, settings, read)
 
 
+@clause("optim.frozen", holder=[1, 2], when=WHENS)
+def test_one_frozen_holder_of_a_tie(subject: Subject, holder: int, when: When) -> None:
+    tree, batch = tied_parameters.examples[2], (INPUT, Tensor.of(2.0**-6))
+    model = subject.build(tree)
+    model.optimizer(RATE)
+    try:
+        step_and_expect(subject, model, gentle_weight(tree))
+    except Violation:
+        raise SetAside("the tie doesn't hold in a step", "optim.tied") from None
+    model = subject.build(tree)
+    expect_frozen_stay(model, holder, batch, when, SETTINGS[0], lambda: model.values()[holder, "w"])
+
+
 @clause("optim.frozen", SUFFICES, network=NORMED[1:], when=WHENS, settings=InTurn(SETTINGS[::2]))
 def test_frozen_in_a_network(
     subject: Subject, network: Network, when: When, settings: tuple[float, float]
@@ -193,3 +220,14 @@ def test_after_load(subject: Subject, tree: Blueprint, route: Route, stepped: bo
         refusal = attempt(rig.load, rig.renewed(turn))
         rely_on(not refusal, "a load is refused", "param.tied", "state.round-trip")
         step_and_expect(subject, rig.model, gentle_weight(tree))
+
+
+@clause("optim.after-load", kind=["layer", "probe"])
+def test_after_a_load_of_a_part(subject: Subject, kind: Kind) -> None:
+    tree = draft(module("sequential", leaf(kind, w=(2,)), leaf(kind, w=(3,))))
+    model = subject.build(tree)
+    model.optimizer(RATE)
+    step_and_expect(subject, model, gentle_weight(tree))
+    state = [(key, other(value)) for key, value in model.state_dict(2).items()]
+    model.ask(ops.LoadStateDict(state, node=2))
+    step_and_expect(subject, model, gentle_weight(tree))

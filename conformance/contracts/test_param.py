@@ -39,7 +39,8 @@ from conformance.contracts.expecting import (
     expect_refused,
     rely_on,
 )
-from conformance.contracts.rig import Rig, Route, build
+from conformance.contracts.rig import Rig, Route, build, read, scratch_file
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import BUILTIN, Blueprint, Kind, Node, Parameter
 from conformance.runner.checks import Drawn, InTurn, clause
 from conformance.subject.endings import Unjudged, Violation
@@ -55,7 +56,7 @@ def test_order(subject: Subject, tree: Blueprint) -> None:
     slot_of = {value: slot for slot, value in tensors.items()}
     listing = build(subject, tree).named_parameters()
     listed = [slot_of[value] for _, value in listing if value in slot_of]
-    expect_equal("the parameters, sorted", sorted(map(keys.get, listed)), sorted(keys.values()))
+    expect_equal("the parameters, sorted", sorted(keys[s] for s in listed), sorted(keys.values()))
     place, below = {slot: at for at, slot in enumerate(listed)}, cache(tree.below)
     for early, late in combinations(keys, 2):
         if place[early] > place[late] and (early[0] == late[0] or late[0] not in below(early[0])):
@@ -242,3 +243,19 @@ def test_tied(subject: Subject, tree: Blueprint, route: Route = "dict") -> None:
     if subject.supports("parameter_count") and not tree.buffers():
         count = sum(value.size for value in distinct)
         expect_equal("the count", model.parameter_count(), count, silent=False)
+
+
+@clause("param.tied", tree=ties.examples)
+def test_tie_through_a_setter_and_a_file(subject: Subject, tree: Blueprint) -> None:
+    model, held = subject.build(tree), tree.values()
+    if subject.supports("save") and not subject.has_own_format:
+        with scratch_file(subject) as path:
+            model.ask(ops.Save(str(path)))
+            expect_equal(
+                "the values in the file", set(read(path).values()), {*tree.tensors().values()}
+            )
+    if subject.connection.has("claims_interface"):  # Elsewhere, to assign is how one unties.
+        for name, value in model.named_parameters():
+            model.set_parameter(name, other(value))
+        found = {slot: value for slot, value in model.values().items() if slot in held}
+        expect_equal("after each was set", found, {s: other(v) for s, v in held.items()})

@@ -393,10 +393,16 @@ def test_plain_container(
         )
 
 
-@clause("register.plain-container", item=[MODULE, LAYER], kind=["list", "dict"], length=[0, 300])
+@clause(
+    "register.plain-container",
+    item=[MODULE, LAYER],
+    kind=["list", "dict", "tuple"],
+    length=[0, 1, 300],
+)
 def test_plain_container_further_down(subject: Subject, item: Item, kind: str, length: int) -> None:
     model, given = in_use(subject, item)
-    refusal = attempt(model.assign, "blocks", nest([kind], (*(NUMBER,) * length, given)), node=2)
+    blocks = replace(nest([kind], (*(NUMBER,) * length, given)), numbered=length == 1)
+    refusal = attempt(model.assign, "blocks", blocks, node=2)
     if not refusal and not attempt(model.state_dict):
         state, due = model.state_dict(), state_of("", item)[".w"]
         expect(due in state.values(), "the layer is in the state, or a refusal", str(list(state)))

@@ -3,6 +3,7 @@ from typing import Any
 from hypothesis import strategies as st
 
 from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.ties import WHOLLY_TIED
 from conformance.cases.trees import BUILT_IN_COMPOSITES, Forest, family, graphs, sketches, trees
 from conformance.contracts.expecting import attempt, expect, expect_equal
 from conformance.contracts.rig import build
@@ -133,6 +134,7 @@ lookalikes = Drawn(
     [
         *(disguised(crowd(root), how) for root in ("probe", "sequential") for how in DISGUISES),
         *(disguised(crowd("layer"), how) for how in DISGUISES[:3]),
+        draft(module("layer", enc=leaf("layer"), dec=leaf("layer"))),
         draft(module("wrapper", mid=leaf())),
         draft(module("sequential", module("sequential"), module("sequential"))),
     ],
@@ -147,6 +149,11 @@ def test_identity(subject: Subject, tree: Blueprint) -> None:
     expect(len(set(paths)) >= len(expected), f"the paths {expected}", f"only the paths {paths}")
     if not tree.numbers("fieldless"):
         expect_all_listed(tree, listing)
+
+
+@clause("walk.identity", tree=[WHOLLY_TIED])
+def test_identity_of_tied_layers(subject: Subject, tree: Blueprint) -> None:
+    expect_all_listed(tree, subject.build(tree).descendants())
 
 
 builtin_cycles = graphs(cyclic=True, roots=BUILT_IN_COMPOSITES, composites=BUILT_IN_COMPOSITES)

@@ -18,6 +18,9 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
     variant: bool = False
     """A container is of a standard subclass. An item that is added takes the first one's place."""
 
+    numbered: bool = False
+    """A dict's keys are integers."""
+
     def __str__(self) -> str:
         if self.kind == "module":
             return f"#{self.node}"

@@ -13,7 +13,7 @@ Kind = Literal[
     "wrapper",  # a probe whose first field is its one child
     "bare",  # only forward is written
     "fieldless",  # a bare module with no fields at all
-    "listing",  # only forward and named_parameters are written
+    "listing",  # only forward and the listings are written
     "layer",  # a subclass of the class that registers by assignment
     "list",
     "sequential",

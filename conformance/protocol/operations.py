@@ -325,7 +325,10 @@ class Register(Operation[object], frozen=True):
 
 
 class Declare(Operation[object], frozen=True):
-    """Gives a layer a class of its own, whose body has `name = None`, or a method of that name."""
+    """Gives a module a class of its own, whose body has `name = None`.
+
+    With `method`, it has a method of that name instead, which gives back its last argument.
+    """
 
     name: str
     method: bool = False

@@ -154,7 +154,7 @@ def _files(option: Any) -> Files:
             raise UserFileError(f"--report would replace {path}. Name another file")
     if rewritten:
         KnownFailures.read_for_update(rewritten)
-    return Files(report, replay and Replay.read(replay), known, rewritten)
+    return Files(report, Replay.read(replay) if replay else None, known, rewritten)
 
 
 def _hypothesis_seed(option: Any) -> int:

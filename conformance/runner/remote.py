@@ -24,7 +24,8 @@ class RemoteWorkers:
         arguments += [f"-c{_PACKAGE / 'runner/sealed.ini'}", f"--rootdir={_PACKAGE}"]
         arguments += [f"-k{config.option.keyword}"] if config.option.keyword else []
         arguments += map(_dotted, config.args)
-        config.invocation_params = dataclasses.replace(config.invocation_params, args=arguments)
+        given = config.invocation_params
+        config.invocation_params = dataclasses.replace(given, args=tuple(arguments))
 
 
 def _dotted(argument: str) -> str:

@@ -53,10 +53,11 @@ def register(bench: Workbench, request: ops.Register) -> None:
 def declare(bench: Workbench, request: ops.Declare) -> None:
     layer = bench.modules[request.node]
     base: Any = type(layer)
+    members = {bench.adapter.native_name(request.name): _identity if request.method else None}
     object.__setattr__(
         layer,
         "__class__",
-        type(base)(base.__name__, (base,), {request.name: _nothing if request.method else None}),
+        type(base)(base.__name__, (base,), members),
     )
 
 
@@ -146,6 +147,8 @@ def _make(bench: Workbench, item: Item) -> Any:
             return namedtuple("Parts", members)(**members)
         case "tuple":
             return tuple(members.values())
+        case "dict" if item.numbered:
+            return dict(enumerate(members.values()))
         case "dict":
             return OrderedDict(members) if item.variant else members
     return item.plain
@@ -161,3 +164,7 @@ def _is_same(adapter: Adapter, found: Any, item: Item, made: Any) -> bool:
 
 def _nothing(*arguments: Any) -> None:
     return None
+
+
+def _identity(*arguments: Any) -> Any:
+    return arguments[-1]
