@@ -79,7 +79,7 @@ class Judge:
             verdict.silent &= harm_matters
             if verdict.silent and (safe := self._holds_by_file(clause_id)):
                 verdict.silent = False
-                verdict.detail += f". The route that its guide teaches meets {safe}"
+                verdict.detail += f". The route that its guide teaches is not silent: see {safe}"
         except AdapterError as error:
             connection.close()  # What went wrong there may have left it in any state.
             verdict = Verdict("error", _tidy(str(error)), case_text=_describe(search.current))
@@ -95,9 +95,12 @@ class Judge:
         return verdict
 
     def _holds_by_file(self, clause_id: str) -> str | None:
-        """The clause that asks the same of a file, if files are the taught route and it passes."""
-        twin = _BY_FILE.get(clause_id) if self._subject.has_own_format else None
-        return twin if twin and self._in_full(twin).verdict == "pass" else None
+        """The clause that asks the same of a file, if that taught route refuses or warns."""
+        twin = _BY_FILE.get(clause_id)
+        if twin is None or not self._subject.has_own_format:
+            return None
+        verdict = self._in_full(twin)
+        return twin if verdict.verdict == "pass" or verdict.warnings else None
 
     def _unreported(self, search: Search) -> Failure | None:
         """A case that was set aside for clauses that were all judged, and of which none fails."""

@@ -92,16 +92,19 @@ def copy(bench: Workbench, request: ops.Copy) -> None:
     copies = {0: adapter.copy(bench.modules[0], request.how)}
     # By pairs, since an implementation may put modules of its own between the nodes.
     pending, seen = [(bench.modules[0], copies[0])], {id(bench.modules[0])}
+    unlike = None
     for pair in pending:
         own, copied = (observing.pairs(adapter.children(each)) for each in pair)
         if len(own) != len(copied):
-            raise Malformed(f"the copy of a module has {len(copied)} children, not {len(own)}")
-        for (_, child), (_, twin) in zip(own, copied, strict=True):
+            unlike = f"the copy of a module has {len(copied)} children, not {len(own)}"
+        for (_, child), (_, twin) in zip(own, copied, strict=False):
             if id(child) not in seen:
                 seen.add(id(child))
                 pending.append((child, twin))
                 copies.setdefault(numbers.get(id(child), 0), twin)
     if len(copies) < len(bench.modules):
+        if unlike:  # With every node found, the test goes on, and can show what harm this does.
+            raise Malformed(unlike)
         raise Unsupported(f"the children that {adapter.name} lists don't lead to every node")
     bench.kept, bench.modules = bench.modules, copies
 
