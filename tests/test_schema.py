@@ -1,8 +1,6 @@
 import json
 from pathlib import Path
 
-import jsonschema
-
 from conformance.protocol.schema import schema
 from conformance.subject.transport import LocalTransport
 from tests.broken.suite import judge
@@ -12,10 +10,12 @@ PUBLISHED = json.loads((Path(__file__).parents[1] / "docs/protocol.schema.json")
 
 def test_the_published_schema_is_that_of_the_code():
     repair = "python -m conformance.protocol.schema > docs/protocol.schema.json"
-    assert schema() == PUBLISHED, repair
+    assert json.loads(json.dumps(schema())) == PUBLISHED, repair
 
 
 def test_a_real_conversation_follows_it(monkeypatch):
+    import jsonschema  # The frameworks' environments collect this file, and lack it.
+
     exchange, samples = LocalTransport.exchange, {}
 
     def overhear(self, operation, request):

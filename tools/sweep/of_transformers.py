@@ -13,7 +13,7 @@ from transformers.models.auto import modeling_auto
 
 from tools.sweep.case import Builders, Case, first_that_runs, size
 
-VOCABULARY = 128
+VOCABULARY, LARGEST_IMAGE = 128, 1000
 LAYERS = r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(en|de)coder_layers|depth"
 # The most that a setting may be, by a pattern for its name. The first that matches applies.
 COUNTS = {
@@ -45,6 +45,7 @@ DERIVED = r"_?out_features|_?out_indices|stage_names|per_layer_config"
 OPEN = {"vocab_size": VOCABULARY, "num_experts_per_tok": 2, "head_dim": 16, "pad_token_id": 0}
 OPEN |= {"num_key_value_heads": 2, "n_routed_experts": 4, "n_shared_experts": 1, "num_experts": 4}
 TIED = {"mrope_section": [2, 3, 3], "mamba_n_heads": 4, "mamba_d_head": 16, "n_groups": 1}
+TIED |= {"axial_pos_shape": [3, 4], "axial_pos_embds_dim": [16, 16]}  # 12 tokens, of width 32
 
 
 def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
@@ -96,6 +97,8 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
         "input_values": [(2, 4000), (2, 1, 4000), (2, getattr(config, "max_length", 64), bins)],
         "input_features": [(2, bins, frames), (2, 64, bins), (2, 64, 128), (2, 64, 160)],
     }
+    if max(sides) > LARGEST_IMAGE:
+        del shapes["pixel_values"]
     if "past_values" in taken:
         length = getattr(config, "context_length", 64)
         shapes["past_values"] = [(2, length, 1), (2, length)]
