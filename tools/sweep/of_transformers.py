@@ -67,6 +67,8 @@ def shrunk(settings: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
             value = value if value < VOCABULARY else 64 + value % 64
         elif key == "depths" and value:
             value = [1] * len(value)
+        elif limit and key == "image_size" and isinstance(value, list | tuple):
+            value = [min(side, limit) for side in value]
         elif key == "conv_dim" and isinstance(value, list | tuple):
             value = [16] * len(value)
         elif isinstance(value, list) and len(value) == layers and len(value) > 2:
