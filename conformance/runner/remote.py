@@ -16,6 +16,9 @@ class RemoteWorkers:
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
         if all(spec.popen for spec in specs):
             return
+        # xdist would copy pytest itself into each worker's folder, which is the user's project.
+        session: Any = config.pluginmanager.get_plugin("dsession")
+        session.nodemanager.roots = []
         for spec in specs:
             if spec.chdir == "pyexecnetcache":  # xdist's default, where no --impl would be found
                 spec.chdir = os.getcwd()

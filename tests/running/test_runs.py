@@ -1,3 +1,4 @@
+import os
 import shlex
 import sys
 
@@ -86,6 +87,21 @@ def test_the_report_is_the_same_with_xdist_and_on_a_second_run(run, lists_root, 
         report.write_text("{}")
     assert run(*options, "--report", "out.json").status == 1
     assert texts == [report.read_text()] * 2
+
+
+def test_a_worker_over_ssh_judges_and_leaves_no_file_behind(run, lists_root, tmp_path):
+    ssh = tmp_path / "bin/ssh"
+    ssh.parent.mkdir()
+    ssh.write_text('#!/bin/sh\nfor command; do :; done\ncd / && exec sh -c "$command"\n')
+    ssh.chmod(0o755)
+    before = set(tmp_path.iterdir())
+    done = run(
+        *(lists_root, "--clause=walk.no-root", "--report=out.json"),
+        *("--dist=load", f"--tx=ssh=mock//python={sys.executable}"),
+        PATH=f"{ssh.parent}{os.pathsep}{os.defpath}",
+    )
+    assert done.status == 1 and done.verdict("walk.no-root")["verdict"] == "fail"
+    assert {new.name for new in set(tmp_path.iterdir()) - before} <= {"out.json", "__pycache__"}
 
 
 def test_a_run_is_sealed_from_the_users_pytest_setup(run, tmp_path):
