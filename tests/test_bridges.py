@@ -279,4 +279,4 @@ def test_the_page_names_every_operation_field_and_value():
                 names |= {field, *description.get("enum", ())}
                 names |= set(description.get("items", {}).get("enum", ()))
     assert {"freeze", "spares", "write_then_fail"} <= names
-    assert names - set(re.findall(r'(?<=[`"])\w+(?=[`"])', page)) == set()
+    assert names - set(re.findall(r'(?<=[`"])[\w-]+(?=[`"])', page)) == set()

@@ -13,10 +13,10 @@ from conformance.adapters import PackageAdapter
 from tests.port import adapter, lattice
 
 ROOT = Path(__file__).parents[1]
-NEED_WHAT_THE_PORT_LACKS = {"param.shape"} | {
+NEED_WHAT_THE_PORT_LACKS = {"param.shape", "freeze.buffers"} | {
     id
     for id, clause in spec.suite_clauses().items()
-    if clause.area in ("register", "checkpoint", "builtin", "optim")
+    if clause.area in ("register", "checkpoint", "builtin", "copy", "optim")
 }
 
 
@@ -68,8 +68,8 @@ def test_the_port_passes_all_that_it_has_the_parts_for(tmp_path):
     assert {id: found["verdict"] for id, found in verdicts.items()} == {
         id: "unsupported" if id in NEED_WHAT_THE_PORT_LACKS else "pass"
         for id in spec.suite_clauses()
-    }
-    assert status == 0
+    } | {"copy.faithful": "fail"}  # Its modules' contents are in tables by id, so a copy has none.
+    assert status == 1
     assert "has no `Linear`" in verdicts["param.shape"]["detail"]
     assert "has no `load`" in verdicts["checkpoint.missing"]["detail"]
 

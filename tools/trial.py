@@ -5,6 +5,7 @@ import importlib
 import warnings
 
 import pytest
+
 from conformance import spec
 from conformance.runner.settings import Settings
 from tests.broken.suite import judge

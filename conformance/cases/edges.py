@@ -18,6 +18,8 @@ EMPTY_TENSOR = draft(module("sequential", leaf(w=(0,), beta=()), leaf(w=(2, 3)))
 EMPTY_IN_LAYER = draft(Sketch("layer", shapes={"w": (0, 3), "v": (2,)}, buffers={"tally": (0,)}))
 BUFFERED = draft(Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)}))
 ONLY_BUFFERS = draft(module("sequential", Sketch("layer", buffers={"tally": (3,)})))
+# Modules that hold nothing, as an activation or a dropout does.
+PARTLY_STATELESS = draft(module("sequential", leaf("layer", w=(2,)), leaf("layer"), leaf()))
 LINEAR, BATCHNORM = draft(builtin("linear", 3, 2)), draft(builtin("batchnorm", 3))
 STACK = draft(module("sequential", builtin("linear", 3, 2), builtin("batchnorm", 2)))
 # Layers alone, so that a shortcut for them must still notice the one with setters of its own.

@@ -139,6 +139,11 @@ def scenarios(vary: Callable[[Blueprint, int, bool], Sequence[Scenario]]) -> Dra
     return Drawn(drawn(), pinned)
 
 
+def mirrored(tree: Blueprint) -> Blueprint:
+    names, numbers = zip(*tree.nodes[0].children, strict=True)
+    return tree.replace(0, children=tuple(zip(names, reversed(numbers), strict=True)))
+
+
 def _with_culprit(
     tree: Blueprint, host: int, flag: bool, children: int
 ) -> tuple[Blueprint, int, dict[str, tuple[Edge, ...]]]:

@@ -45,10 +45,11 @@ tied_parameters = Drawn(
         _tied(leaf("layer", w=(2,), w2=(2,))),
     ],
 )
-_ONE_LAYER = _holder()
+_ONE_LAYER, _ONE_MODULE = _holder(), leaf(w=(2,))
 # A hand-written composite lists what it likes, so only Layers and containers may share.
 ties = (tied_parameters + graphs(cyclic=False, runnable=True, make_ups=[LAYERS, USUAL])).also(
-    draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER))
+    draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER)),
+    draft(module("sequential", _ONE_MODULE, _ONE_MODULE)),
 )
 
 

@@ -17,6 +17,7 @@ from conformance.contracts.expecting import (
 from conformance.contracts.rig import Rig, read, scratch_file, without
 from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint, Fault
+from conformance.protocol.messages import Pass
 from conformance.protocol.tensor import Tensor
 from conformance.subject.endings import Refused, SetAside, Violation
 from conformance.subject.model import Model
@@ -52,8 +53,10 @@ def live(subject: Subject, tree: Blueprint, history: Sequence[Event]) -> None:
         after = f"after step {turn}, {event.action}"
         with suspecting(*CLAUSES_OF[event.action]):
             if event.action == "train":
-                due = compute(tree, plain.values)
-                expect_pass(subject, model.gradients(INPUT), due, names, frozen)
+                due, found = compute(tree, plain.values), model.gradients(INPUT)
+                if has_optimizer:
+                    _drop_cleared(found, [key for slot, key in names.items() if slot[0] in frozen])
+                expect_pass(subject, found, due, names, frozen)
             elif event.action == "step":
                 if not has_optimizer:
                     model.optimizer(RATE)
@@ -89,6 +92,13 @@ def rely_on_living(subject: Subject, tree: Blueprint, history: Sequence[Event]) 
         live(subject, tree, [event for event in history if event.action not in ("step", "copy")])
     except Violation:
         raise SetAside("the history goes wrong anyway", "state.history") from None
+
+
+def _drop_cleared(found: Pass, frozen: list[str]) -> None:
+    """An optimizer may clear a gradient by writing zeros, which then outlast a freeze."""
+    for name in frozen:
+        if (gradient := found.gradients.get(name)) is not None and not gradient.array().any():
+            del found.gradients[name]
 
 
 def _step(subject: Subject, model: Model, plain: PlainModel, frozen: list[int], after: str) -> None:

@@ -1,6 +1,7 @@
 """What holds for a load by either route: a dict for `load.*`, and a file for `checkpoint.*`."""
 
 import re
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -101,6 +102,8 @@ def refuses_stowaways(rig: Rig) -> None:
     extras = dict.fromkeys(stowaways(""), values(()))
     for key in rig.some_keys(1)[-1:]:
         extras |= dict.fromkeys([*stowaways(key), *respellings(key)], state[key])
+    for path, _ in islice(rig.model.blueprint.walk(), 1, 6):
+        extras[f"{path}.weight"] = values((2,))
     extras |= {"zz": values((0,)), "zy": ZEROS(values((2,)))}
     if rig.takes_other_dtypes:
         extras |= {"zx": Tensor(np.arange(3), "int64"), "zw": Tensor(np.ones(3), "bool")}

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from conformance.cases.applications import Application, Source
 from conformance.cases.edges import BUFFERED, LINEAR, STACK
-from conformance.cases.faults import changes_before_restore, unequal_accessors
+from conformance.cases.faults import changes_before_restore, mirrored, unequal_accessors
 from conformance.cases.fills import values
 from conformance.cases.misses import respellings
 from conformance.cases.sketches import Sketch, draft, leaf, module
@@ -74,8 +74,11 @@ def failed_precheck(subject: Subject) -> Refused | None:
 
 def partial_freeze(subject: Subject) -> Refused | None:
     scenario = changes_before_restore(SMALL, 0, False)[0]
-    refusal = attempt(subject.build(scenario.tree).set_requires_grad, False, scenario.faults)
-    return refusal if refusal and refusal.partial else None
+    for tree in (scenario.tree, mirrored(scenario.tree)):  # The order of siblings is free.
+        refusal = attempt(subject.build(tree).set_requires_grad, False, scenario.faults)
+        if refusal and refusal.partial:
+            return refusal
+    return None
 
 
 def undeclared_output(subject: Subject) -> Refused | None:

@@ -3,7 +3,7 @@ from typing import get_args
 
 import numpy as np
 
-from conformance.cases.edges import EMPTY_IN_LAYER, EMPTY_TENSOR, STACK, specimens
+from conformance.cases.edges import EMPTY_IN_LAYER, EMPTY_TENSOR, PARTLY_STATELESS, STACK, specimens
 from conformance.cases.faults import Plan, failing_restores, failing_stores
 from conformance.cases.fills import Change, Fill, changes, other, values
 from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
@@ -17,6 +17,7 @@ from conformance.contracts.expecting import (
     expect_equal,
     expect_partial,
     expect_refused,
+    rely_on,
     rely_on_refusal,
 )
 from conformance.contracts.loading import FLAWS, HOLDERS, Conversion, Flaw, models, named_models
@@ -134,7 +135,8 @@ def test_missing_beside_a_waiver(subject: Subject, tree: Blueprint) -> None:
     rig = Rig(subject, tree, "file")
     state, (first, *_, last) = rig.renewed(), rig.some_keys(1)
     waiver = (loading.exactly(first),)
-    rig.load(without(state, first), ignore=waiver)
+    refusal = attempt(rig.load, without(state, first), ignore=waiver)
+    rely_on(not refusal, f"the waiver of the missing {first} is refused", "checkpoint.unused")
     expect_equal(
         f"after a load that waives {first}", rig.held(), state | {first: rig.before[first]}
     )
@@ -173,7 +175,7 @@ def test_waivers(subject: Subject, tree: Blueprint) -> None:
     rig.expect_refuses(f"of which two keys are renamed to {last}", twice, rename={"@": ""})
 
 
-@clause("checkpoint.unused", tree=loading.FEW)
+@clause("checkpoint.unused", tree=[*loading.FEW, PARTLY_STATELESS])
 def test_unused_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_stowaways(Rig(subject, tree, "file"))
 

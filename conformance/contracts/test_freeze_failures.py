@@ -9,6 +9,7 @@ from conformance.cases.faults import (
     containers,
     failing_freezes,
     failing_unfreezes,
+    mirrored,
     raising,
     scenarios,
     unequal_accessors,
@@ -65,11 +66,6 @@ def failed_scenario(subject: Subject, scenario: Scenario) -> tuple[Model, Refuse
         if first.node == scenario.culprit:
             return model, refusal, before
     raise Unjudged(f"the freeze fails before it reaches #{scenario.culprit}, in either order")
-
-
-def mirrored(tree: Blueprint) -> Blueprint:
-    names, numbers = zip(*tree.nodes[0].children, strict=True)
-    return tree.replace(0, children=tuple(zip(names, reversed(numbers), strict=True)))
 
 
 def is_top_level(tree: Blueprint, node: int) -> bool:

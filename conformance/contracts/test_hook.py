@@ -5,6 +5,7 @@ from conformance.cases.faults import ERROR_CLASSES, raising
 from conformance.cases.fills import other, values
 from conformance.cases.histories import long_history
 from conformance.cases.networks import NORMED, Network, networks
+from conformance.cases.sketches import draft, leaf
 from conformance.cases.trees import BOTH, CALLABLE, HAND_WRITTEN, USUAL, trees
 from conformance.contracts.expecting import (
     attempt,
@@ -68,6 +69,15 @@ def test_observes_a_network(subject: Subject, network: Network) -> None:
         output = model.forward(input)
         seen = [(c.input_shape, c.output_shape, c.output_value) for c in model.calls("hook")]
         expect_equal("what the hook saw", seen, [(input.shape, output.shape, output)])
+
+
+@clause("hook.observes")
+def test_observes_each_use_in_one_pass(subject: Subject) -> None:
+    once = in_sequential(wrapped(draft(leaf(w=(2,))), 1))
+    model = subject.build(once.replace(0, children=(("0", 1), ("1", 1))))
+    model.forward(INPUT)
+    seen = [call.input_shape for call in model.calls("hook")]
+    expect_equal("the inputs that the hook saw", seen, [INPUT.shape, ()])
 
 
 @clause("hook.errors", tree=inners, failing=["hook", "forward"], error=InTurn(ERROR_CLASSES))

@@ -2,7 +2,14 @@ import math
 import re
 from typing import get_args
 
-from conformance.cases.edges import ODD_NAMES, OVERRIDING, OVERRIDING_ROOT, WIDE, specimens
+from conformance.cases.edges import (
+    ODD_NAMES,
+    OVERRIDING,
+    OVERRIDING_ROOT,
+    PARTLY_STATELESS,
+    WIDE,
+    specimens,
+)
 from conformance.cases.faults import (
     ERROR_CLASSES,
     Plan,
@@ -85,7 +92,7 @@ def test_extra_key(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_extra_keys(Rig(subject, tree))
 
 
-@clause("load.extra-key", tree=loading.FEW)
+@clause("load.extra-key", tree=[*loading.FEW, PARTLY_STATELESS])
 def test_extra_key_that_looks_harmless(subject: Subject, tree: Blueprint) -> None:
     loading.refuses_stowaways(Rig(subject, tree))
 

@@ -1,3 +1,5 @@
+from typing import get_args
+
 import msgspec
 import numpy as np
 
@@ -14,7 +16,7 @@ from conformance.contracts.expecting import (
     expect_refused,
     rely_on_refusal,
 )
-from conformance.protocol.tensor import Shape
+from conformance.protocol.tensor import Layout, Shape
 from conformance.runner.checks import InTurn, clause
 from conformance.subject.program import Program, Results
 from conformance.subject.subject import Subject
@@ -116,6 +118,13 @@ def test_one_source_again(subject: Subject, shape: Shape, tracked: bool) -> None
     read = [program.value(leaf) for leaf in (first, second)]
     results = subject.run(program)
     expect_equal("two leaves from one source", tuple(map(results.value, read)), batches)
+
+
+@clause("tape.leaf-value", layout=get_args(Layout), tracked=BOTH)
+def test_source_in_any_layout(subject: Subject, layout: Layout, tracked: bool) -> None:
+    program, source = Program(), values((2, 3)).laid_out(layout)
+    read = program.value(program.leaf(source, tracked, overwrite=True))
+    expect_equal("a leaf, after a write to its source", subject.run(program).value(read), source)
 
 
 @clause("tape.retained", graph=graphs.also(LARGE_GRAPH))

@@ -1,8 +1,8 @@
 """The pytest side of judging: which tests run, and what outcome each verdict gets."""
 
 import msgspec
-
 import pytest
+
 from conformance.reporting.findings import explain
 from conformance.reporting.report import Verdict
 from conformance.reporting.wording import one_line

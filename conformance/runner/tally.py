@@ -7,8 +7,8 @@ from typing import Any
 
 import hypothesis
 import msgspec
-
 import pytest
+
 from conformance import __version__, spec
 from conformance.files import UserFileError
 from conformance.reporting.causes import cause_of_each, causes

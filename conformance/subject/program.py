@@ -100,8 +100,9 @@ class Results:
         return "function" in self._connection.abilities.log
 
     def _read(self, position: int, result: Any) -> object:
-        step, outcome = self._steps[position], self._outcomes[position]
-        if outcome.status == "skipped":
-            for earlier in step.inputs:
-                self.done(earlier)
-        return value_of(step.op, outcome, result)
+        while self._outcomes[position].status == "skipped":  # It ends as the step that stopped it.
+            inputs = self._steps[position].inputs
+            if not (stopped := [at for at in inputs if self._outcomes[at].status != "ok"]):
+                break
+            position = stopped[0]
+        return value_of(self._steps[position].op, self._outcomes[position], result)

@@ -21,6 +21,10 @@ _CONVERSIONS = ("to_numpy", "from_numpy")
 _USERS_CODE = ("initialize", "delete", "invoke", "copy_of")
 
 
+class AdapterBug(Exception):
+    """Carries an `error` outcome out through the implementation, from a call inside a call."""
+
+
 def outcome_of(adapter: Adapter, perform: Callable[[], Any]) -> Outcome:
     try:
         return Outcome("ok", perform())
@@ -36,6 +40,8 @@ def _classify(adapter: Adapter, error: BaseException) -> Outcome:
         if isinstance(link, Unsupported):
             kind = "moot" if isinstance(link, Impossible) else ""
             return Outcome("unsupported", message=printable(link), kind=kind)
+        if isinstance(link, AdapterBug):
+            return Outcome("error", message=printable(link))
         if isinstance(link, Malformed):
             return Outcome("malformed", message=printable(link))
         if isinstance(link, RecursionError | MemoryError):

@@ -16,7 +16,7 @@ from conformance.protocol.program import FunctionCall, Step, leading_to
 from conformance.worker import observing
 from conformance.worker.building import Workbench
 from conformance.worker.functions import ScriptedFunction
-from conformance.worker.outcomes import outcome_of
+from conformance.worker.outcomes import AdapterBug, outcome_of
 from conformance.worker.serving import serves
 from conformance.worker.tensors import native, scribble
 
@@ -90,8 +90,8 @@ class Interpreter:
             "backward": lambda: adapter.backward(tape, var),
         }
         outcome = outcome_of(adapter, uses[how])
-        if outcome.status == "error":  # Raised in the suite's own file, it stays an error.
-            raise RuntimeError(outcome.message)
+        if outcome.status == "error":
+            raise AdapterBug(outcome.message)
         if outcome.status not in ("ok", "refused"):
             raise (Unsupported if outcome.status == "unsupported" else Malformed)(outcome.message)
         return outcome.status == "ok"

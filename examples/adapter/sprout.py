@@ -4,6 +4,7 @@ Like real ones, it departs from the contract: known-failures.txt says where.
 """
 
 from collections.abc import Callable, Iterator
+from graphlib import TopologicalSorter
 
 import numpy as np
 
@@ -45,15 +46,19 @@ def _result(
 
 def slopes(loss: Value) -> dict[Value, np.ndarray]:
     """The gradient of `loss` for each value that learns and that it depends on."""
-    found: dict[Value, np.ndarray] = {}
-    pending = [(loss, np.ones_like(loss.data))]
+    sources: dict[Value, list[Value]] = {}
+    pending = [loss]
     while pending:
-        value, slope = pending.pop()
-        shape = value.data.shape
-        slope = slope.sum(axis=tuple(range(slope.ndim - len(shape))))
-        slope = slope.sum(axis=tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)
-        found[value] = found.get(value, 0) + slope
-        pending += [(source, rule(slope)) for source, rule in value.sources]
+        if (value := pending.pop()) not in sources:
+            sources[value] = [source for source, _ in value.sources]
+            pending += sources[value]
+    found = {loss: np.ones_like(loss.data)}
+    for value in reversed([*TopologicalSorter(sources).static_order()]):
+        for source, rule in value.sources:
+            slope, shape = rule(found[value]), source.data.shape
+            slope = slope.sum(axis=tuple(range(slope.ndim - len(shape))))
+            slope = slope.sum(axis=tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)
+            found[source] = found.get(source, 0) + slope
     return found
 
 

@@ -61,7 +61,7 @@ def refuses_by_the_count_of_elements(original, self, flag):
         original(self, flag)
 
 
-@breaks("default.freeze-refused", "Module.set_requires_grad", harmless=True)
+@breaks("default.freeze-refused", "Module.set_requires_grad")
 def refuses_only_false(original, self, flag):
     if not flag:
         original(self, flag)

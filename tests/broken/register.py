@@ -123,9 +123,9 @@ def buffer_survives(original, self, name):
         original(self, name)
 
 
-@breaks("register.delete", harmless=True)
-def del_knows_no_ledger(patch):
-    patch.setattr(Layer, "__delattr__", object.__delattr__)
+@breaks("register.delete", "Layer.__delattr__")
+def del_knows_no_ledger(original, self, name):
+    vars(self).pop(name, None)
 
 
 @breaks("register.explicit", "Layer.register_buffer")

@@ -91,3 +91,9 @@ def test_a_pylayer_cannot_give_a_leaf_back(paddle):
 
     with pytest.raises(ValueError, match="inplace strategy"):
         Identity.apply(paddle.to_tensor([1.0], stop_gradient=False))
+
+
+@pytest.mark.confirms("walk.children")
+def test_a_child_at_two_places_is_listed_once(nn):
+    layer = nn.Linear(1, 1)
+    assert list(nn.LayerList([layer, layer]).children()) == [layer]

@@ -139,3 +139,9 @@ def test_assignment_takes_any_name_for_a_module(torch):
 @confirms("checkpoint.report")
 def test_the_loader_gives_only_missing_and_unexpected_keys(pair):
     assert pair.load_state_dict(pair.state_dict())._fields == ("missing_keys", "unexpected_keys")
+
+
+@confirms("walk.children")
+def test_a_child_at_two_places_is_listed_once(torch):
+    layer = torch.nn.Linear(1, 1)
+    assert list(torch.nn.ModuleList([layer, layer]).children()) == [layer]

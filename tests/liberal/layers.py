@@ -53,7 +53,7 @@ class Layer(Composite):
         elif name in self._parameters:
             if value.shape != self._parameters[name].value.shape:
                 raise InvalidArgumentError("wrong shape")
-            self._parameters[name].value = value
+            self._parameters[name].value = value.view()  # Gradients are found by identity.
         else:
             super().set_parameter(name, value)
 
@@ -72,6 +72,8 @@ class Layer(Composite):
     def _put(self, ledger, name, value):
         if ledger and ledger not in vars(self):
             raise InvalidArgumentError("__init__ has not run")
+        if ledger and hasattr(type(self), name):
+            raise InvalidArgumentError("the class has that name")
         home = vars(self)[ledger] if ledger else vars(self)
         for other in (vars(self), *(vars(self).get(each, {}) for each in LEDGERS)):
             if other is not home and name in other:

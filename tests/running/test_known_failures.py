@@ -58,8 +58,10 @@ def test_writing_keeps_reasons_and_what_the_run_did_not_judge(tmp_path):
         "load.shape": Verdict("error", ""),
         "walk.cycle": Verdict("fail", "", observed="one\nload.rollback"),
     }
-    known.write(path, verdicts)
-    assert path.read_text().startswith(CLEAN)
+    known.write(path, verdicts, "1.1")
+    assert path.read_text().startswith(
+        f"# nn-conformance known failures, format 1, SPEC.md 1.0\n{CLEAN}"
+    )
     assert KnownFailures.read(path).verdicts() == LISTED | {
         "load.shape": "fail",
         "walk.cycle": "fail",

@@ -65,6 +65,8 @@ def test_silent_risks_come_first_and_only_where_harm_was_seen(run, package):
         def set_requires_grad(self, flag):
             if hasattr(self, "held"):
                 self.held.flag = flag
+            for _, child in self.children():
+                child.set_requires_grad(flag)
         Module.set_requires_grad = set_requires_grad
         Sequential.forward = lambda self, tape, input: input
     """)
@@ -180,7 +182,7 @@ def test_refusing_everything_passes_no_clause_about_a_refusal(run, package):
 def test_tolerances_are_options(run, package):
     impl = package("""
         get = Gradients.get
-        Gradients.get = lambda self, var: None if (g := get(self, var)) is None else g * 1.001
+        Gradients.get = lambda self, var: None if (g := get(self, var)) is None else g * 0.999
     """)
     assert run(impl, "--clause=tape.gradients").status == 1
     assert run(impl, "--clause=tape.gradients", "--rtol=0.01").status == 0

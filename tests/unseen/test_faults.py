@@ -1,4 +1,5 @@
 import pytest
+
 from tests.unseen import first, second, third
 
 FAULTS = [*first.FAULTS, *second.FAULTS, *third.FAULTS]

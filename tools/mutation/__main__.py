@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tools.mutation.killing import all_checks, in_fork, killer_of, take_survey
+from tools.mutation.killing import in_fork, killer_of, take_survey
 from tools.mutation.mutants import ROOT, TARGETS, Mutant, mutants_of
 
 TARGET_SCORE = 0.95
@@ -71,8 +71,7 @@ def main() -> int:
     explanations = read_explanations()
     with contextlib.chdir(ROOT):
         mutants = [mutant for path in TARGETS for mutant in mutants_of(path)]
-    checks = all_checks()
-    if (survey := in_fork(lambda: take_survey(checks))) is None:
+    if (survey := in_fork(take_survey)) is None:
         return 2
     killers = json.loads(RESULTS.read_text()) if options.resume and RESULTS.exists() else {}
     due = [
@@ -83,7 +82,7 @@ def main() -> int:
     ]
     RESULTS.parent.mkdir(exist_ok=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        found = pool.map(lambda m: killer_of(m, survey.cases_for(m)[: options.most], checks), due)
+        found = pool.map(lambda m: killer_of(m, survey.cases_for(m)[: options.most]), due)
         for count, (mutant, killer) in enumerate(zip(due, found, strict=True), start=1):
             killers[mutant.name] = killer
             RESULTS.write_text(json.dumps(killers, indent=0))

@@ -4,7 +4,6 @@ Cases are data, so they are drawn once. A mutant gets only those that run its li
 """
 
 import dataclasses
-import importlib
 import multiprocessing
 import resource
 import signal
@@ -12,26 +11,23 @@ import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from conformance.runner.checks import Case, Check
-from conformance.runner.judging import judge
+from conformance import spec
+from conformance.runner.checks import Case, Check, checks_of
+from conformance.runner.judging import Judge
 from conformance.runner.settings import Settings
-from conformance.subject.endings import AdapterError, Unjudged, Violation
-from tools.mutation.mutants import ROOT, TARGETS, Mutant
+from conformance.subject.endings import AdapterError, SetAside, Unjudged, Violation
+from conformance.subject.subject import Subject
+from tools.mutation.mutants import TARGETS, Mutant
 
 SETTINGS = Settings(in_process=True)
+CHECKS = {(id, each.name): each for id in spec.suite_clauses() for each in checks_of(id)}
 _CPU_SECONDS_FOR_A_CASE = 5
 _MEMORY_BYTES = 3 * 2**30
 Line = tuple[str, int]
-
-
-def all_checks() -> dict[str, Check]:
-    files = sorted((ROOT / "conformance/contracts").glob("test_*.py"))
-    modules = [importlib.import_module(f"conformance.contracts.{file.stem}") for file in files]
-    tests = [item for module in modules for item in vars(module).values() if hasattr(item, "check")]
-    return {test.check.clause_id: test.check for test in tests}
 
 
 def in_fork(work: Callable[[], Any]) -> Any:
@@ -51,16 +47,16 @@ def in_fork(work: Callable[[], Any]) -> Any:
 
 @dataclasses.dataclass
 class Survey:
-    """Every case, and for each line of the targets the cases that run it."""
+    """Every case, by its clause and test, and for each line of the targets those that run it."""
 
-    cases: list[tuple[str, Case]] = dataclasses.field(default_factory=list)
+    cases: list[tuple[tuple[str, str], Case]] = dataclasses.field(default_factory=list)
     runners: dict[Line, set[int]] = dataclasses.field(default_factory=lambda: defaultdict(set))
 
-    def cases_for(self, mutant: Mutant) -> list[tuple[str, Case]]:
-        """Clause by clause in rotation, since a clause that kills mostly does so at once."""
+    def cases_for(self, mutant: Mutant) -> list[tuple[tuple[str, str], Case]]:
+        """Test by test in rotation, since a test that kills mostly does so at once."""
         lines = [(str(mutant.path), line) for line in mutant.lines]
         chosen = set().union(*(self.runners.get(line, ()) for line in lines))
-        turns: Counter[str] = Counter()
+        turns: Counter[tuple[str, str]] = Counter()
         ranked = []
         for number in range(len(self.cases)) if -1 in chosen else sorted(chosen):
             turns[self.cases[number][0]] += 1
@@ -68,7 +64,7 @@ class Survey:
         return [self.cases[number] for _, number in sorted(ranked)]
 
 
-def take_survey(checks: dict[str, Check]) -> Survey:
+def take_survey() -> Survey:
     survey, files = Survey(), {str(path) for path in TARGETS}
 
     def trace(frame: Any, event: str, argument: Any) -> Any:
@@ -86,20 +82,20 @@ def take_survey(checks: dict[str, Check]) -> Survey:
             sys.settrace(None)
             threading.settrace(None)
 
+    class Surveyed(Check):
+        def run(self, subject: Subject, case: Case) -> None:
+            survey.cases.append(((self.clause_id, self.name), case))
+            traced(lambda: Check.run(self, subject, case))
+
     subject = traced(SETTINGS.open_subject)  # What runs on import counts as case -1: all of them.
-    for check in checks.values():
-
-        def body(subject: Any, check: Check = check, **case: Any) -> None:
-            survey.cases.append((check.clause_id, case))
-            traced(lambda: check.run(subject, case))
-
-        verdict = judge(dataclasses.replace(check, body=body), subject, SETTINGS)
-        if verdict.verdict != "pass":
-            sys.exit(f"the reference itself doesn't pass {check.clause_id}: {verdict.detail}")
+    judge = Judge(subject, SETTINGS, lambda id: [Surveyed(**vars(each)) for each in checks_of(id)])
+    for clause_id in spec.suite_clauses():
+        if (verdict := judge.verdict(clause_id)).verdict != "pass":
+            sys.exit(f"the reference itself doesn't pass {clause_id}: {verdict.detail}")
     return survey
 
 
-def killer_of(mutant: Mutant, cases: list[tuple[str, Case]], checks: dict[str, Check]) -> str:
+def killer_of(mutant: Mutant, cases: list[tuple[tuple[str, str], Case]]) -> str:
     """The clause that the mutant fails, or "" if it survives."""
 
     def work() -> str:
@@ -108,14 +104,15 @@ def killer_of(mutant: Mutant, cases: list[tuple[str, Case]], checks: dict[str, C
         clause_id = "(import)"
         try:
             signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_CASE)
-            subject = SETTINGS.open_subject()
-            for clause_id, case in cases:
+            connection = SETTINGS.open_subject().connection
+            for (clause_id, test), case in cases:
                 signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_FOR_A_CASE)
-                try:
-                    checks[clause_id].run(subject, case)
-                except Unjudged:
-                    continue
-        except (Violation, AdapterError):
+                with suppress(Unjudged):
+                    CHECKS[clause_id, test].run(
+                        Subject(connection, SETTINGS.tolerance, clause_id), case
+                    )
+        # A case that is set aside fails the run too: by its owner, or else by its own clause.
+        except (Violation, SetAside, AdapterError):
             return clause_id
         return ""
 
