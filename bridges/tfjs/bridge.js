@@ -147,6 +147,7 @@ const operations = {
     for (const [, tensor] of held) tensor.assign?.(tf.fill(tensor.shape, -777));
   }],
   load_state_dict: ["model.loadWeights(weights, true)", ({ node, state, hold }) => {
+    if (!modules[node].loadWeights) throw new Unsupported("only a model loads weights by name");
     const given = state?.map(([key, value]) => [respelled(key), native(value)]) ?? held;
     if (hold) held = given;
     modules[node].loadWeights(Object.fromEntries(given), true);

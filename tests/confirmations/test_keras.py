@@ -138,3 +138,9 @@ def test_a_value_with_no_room_loads_as_infinity(keras):
     variable = keras.Variable(ONE, dtype="float16")
     variable.assign(ONE * 1e6)
     assert np.isinf(variable.numpy())
+
+
+@pytest.mark.confirms("walk.children")
+def test_a_layer_at_two_places_is_listed_once(keras, dense):
+    layer = dense("a")
+    assert keras.Sequential([layer, layer]).layers == [layer]

@@ -161,8 +161,9 @@ impl Model {
     fn load(&mut self, number: usize, path: PathBuf, rename: BTreeMap<String, String>) -> Answer {
         let mut store = SafetensorsStore::from_file(path);
         for (pattern, replacement) in rename {
-            // Python writes a group as \1, and Rust as $1.
-            store = store.with_key_remapping(pattern, replacement.replace('\\', "$"));
+            // Python writes a group as \1, and Rust as ${1}.
+            let respell = |text: String, n| text.replace(&format!("\\{n}"), &format!("${{{n}}}"));
+            store = store.with_key_remapping(pattern, (1..10).fold(replacement, respell));
         }
         let result = self.node(number).load_from(&mut store)?;
         Ok(json!({
