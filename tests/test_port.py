@@ -68,8 +68,8 @@ def test_the_port_passes_all_that_it_has_the_parts_for(tmp_path):
     assert {id: found["verdict"] for id, found in verdicts.items()} == {
         id: "unsupported" if id in NEED_WHAT_THE_PORT_LACKS else "pass"
         for id in spec.suite_clauses()
-    } | {"copy.faithful": "fail"}  # Its modules' contents are in tables by id, so a copy has none.
-    assert status == 1
+    }
+    assert status == 0
     assert "has no `Linear`" in verdicts["param.shape"]["detail"]
     assert "has no `load`" in verdicts["checkpoint.missing"]["detail"]
 

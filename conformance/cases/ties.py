@@ -48,9 +48,9 @@ tied_parameters = Drawn(
 _ONE_LAYER, _ONE_MODULE = _holder(), leaf(w=(2,))
 # A hand-written composite lists what it likes, so only Layers and containers may share.
 ties = (tied_parameters + graphs(cyclic=False, runnable=True, make_ups=[LAYERS, USUAL])).also(
-    draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER)),
-    draft(module("sequential", _ONE_MODULE, _ONE_MODULE)),
+    draft(module("layer", enc=_ONE_LAYER, dec=_ONE_LAYER))
 )
+ONE_MODULE_TWICE = draft(module("sequential", _ONE_MODULE, _ONE_MODULE))
 
 
 def untied(tree: Blueprint, difference: Fill) -> Blueprint:

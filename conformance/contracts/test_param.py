@@ -29,7 +29,7 @@ from conformance.cases.fills import (
 )
 from conformance.cases.misses import few, other_shapes, respellings
 from conformance.cases.sketches import builtin, draft, leaf, module
-from conformance.cases.ties import ties
+from conformance.cases.ties import ONE_MODULE_TWICE, ties
 from conformance.cases.trees import EXTREMES, trees
 from conformance.contracts.expecting import (
     attempt,
@@ -219,7 +219,7 @@ def test_type_name(subject: Subject, first: Kind, second: Kind) -> None:
     )
 
 
-@clause("param.tied", tree=ties, route=InTurn(["dict", "dict", "file"]))
+@clause("param.tied", tree=ties.also(ONE_MODULE_TWICE), route=InTurn(["dict", "dict", "file"]))
 def test_tied(subject: Subject, tree: Blueprint, route: Route = "dict") -> None:
     rig, held = Rig(subject, tree, route if subject.supports("load") else "dict"), tree.values()
     model, distinct, listings = rig.model, set(held.values()), []
