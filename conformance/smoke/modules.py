@@ -154,7 +154,10 @@ def _freeze(subject: Subject) -> None:
 def _requires_grad(subject: Subject) -> None:
     """requires_grad"""
     expect("of a new module", subject.build(_LEAF).requires_grad(), True)
-    expect("of a frozen one", subject.build(_FROZEN).requires_grad(), False)
+    frozen = subject.build(_FROZEN)
+    with suppress(Refused, Unjudged):  # A module may have a flag beside those of its parameters.
+        frozen.set_requires_grad(False)
+    expect("of a frozen one", frozen.requires_grad(), False)
 
 
 def _walk(listing: Callable[[Model], list[tuple[str, Any]]], subject: Subject) -> None:
