@@ -142,5 +142,6 @@ def test_a_value_with_no_room_loads_as_infinity(keras):
 
 @pytest.mark.confirms("walk.children")
 def test_a_layer_at_two_places_is_listed_once(keras, dense):
-    layer = dense("a")
-    assert keras.Sequential([layer, layer]).layers == [layer]
+    model = keras.Model()
+    model.enc = model.dec = dense("a")
+    assert model.layers == [model.enc]
