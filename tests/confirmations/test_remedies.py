@@ -2,8 +2,6 @@
 
 import re
 import runpy
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +10,6 @@ from conformance.remedies import remedies
 from conformance.worker.warning import Warned
 
 OFFERED = [(name, remedy) for name, each in remedies().items() for remedy in each]
-BRIDGES = Path(__file__).parents[2] / "bridges"
 
 
 def scripts(language):
@@ -38,33 +35,14 @@ def test_the_script_runs_with_no_error_and_no_warning(name, script, tmp_path, mo
     assert warnings == []
 
 
-@pytest.fixture
-def bridge(request, name):
-    """The folder whose dependencies a script in another language runs with."""
-    if not request.config.option.only_framework:
-        pytest.skip("it needs the bridges built, so it runs only under --only-framework=bridges")
-    return BRIDGES / name.removesuffix("-ai")
-
-
-def expect_quiet(command, folder):
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-
-
 @pytest.mark.parametrize(("name", "script"), scripts("rust"))
-def test_the_rust_script_runs_with_no_error_and_no_warning(script, bridge):
-    example = bridge / "examples" / "remedy.rs"
-    example.parent.mkdir(exist_ok=True)
-    example.write_text(f"fn main() {{\n{script}}}\n", encoding="utf-8")
-    try:
-        expect_quiet(["cargo", "run", "-q", "--example", "remedy"], BRIDGES)
-    finally:
-        example.unlink()
+def test_the_rust_script_runs_with_no_error_and_no_warning(name, script, run_rust):
+    assert run_rust(name.removesuffix("-ai"), f"fn main() {{\n{script}}}\n") == (0, "")
 
 
 @pytest.mark.parametrize(("name", "script"), scripts("js"))
-def test_the_js_script_runs_with_no_error_and_no_warning(script, bridge):
-    expect_quiet(["node", "--input-type=module", "--eval", script], bridge)
+def test_the_js_script_runs_with_no_error_and_no_warning(name, script, run_js):
+    assert run_js(name, script) == (0, "")
 
 
 @pytest.mark.parametrize("name", remedies())

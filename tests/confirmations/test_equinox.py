@@ -1,0 +1,65 @@
+"""Equinox's failures, shown with its own API. conformance/remedies has the silent causes."""
+
+import pytest
+
+pytestmark = pytest.mark.framework("equinox")
+confirms = pytest.mark.confirms
+
+
+@pytest.fixture
+def eqx():
+    import equinox
+
+    return equinox
+
+
+@pytest.fixture
+def jax():
+    import jax
+
+    return jax
+
+
+@pytest.fixture
+def layer(eqx, jax):
+    return eqx.nn.Linear(2, 3, key=jax.random.key(0))
+
+
+@confirms("param.order", "container.dict-names")
+def test_the_keys_of_a_dict_are_sorted(eqx, jax, layer):
+    class Model(eqx.Module):
+        heads: dict
+
+    leaves = jax.tree.leaves_with_path(Model({"b": layer, "a": layer}))
+    assert [path[1].key for path, _ in leaves] == ["a", "a", "b", "b"]
+
+
+@confirms("load.shape", "load.dtype")
+def test_only_a_file_is_checked_for_shapes_and_dtypes(eqx, jax, layer, tmp_path):
+    for bias in (jax.numpy.zeros(1), jax.numpy.zeros(3, "float16")):
+        changed = eqx.tree_at(lambda each: each.bias, layer, bias)
+        assert (changed.bias.shape, changed.bias.dtype) == (bias.shape, bias.dtype)
+        eqx.tree_serialise_leaves(tmp_path / "model.eqx", changed)
+        with pytest.raises(RuntimeError, match=r"changed (shape|dtype)"):
+            eqx.tree_deserialise_leaves(tmp_path / "model.eqx", layer)
+
+
+@confirms("custom.name")
+def test_the_error_for_a_wrong_count_names_no_function(jax):
+    @jax.custom_vjp
+    def doubled(x):
+        return 2 * x
+
+    doubled.defvjp(lambda x: (2 * x, None), lambda _, upstream: (upstream, upstream))
+    with pytest.raises(TypeError, match="bwd rule") as error:
+        jax.grad(doubled)(1.0)
+    assert "doubled" not in str(error.value)
+
+
+@confirms("checkpoint.report")
+def test_a_load_gives_no_report(eqx, layer, tmp_path):
+    eqx.tree_serialise_leaves(tmp_path / "model.eqx", layer)
+    assert eqx.tree_equal(eqx.tree_deserialise_leaves(tmp_path / "model.eqx", layer), layer)
+    with pytest.raises(RuntimeError) as error:
+        eqx.tree_deserialise_leaves(tmp_path / "model.eqx", [layer, layer])
+    assert not hasattr(error.value, "report")
