@@ -1,7 +1,6 @@
 """Functions and methods as entries."""
 
 import ast
-import contextlib
 import functools
 import inspect
 import re
@@ -119,9 +118,13 @@ class Signatures:
         flags = flags_of(generator=yields, **{"async": yields or awaits})
         if self.sources.is_format_1:
             return flags
-        yields |= any(map(inspect.isgeneratorfunction, layers))
-        if yields and any(getattr(f, "__globals__", None) is vars(contextlib) for f in layers):
+        # The source tells what a decorator without `functools.wraps` hides.
+        makers = [getattr(getattr(f, "__code__", None), "co_qualname", "") for f in layers]
+        makers += map(last_name, getattr(written and written.node, "decorator_list", []))
+        if any(re.match(r"(async)?contextmanager\b", maker) for maker in makers):
             return flags - {"generator"} | {"contextmanager"}
+        yields |= any(map(inspect.isgeneratorfunction, layers))
+        yields |= written is not None and _yields(written.node)
         return flags | flags_of(generator=yields or (not awaits and _returns_iterator(written)))
 
     def _from_source(self, definition: Definition, bound: bool) -> Described:
@@ -262,11 +265,18 @@ def _is_placeholder(default: ast.expr | None, definition: Definition | None) -> 
     return any(re.search(rf" is (not )?{default.id}$", ast.unparse(test)) for test in tests)
 
 
+def _yields(node: ast.AST) -> bool:
+    own = (c for c in ast.iter_child_nodes(node) if not isinstance(c, Function | ast.Lambda))
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, own))
+
+
 def _returns_iterator(definition: Definition | None) -> bool:
     """To its callers, such a function is a generator."""
     match getattr(definition and definition.node, "body", []):
-        case [*_, ast.Return(ast.GeneratorExp() | ast.Call(ast.Name("iter" | "map" | "filter")))]:
+        case [*_, ast.Return(ast.GeneratorExp())]:
             return True
+        case [*_, ast.Return(ast.Call(ast.Name(name)))]:
+            return name in ("enumerate", "filter", "iter", "map", "reversed", "zip")
     return False
 
 

@@ -543,6 +543,33 @@ CHANGES = {
         "def f() -> Iterator[int]: yield 1",
         "def _g(): yield 1\ndef f() -> Iterator[int]: return _g()",
     ),
+    "hidden_generator": (
+        UNWRAPPED + "def f(): return []",
+        UNWRAPPED + "def f(): yield",
+        (CALLERS, "f", "generator"),
+    ),
+    "hidden_context_manager": (
+        UNWRAPPED + CONTEXT + "def f(): yield",
+        UNWRAPPED + "def f(): yield",
+        (CALLERS, "f", "context manager"),
+    ),
+    "cached_generator": members(
+        "class A",
+        "@functools.cached_property\ndef x(self): return []",
+        "@functools.cached_property\ndef x(self): yield",
+        (CALLERS, "A.x", "generator"),
+    ),
+    "delegating_context_manager_removed": (
+        CONTEXT + "def f(g): return g()",
+        "def f(g): return g()",
+        (CALLERS, "f", "context manager"),
+    ),
+    "generator_run_in_a_context": (
+        "def f(): yield",
+        CONTEXT + "def _c(): yield\n@_c()\ndef f(): yield",
+    ),
+    "inner_generator": ("def f(): ...", "def f():\n    def g(): yield"),
+    "generator_made_zip": ("def f(a): yield from zip(a, a)", "def f(a): return zip(a, a)"),
     # Types within types
     "items_widened": signature(
         "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",
