@@ -112,6 +112,8 @@ class ClassReader:
             value = vars(holder)[name]
         if holder in (None, *self.own) or name in self.abstract:
             return None
+        if getattr(getattr(value, "__code__", None), "co_names", ()) == ("NotImplementedError",):
+            return None
         if holder is object and name not in _HOOKS:  # its `__eq__` is no stand-in for another
             return None
         if name == "__init__" and isinstance(value, types.WrapperDescriptorType):

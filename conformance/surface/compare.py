@@ -166,10 +166,8 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
 
 
 def _is_served_by(override: Entry, inherited: Entry) -> bool:
-    if override.kind != inherited.kind or (inherited.flags - override.flags) & {
-        "readonly",
-        "async",
-    }:
+    changed = (inherited.flags ^ override.flags) & {"async", "contextmanager", "classmethod"}
+    if override.kind != inherited.kind or changed or "readonly" in inherited.flags - override.flags:
         return False
     return override.kind != "def" or takes_the_calls_of(inherited.detail, override.detail)
 

@@ -570,6 +570,21 @@ CHANGES = {
     ),
     "inner_generator": ("def f(): ...", "def f():\n    def g(): yield"),
     "generator_made_zip": ("def f(a): yield from zip(a, a)", "def f(a): return zip(a, a)"),
+    "async_override_dropped": members(
+        "class A(dict)", "async def clear(self): ...", "...", (CALLERS, "A.clear", "async")
+    ),
+    "class_override_dropped": members(
+        "class A(dict)",
+        "@classmethod\ndef keys(cls): ...",
+        "...",
+        (CALLERS, "A.keys", "classmethod"),
+    ),
+    "needed_override_dropped": members(
+        "import logging\nclass A(logging.Handler)",
+        "def emit(self, record): ...",
+        "...",
+        (CALLERS, "A.emit", "removed"),
+    ),
     # Types within types
     "items_widened": signature(
         "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",
