@@ -321,6 +321,8 @@ class ClassReader:
             described = Described(
                 entry, given.classes if given.classes["type"] else described.classes
             )
+        if declared and declared.value and not self.sources.is_format_1:
+            readonly |= _is_frozen_field(declared.value)
         return _flagged(described, flags_of(readonly=readonly))
 
     def _key(self, name: str) -> Described:
@@ -392,12 +394,23 @@ def _flagged(described: Described, flags: frozenset[str]) -> Described:
 def _field_default(definition: Definition | None) -> ast.expr | None:
     """Looks into `field(default=…)`, as dataclasses, attrs, msgspec and pydantic have it."""
     node = definition.value if definition else None
-    if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
+    if node is None or (options := _field_options(node)) is None:
         return node
-    options = {keyword.arg: keyword.value for keyword in node.keywords}
     if factory := options.get("default_factory") or options.get("factory"):
         return ast.copy_location(ast.Call(factory, [], []), node)
-    return options.get("default") or next(iter(node.args), None)
+    return options.get("default")
+
+
+def _field_options(node: ast.expr | None) -> dict[str | None, ast.expr] | None:
+    if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
+        return None
+    return {"default": first for first in node.args[:1]} | {k.arg: k.value for k in node.keywords}
+
+
+def _is_frozen_field(node: ast.expr) -> bool:
+    options = _field_options(node) or {}
+    is_frozen = getattr(options.get("frozen"), "value", None) is True
+    return is_frozen or last_name(options.get("on_setattr")) == "frozen"
 
 
 def _is_readonly(value: object) -> bool:

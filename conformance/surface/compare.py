@@ -278,7 +278,8 @@ def _compare_variables(
         types = (ast.parse(text, mode="eval").body for text in (old_value, new_value))
         yield from compare_types("the alias", next(types), next(types), ADDITION, CALLERS, lineage)
     elif old_value and new_value and before.kind != "alias":
-        may_grow = before.kind == "attribute" and not name.endswith("._fields")
+        # A new item changes a named tuple's length, or how a pydantic model behaves.
+        may_grow = before.kind == "attribute" and not name.endswith(("._fields", ".model_config"))
         yield from compare_values(old_value, new_value, after.seen.get("", []), lineage, may_grow)
     elif old_value != new_value:
         yield CALLERS, f"was {old_value} and is now {new_value or 'without a value on the class'}"

@@ -585,6 +585,17 @@ CHANGES = {
         "...",
         (CALLERS, "A.emit", "removed"),
     ),
+    "field_frozen": (
+        "def Field(**_): ...\nclass A:\n    x: int = Field(frozen=False)",
+        "def Field(**_): ...\nclass A:\n    x: int = Field(frozen=True)",
+        (CALLERS, "A.x", "no setter"),
+    ),
+    "model_configured": members(
+        "class A",
+        "model_config = {}",
+        "model_config = {'strict': True}",
+        (CALLERS, "A.model_config", "strict"),
+    ),
     # Types within types
     "items_widened": signature(
         "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",
