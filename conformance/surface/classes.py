@@ -90,9 +90,10 @@ class ClassReader:
         found = {name: self._member(name) for name in sorted(self._member_names())}
         members = {name: described for name, described in found.items() if described}
         if issubclass(self.cls, enum.Enum):
+            unknown = ast.Constant(...) if self.values.is_run_dependent(self.body.maker) else None
             for name, member in self.cls.__members__.items():
                 declared = self.body.definition(name)
-                node = declared.value if declared else None
+                node = declared.value if declared else unknown
                 node = node if self._has_source(self.cls) else None
                 text, seen = self.values.pinned(member.value, node, self.body)
                 text = seen[0] if "auto()" in text else text
@@ -352,12 +353,13 @@ class ClassReader:
         if holder is allocator and holder is not initializer and isinstance(new, staticmethod):
             function = new.__func__
         is_generated = isinstance(getattr(self.cls, "__signature__", None), inspect.Signature)
-        # attrs takes a field with no annotation, and drops a leading underscore from its name.
+        # attrs takes a field with no annotation.
+        names = [*self.fields, *(field.name for field in getattr(self.cls, "__attrs_attrs__", ()))]
         fields = {
-            name.lstrip("_"): Written(body, None, _field_default(body.definition(name)))
+            _parameter_name(field): Written(body, None, _field_default(field))
             for body in list(self.own.values())[::-1]
-            for name in (field.name for field in getattr(self.cls, "__attrs_attrs__", ()))
-            if name in body.bindings and not self.sources.is_format_1
+            for field in map(body.definition, names)
+            if field and not self.sources.is_format_1
         }
         stub = self._stub("__init__").definition("__init__")
         describe = functools.partial(
@@ -376,7 +378,7 @@ class ClassReader:
             if is_slot and not declared:
                 described = describe(holder, None, body)
             else:
-                described = describe(function, declared, body, bound=True)
+                described = describe(function, declared or body.maker, body, bound=True)
         entry = described.entry
         overloads = tuple(map(_without_result, entry.overloads))
         described.classes.pop("return", None)
@@ -405,6 +407,12 @@ def _field_options(node: ast.expr | None) -> dict[str | None, ast.expr] | None:
     if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
         return None
     return {"default": first for first in node.args[:1]} | {k.arg: k.value for k in node.keywords}
+
+
+def _parameter_name(field: Definition) -> str:
+    """Its alias; or, as attrs has it, its name with no leading underscore."""
+    alias = (_field_options(field.value) or {}).get("alias")
+    return str(alias.value) if isinstance(alias, ast.Constant) else field.name.lstrip("_")
 
 
 def _is_frozen_field(node: ast.expr) -> bool:

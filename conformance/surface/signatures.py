@@ -68,6 +68,7 @@ class Signatures:
         stub: Definition | None = None,
     ) -> Described:
         """`bound` drops `self`. `fields` are what a generated constructor was made from."""
+        is_run_dependent = self.values.is_run_dependent(declared)
         self.values.followed = []
         layers = wrapping_layers(function)
         written = next(filter(None, map(self.sources.function, layers[::-1])), None)
@@ -93,6 +94,9 @@ class Signatures:
             # A partial's keywords replace the defaults of the function's source.
             given = {k for f in layers if isinstance(f, functools.partial) for k in f.keywords}
             defaults = {name: one for name, one in parameters.items() if name not in given}
+            if is_run_dependent:
+                unknown = Written(block, default=ast.Constant(...))
+                defaults = dict.fromkeys(signature.parameters, unknown) | defaults
             types = _written_parameters(typed) if typed else parameters
             described = self._render(signature, types, defaults, typed, block, bound)
         elif typed and not typed.is_decorated("overload"):

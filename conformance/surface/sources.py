@@ -65,7 +65,8 @@ class Sources:
         bodies += [block for block in written if block.owner and block.owner.name == cls.__name__]
         if not bodies and isinstance(found := self.find(module, cls.__name__), Definition):
             bodies = [found.body] if found.body else []
-        body = next((b for b in bodies if b in written), bodies[0] if bodies else Block(module))
+        bodies.append(Block(module, maker=exported))
+        body = next((b for b in bodies if b in written), bodies[0])
         if not body.stub and (stub := self.stub(module, cls.__qualname__.partition(".")[0])):
             body.stub = stub.body
             for name in cls.__qualname__.split(".")[1:]:

@@ -74,6 +74,7 @@ class Block:
     stars: list[str] = field(default_factory=list)
     owner: ast.ClassDef | None = None
     stub: "Block | None" = None  # the same class in a .pyi file
+    maker: Definition | None = None  # of a class that a call makes, in place of a body
 
     def definition(self, name: str) -> Definition | None:
         found = self.bindings.get(name)

@@ -62,6 +62,17 @@ class Values:
         is_choice = isinstance(given, ast.Compare | ast.IfExp)
         return UNKNOWN_VALUE if is_choice else _shortened(ast.unparse(given), _LONGEST), seen
 
+    def is_run_dependent(self, maker: Definition | None) -> bool:
+        """Whether what makes a function or a class, such as `partial(…)`, is given a result."""
+        if maker is None or maker.value is None:
+            return False
+        try:
+            made = _GivenOnce(self, maker.value, maker.block, ()).expanded()
+        except (_NotGivenError, _VersionError):
+            return True
+        parts = (self._folded(part) for part in ast.iter_child_nodes(made))
+        return any(isinstance(node, ast.Call) for part in parts for node in ast.walk(part))
+
     def live(self, value: object) -> str:
         """For part of an annotation that has no source."""
         return _shortened(self._plain(value, 0))
@@ -217,7 +228,8 @@ def _is_version(found: Definition) -> bool:
     if _VERSION.fullmatch(found.name) and not (is_number and found.name.lower() == "version"):
         return found.block.owner is None
     sources = filter(None, found.block.values.get("__version__", []))
-    return any(getattr(n, "id", "") == found.name for node in sources for n in ast.walk(node))
+    parts = (part for node in sources for part in ast.walk(node))
+    return any(part is found.value or getattr(part, "id", "") == found.name for part in parts)
 
 
 def ascii_text(text: str) -> str:

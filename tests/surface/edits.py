@@ -33,6 +33,12 @@ CONTEXT = "@contextlib.contextmanager\n"
 FLAG = "try:\n    import {}\n    X = True\nexcept ImportError:\n    X = False\ndef f(a=X): ..."
 BRANCH = "if {}:\n    X = 1\nelse:\n    X = 2"
 FAMILY = "class A:\n    {}\nclass B(A):\n    {}"
+MADE = """import collections
+f = functools.partial(lambda a: a, a={0})
+g = lambda a={0}: a
+A = collections.namedtuple("A", "x", defaults=[{0}])
+E = enum.Enum("E", dict(X={0}))
+"""
 
 CHANGES = {
     "function_removed": ("def f(): ...", "", (CALLERS, "f", "removed")),
@@ -596,6 +602,13 @@ CHANGES = {
         "model_config = {'strict': True}",
         (CALLERS, "A.model_config", "strict"),
     ),
+    "made_from_the_run": (MADE.format("os.getpid()"),) * 2,
+    "made_from_a_literal": (
+        MADE.format("-1"),
+        MADE.format("2 * 60"),
+        *((CALLERS, name, "120") for name in ("f", "g", "A.__init__", "E.X")),
+    ),
+    "version_with_two_names": ("__version__ = X = '1'", "__version__ = X = '2'"),
     # Types within types
     "items_widened": signature(
         "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",

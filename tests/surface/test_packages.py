@@ -134,6 +134,13 @@ def test_an_attrs_class_that_turns_frozen_breaks_callers(write, surface, frozen)
     assert "breaks callers: lib.A: is now frozen" in surface("check", "lib", "api.txt")[1]
 
 
+def test_the_default_of_a_field_with_an_alias_is_not_taken_from_the_run(write, surface):
+    source = "@attrs.define\nclass A:\n    x: int = attrs.field(default=os.getpid(), alias='y')"
+    write({"lib.py": f"import attrs, os\n{source}"})
+    surface("pin", "lib", "api.txt")
+    assert "y: int = os.getpid()" in Path("api.txt").read_text()
+
+
 def test_the_types_of_a_python_module_come_from_its_stub(write, surface):
     stub = """
         X: {0}
