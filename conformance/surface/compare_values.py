@@ -53,16 +53,18 @@ def compare_values(
 
 def _differs(old: ast.expr, new: ast.expr, may_grow: bool) -> bool:
     """Whether they plainly differ. Of two ways to compute a value, nothing is known."""
-    if _same(old, new) or (may_grow and ast.unparse(old) == "set()" and isinstance(new, ast.Set)):
+    was_empty = ast.unparse(old) == ("set()" if isinstance(new, ast.Set) else "frozenset()")
+    is_set = isinstance(new, ast.Set) or ast.unparse(new).startswith("frozenset(")
+    if _same(old, new) or (may_grow and was_empty and is_set):
         return False
     match old, new:
         case (ast.Tuple(before), ast.Tuple(after)) | (ast.List(before), ast.List(after)) if (
             may_grow
         ):
-            remaining = iter(map(ast.dump, after))
-            return not all(item in remaining for item in map(ast.dump, before))
+            remaining = _items(after)
+            return not all(item in remaining for item in _items(before))
         case ast.Set(before), ast.Set(after) if may_grow:
-            return not set(map(ast.dump, before)) <= set(map(ast.dump, after))
+            return not set(_items(before)) <= set(_items(after))
         case ast.Dict() as was, ast.Dict() as now if may_grow:
             table = _table(now)
             return any(
@@ -78,6 +80,14 @@ def _differs(old: ast.expr, new: ast.expr, may_grow: bool) -> bool:
                 _differs(item, taken[key], may_grow) for key, item in given.items()
             )
     return not (_is_computed(old) and _is_computed(new))
+
+
+def _items(nodes: list[ast.expr]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Starred) and hasattr(node.value, "elts"):
+            yield from _items(node.value.elts)
+        else:
+            yield ast.dump(node)
 
 
 def _same(old: ast.expr, new: ast.expr) -> bool:

@@ -609,6 +609,12 @@ CHANGES = {
         *((CALLERS, name, "120") for name in ("f", "g", "A.__init__", "E.X")),
     ),
     "version_with_two_names": ("__version__ = X = '1'", "__version__ = X = '2'"),
+    "unpacked_tuple_grown": (
+        "_X = (os.sep,)\nX = (*_X, 1)",
+        "_X = (os.sep, 2)\nX = (*_X, 1)",
+        (ADDITION, "X", "2"),
+    ),
+    "empty_frozenset_grown": ("X = frozenset()", "X = frozenset({1})", (ADDITION, "X", "1")),
     # Types within types
     "items_widened": signature(
         "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",
