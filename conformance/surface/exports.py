@@ -178,9 +178,14 @@ class Exports:
             return True
         if self.sources.owns(source):
             return source in within or self._is_offered(module, attribute, value, (*within, source))
-        home = value if is_class(value) or is_function(value) else type(value)
-        top = str(getattr(home, "__module__", None)).partition(".")[0]
-        return top in ("builtins", source.partition(".")[0])
+        is_named = (is_class(value) or is_function(value)) and hasattr(value, "__name__")
+        maker = value if is_named else type(value)
+        home = str(getattr(maker, "__module__", None))
+        if home.partition(".")[0] in ("builtins", source.partition(".")[0]):
+            return True
+        # An object that its class's module doesn't hold, such as a compiled pattern, was made here.
+        is_made = not hasattr(sys.modules.get(home), attribute)
+        return not is_named and is_made and not self.sources.is_format_1
 
     def _lazy_names(self, module: ModuleType) -> set[str]:
         """Names that a module's `__getattr__` may answer to: the words in it and in its tables."""

@@ -64,7 +64,8 @@ def read_committed(file: Path, ref: str) -> str:
 def checkout_of(package: str, location: Path) -> Path:
     """The project's own copy of the package at `location`, once that is known to be no older."""
     here = Path.cwd()
-    root = next((f for f in (here, *here.parents) if (f / "pyproject.toml").is_file()), here)
+    marks = (f / name for f in (here, *here.parents) for name in ("pyproject.toml", "setup.py"))
+    root = next((mark.parent for mark in marks if mark.is_file()), here)
     path = Path(*package.split(".")[:-1], location.name)
     copies = [root / folder / path for folder in ("", "src", "lib", "python")]
     copies = [copy for copy in copies if _sources(copy)]

@@ -93,6 +93,9 @@ class SourceFile:
         self.block = Block(module, None, str(path))
         self._read(tree.body, self.block, "", conditional=False)
         self.used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        for node in ast.walk(tree):  # An annotation may be in quotes.
+            if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
+                self.used.update(re.findall(r"(?<![\w.])\w+", ast.unparse(annotation)))
 
     def _read(self, body: list[ast.stmt], block: Block, prefix: str, conditional: bool) -> None:
         for node in body:

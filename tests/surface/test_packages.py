@@ -77,8 +77,9 @@ def test_a_class_is_listed_in_its_own_module_not_in_one_that_imports_it(write, s
     assert "lib.things.Thing.copy" in pinned_names()
 
 
-def test_what_a_module_imports_for_its_own_use_is_not_pinned(write, surface):
-    uses = "from .things import Thing\nfrom ._util import helper\ndef f(): return Thing, helper"
+@pytest.mark.parametrize("body", ["return Thing, helper", "x: 'Thing | helper' = 1"])
+def test_what_a_module_imports_for_its_own_use_is_not_pinned(write, surface, body):
+    uses = f"from .things import Thing\nfrom ._util import helper\ndef f(): {body}"
     write({"lib/a.py": uses, "lib/things.py": THING, "lib/_util.py": "def helper(): ..."})
     surface("pin", "lib", "api.txt")
     write({"lib/a.py": "def f(): ..."})
@@ -110,15 +111,14 @@ def test_a_class_that_moves_and_is_imported_back_breaks_nobody(write, surface):
     assert surface("check", "lib", "api.txt")[0] == 0
 
 
-@pytest.mark.parametrize("head", ["", "__all__ = [name for name in 'fgX' if name != LOST]"])
-@pytest.mark.parametrize("lost", "gX")
+@pytest.mark.parametrize("head", ["", "__all__ = [name for name in 'fgXP' if name != LOST]"])
+@pytest.mark.parametrize("lost", "gXP")
 def test_a_name_lost_from_another_packages_star_import_breaks_callers(write, surface, head, lost):
-    other = (
-        "import os\nLOST = {!r}\ndef f(): ...\ndef g(): ...\nX = 1\nvars().pop(LOST, 0)\n" + head
-    )
+    other = "import os, re\nfrom typing import Optional\nLOST = {!r}\ndef f(): ...\ndef g(): ...\n"
+    other += "X = 1\nP = re.compile('')\nvars().pop(LOST, 0)\n" + head
     write({"lib/part.py": "from other import *", "other.py": other.format("")})
     surface("pin", "lib", "api.txt")
-    assert "lib.part.os" not in pinned_names()
+    assert {"lib.part.os", "lib.part.Optional"}.isdisjoint(pinned_names())
     write({"other.py": other.format(lost)})
     assert f"breaks callers: lib.part.{lost}: " in surface("check", "lib", "api.txt")[1]
 
@@ -221,6 +221,15 @@ def test_a_stale_install_is_not_checked_in_place_of_the_checkout(write, surface,
         assert (status, "pip install -e" in output) == (2, True)
     write({f"site/{name}": "X = 2"})
     assert f"is now 2 [src/{name}:1]" in surface("check", package, "api.txt")[1]
+
+
+@pytest.mark.parametrize("mark", ["pyproject.toml", "setup.py"])
+def test_a_stale_install_is_refused_in_any_folder_of_the_project(write, surface, monkeypatch, mark):
+    write({mark: "", "src/lib.py": "X = 2", "site/lib.py": "X = 1", "tests/a.py": ""})
+    monkeypatch.syspath_prepend(Path("site").absolute())
+    monkeypatch.chdir("tests")
+    status, output = surface("pin", "lib", "api.txt")
+    assert (status, "pip install -e" in output) == (2, True)
 
 
 def test_all_hides_no_importable_module(write, surface):
