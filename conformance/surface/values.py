@@ -66,12 +66,16 @@ class Values:
         """Whether what makes a function or a class, such as `partial(…)`, is given a result."""
         if maker is None or maker.value is None:
             return False
+        source = copy.deepcopy(maker.value)
+        for node in ast.walk(source):
+            if isinstance(node, ast.Lambda):  # Its body runs later.
+                node.body = ast.Constant(None)
         try:
-            made = _GivenOnce(self, maker.value, maker.block, ()).expanded()
+            made = _GivenOnce(self, source, maker.block, ()).expanded()
         except (_NotGivenError, _VersionError):
             return True
         parts = (self._folded(part) for part in ast.iter_child_nodes(made))
-        return any(isinstance(node, ast.Call) for part in parts for node in ast.walk(part))
+        return any(isinstance(n, ast.Call | ast.Subscript) for p in parts for n in ast.walk(p))
 
     def live(self, value: object) -> str:
         """For part of an annotation that has no source."""

@@ -35,7 +35,7 @@ BRANCH = "if {}:\n    X = 1\nelse:\n    X = 2"
 FAMILY = "class A:\n    {}\nclass B(A):\n    {}"
 MADE = """import collections
 f = functools.partial(lambda a: a, a={0})
-g = lambda a={0}: a
+g = lambda a={0}: print(a)
 A = collections.namedtuple("A", "x", defaults=[{0}])
 E = enum.Enum("E", dict(X={0}))
 """
