@@ -406,7 +406,8 @@ def _field_default(definition: Definition | None) -> ast.expr | None:
 def _field_options(node: ast.expr | None) -> dict[str | None, ast.expr] | None:
     if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
         return None
-    return {"default": first for first in node.args[:1]} | {k.arg: k.value for k in node.keywords}
+    options = {keyword.arg: keyword.value for keyword in node.keywords}
+    return {"default": node.args[0], **options} if node.args else options
 
 
 def _parameter_name(field: Definition) -> str:
