@@ -90,9 +90,10 @@ class ClassReader:
         found = {name: self._member(name) for name in sorted(self._member_names())}
         members = {name: described for name, described in found.items() if described}
         if issubclass(self.cls, enum.Enum):
+            unknown = ast.Constant(...) if self.values.is_run_dependent(self.body.maker) else None
             for name, member in self.cls.__members__.items():
                 declared = self.body.definition(name)
-                node = declared.value if declared else None
+                node = declared.value if declared else unknown
                 node = node if self._has_source(self.cls) else None
                 text, seen = self.values.pinned(member.value, node, self.body)
                 text = seen[0] if "auto()" in text else text
@@ -111,6 +112,8 @@ class ClassReader:
             holder = self._initializer()
             value = vars(holder)[name]
         if holder in (None, *self.own) or name in self.abstract:
+            return None
+        if getattr(getattr(value, "__code__", None), "co_names", ()) == ("NotImplementedError",):
             return None
         if holder is object and name not in _HOOKS:  # its `__eq__` is no stand-in for another
             return None
@@ -319,6 +322,8 @@ class ClassReader:
             described = Described(
                 entry, given.classes if given.classes["type"] else described.classes
             )
+        if declared and declared.value and not self.sources.is_format_1:
+            readonly |= _is_frozen_field(declared.value)
         return _flagged(described, flags_of(readonly=readonly))
 
     def _key(self, name: str) -> Described:
@@ -348,12 +353,13 @@ class ClassReader:
         if holder is allocator and holder is not initializer and isinstance(new, staticmethod):
             function = new.__func__
         is_generated = isinstance(getattr(self.cls, "__signature__", None), inspect.Signature)
-        # attrs takes a field with no annotation, and drops a leading underscore from its name.
+        # attrs takes a field with no annotation.
+        names = [*self.fields, *(field.name for field in getattr(self.cls, "__attrs_attrs__", ()))]
         fields = {
-            name.lstrip("_"): Written(body, None, _field_default(body.definition(name)))
+            _parameter_name(field): Written(body, None, _field_default(field))
             for body in list(self.own.values())[::-1]
-            for name in (field.name for field in getattr(self.cls, "__attrs_attrs__", ()))
-            if name in body.bindings and not self.sources.is_format_1
+            for field in map(body.definition, names)
+            if field and not self.sources.is_format_1
         }
         stub = self._stub("__init__").definition("__init__")
         describe = functools.partial(
@@ -372,7 +378,7 @@ class ClassReader:
             if is_slot and not declared:
                 described = describe(holder, None, body)
             else:
-                described = describe(function, declared, body, bound=True)
+                described = describe(function, declared or body.maker, body, bound=True)
         entry = described.entry
         overloads = tuple(map(_without_result, entry.overloads))
         described.classes.pop("return", None)
@@ -390,12 +396,30 @@ def _flagged(described: Described, flags: frozenset[str]) -> Described:
 def _field_default(definition: Definition | None) -> ast.expr | None:
     """Looks into `field(default=…)`, as dataclasses, attrs, msgspec and pydantic have it."""
     node = definition.value if definition else None
-    if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
+    if node is None or (options := _field_options(node)) is None:
         return node
-    options = {keyword.arg: keyword.value for keyword in node.keywords}
     if factory := options.get("default_factory") or options.get("factory"):
         return ast.copy_location(ast.Call(factory, [], []), node)
-    return options.get("default") or next(iter(node.args), None)
+    return options.get("default")
+
+
+def _field_options(node: ast.expr | None) -> dict[str | None, ast.expr] | None:
+    if not isinstance(node, ast.Call) or last_name(node).lower() not in ("field", "ib", "attrib"):
+        return None
+    options = {keyword.arg: keyword.value for keyword in node.keywords}
+    return {"default": node.args[0], **options} if node.args else options
+
+
+def _parameter_name(field: Definition) -> str:
+    """Its alias; or, as attrs has it, its name with no leading underscore."""
+    alias = (_field_options(field.value) or {}).get("alias")
+    return str(alias.value) if isinstance(alias, ast.Constant) else field.name.lstrip("_")
+
+
+def _is_frozen_field(node: ast.expr) -> bool:
+    options = _field_options(node) or {}
+    is_frozen = getattr(options.get("frozen"), "value", None) is True
+    return is_frozen or last_name(options.get("on_setattr")) == "frozen"
 
 
 def _is_readonly(value: object) -> bool:

@@ -1,7 +1,6 @@
 """Functions and methods as entries."""
 
 import ast
-import contextlib
 import functools
 import inspect
 import re
@@ -69,6 +68,7 @@ class Signatures:
         stub: Definition | None = None,
     ) -> Described:
         """`bound` drops `self`. `fields` are what a generated constructor was made from."""
+        is_run_dependent = self.values.is_run_dependent(declared)
         self.values.followed = []
         layers = wrapping_layers(function)
         written = next(filter(None, map(self.sources.function, layers[::-1])), None)
@@ -94,6 +94,9 @@ class Signatures:
             # A partial's keywords replace the defaults of the function's source.
             given = {k for f in layers if isinstance(f, functools.partial) for k in f.keywords}
             defaults = {name: one for name, one in parameters.items() if name not in given}
+            if is_run_dependent:
+                unknown = Written(block, default=ast.Constant(...))
+                defaults = dict.fromkeys(signature.parameters, unknown) | defaults
             types = _written_parameters(typed) if typed else parameters
             described = self._render(signature, types, defaults, typed, block, bound)
         elif typed and not typed.is_decorated("overload"):
@@ -119,9 +122,13 @@ class Signatures:
         flags = flags_of(generator=yields, **{"async": yields or awaits})
         if self.sources.is_format_1:
             return flags
-        yields |= any(map(inspect.isgeneratorfunction, layers))
-        if yields and any(getattr(f, "__globals__", None) is vars(contextlib) for f in layers):
+        # The source tells what a decorator without `functools.wraps` hides.
+        makers = [getattr(getattr(f, "__code__", None), "co_qualname", "") for f in layers]
+        makers += map(last_name, getattr(written and written.node, "decorator_list", []))
+        if any(re.match(r"(async)?contextmanager\b", maker) for maker in makers):
             return flags - {"generator"} | {"contextmanager"}
+        yields |= any(map(inspect.isgeneratorfunction, layers))
+        yields |= written is not None and _yields(written.node)
         return flags | flags_of(generator=yields or (not awaits and _returns_iterator(written)))
 
     def _from_source(self, definition: Definition, bound: bool) -> Described:
@@ -262,11 +269,18 @@ def _is_placeholder(default: ast.expr | None, definition: Definition | None) -> 
     return any(re.search(rf" is (not )?{default.id}$", ast.unparse(test)) for test in tests)
 
 
+def _yields(node: ast.AST) -> bool:
+    own = (c for c in ast.iter_child_nodes(node) if not isinstance(c, Function | ast.Lambda))
+    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, own))
+
+
 def _returns_iterator(definition: Definition | None) -> bool:
     """To its callers, such a function is a generator."""
     match getattr(definition and definition.node, "body", []):
-        case [*_, ast.Return(ast.GeneratorExp() | ast.Call(ast.Name("iter" | "map" | "filter")))]:
+        case [*_, ast.Return(ast.GeneratorExp())]:
             return True
+        case [*_, ast.Return(ast.Call(ast.Name(name)))]:
+            return name in ("enumerate", "filter", "iter", "map", "reversed", "zip")
     return False
 
 

@@ -74,6 +74,7 @@ class Block:
     stars: list[str] = field(default_factory=list)
     owner: ast.ClassDef | None = None
     stub: "Block | None" = None  # the same class in a .pyi file
+    maker: Definition | None = None  # of a class that a call makes, in place of a body
 
     def definition(self, name: str) -> Definition | None:
         found = self.bindings.get(name)
@@ -92,6 +93,9 @@ class SourceFile:
         self.block = Block(module, None, str(path))
         self._read(tree.body, self.block, "", conditional=False)
         self.used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        for node in ast.walk(tree):  # An annotation may be in quotes.
+            if annotation := getattr(node, "annotation", None) or getattr(node, "returns", None):
+                self.used.update(re.findall(r"(?<![\w.])\w+", ast.unparse(annotation)))
 
     def _read(self, body: list[ast.stmt], block: Block, prefix: str, conditional: bool) -> None:
         for node in body:

@@ -33,6 +33,12 @@ CONTEXT = "@contextlib.contextmanager\n"
 FLAG = "try:\n    import {}\n    X = True\nexcept ImportError:\n    X = False\ndef f(a=X): ..."
 BRANCH = "if {}:\n    X = 1\nelse:\n    X = 2"
 FAMILY = "class A:\n    {}\nclass B(A):\n    {}"
+MADE = """import collections
+f = functools.partial(lambda a: a, a={0})
+g = lambda a={0}: print(a)
+A = collections.namedtuple("A", "x", defaults=[{0}])
+E = enum.Enum("E", dict(X={0}))
+"""
 
 CHANGES = {
     "function_removed": ("def f(): ...", "", (CALLERS, "f", "removed")),
@@ -543,6 +549,72 @@ CHANGES = {
         "def f() -> Iterator[int]: yield 1",
         "def _g(): yield 1\ndef f() -> Iterator[int]: return _g()",
     ),
+    "hidden_generator": (
+        UNWRAPPED + "def f(): return []",
+        UNWRAPPED + "def f(): yield",
+        (CALLERS, "f", "generator"),
+    ),
+    "hidden_context_manager": (
+        UNWRAPPED + CONTEXT + "def f(): yield",
+        UNWRAPPED + "def f(): yield",
+        (CALLERS, "f", "context manager"),
+    ),
+    "cached_generator": members(
+        "class A",
+        "@functools.cached_property\ndef x(self): return []",
+        "@functools.cached_property\ndef x(self): yield",
+        (CALLERS, "A.x", "generator"),
+    ),
+    "delegating_context_manager_removed": (
+        CONTEXT + "def f(g): return g()",
+        "def f(g): return g()",
+        (CALLERS, "f", "context manager"),
+    ),
+    "generator_run_in_a_context": (
+        "def f(): yield",
+        CONTEXT + "def _c(): yield\n@_c()\ndef f(): yield",
+    ),
+    "inner_generator": ("def f(): ...", "def f():\n    def g(): yield"),
+    "generator_made_zip": ("def f(a): yield from zip(a, a)", "def f(a): return zip(a, a)"),
+    "async_override_dropped": members(
+        "class A(dict)", "async def clear(self): ...", "...", (CALLERS, "A.clear", "async")
+    ),
+    "class_override_dropped": members(
+        "class A(dict)",
+        "@classmethod\ndef keys(cls): ...",
+        "...",
+        (CALLERS, "A.keys", "classmethod"),
+    ),
+    "needed_override_dropped": members(
+        "import logging\nclass A(logging.Handler)",
+        "def emit(self, record): ...",
+        "...",
+        (CALLERS, "A.emit", "removed"),
+    ),
+    "field_frozen": (
+        "def Field(**_): ...\nclass A:\n    x: int = Field(frozen=False)",
+        "def Field(**_): ...\nclass A:\n    x: int = Field(frozen=True)",
+        (CALLERS, "A.x", "no setter"),
+    ),
+    "model_configured": members(
+        "class A",
+        "model_config = {}",
+        "model_config = {'strict': True}",
+        (CALLERS, "A.model_config", "strict"),
+    ),
+    "made_from_the_run": (MADE.format("os.getpid()"),) * 2,
+    "made_from_a_literal": (
+        MADE.format("-1"),
+        MADE.format("2 * 60"),
+        *((CALLERS, name, "120") for name in ("f", "g", "A.__init__", "E.X")),
+    ),
+    "version_with_two_names": ("__version__ = X = '1'", "__version__ = X = '2'"),
+    "unpacked_tuple_grown": (
+        "_X = (os.sep,)\nX = (*_X, 1)",
+        "_X = (os.sep, 2)\nX = (*_X, 1)",
+        (ADDITION, "X", "2"),
+    ),
+    "empty_frozenset_grown": ("X = frozenset()", "X = frozenset({1})", (ADDITION, "X", "1")),
     # Types within types
     "items_widened": signature(
         "(a: tuple[int, str], b: Mapping[str, int], c: str, d: int)",
