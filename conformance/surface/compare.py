@@ -146,7 +146,7 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
             yield ADDITION, "is no longer required"
         else:
             yield CALLERS, f"{before.kind} was removed"
-    elif "borrowed" in after.flags and _is_served_by(before, after):
+    elif "borrowed" in after.flags and _is_served_by(name, before, after):
         return
     elif not _are_alike(before, after):
         yield CALLERS, f"was `{before}` and is now `{after}`"
@@ -165,11 +165,12 @@ def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterato
             yield from _compare_variables(name, before, after, lineage)
 
 
-def _is_served_by(override: Entry, inherited: Entry) -> bool:
+def _is_served_by(name: str, override: Entry, inherited: Entry) -> bool:
     changed = (inherited.flags ^ override.flags) & {"async", "contextmanager", "classmethod"}
     if override.kind != inherited.kind or changed or "readonly" in inherited.flags - override.flags:
         return False
-    return override.kind != "def" or takes_the_calls_of(inherited.detail, override.detail)
+    by_name = name.endswith(".__init__")  # A constructor stands in for no other class's.
+    return override.kind != "def" or takes_the_calls_of(inherited.detail, override.detail, by_name)
 
 
 def _without_manner(name: str, before: Entry, after: Entry, new: Entries) -> tuple[Entry, Entry]:

@@ -70,7 +70,7 @@ def as_operator(entry: Entry) -> Entry:
     return replace(entry, detail=by_position(entry.detail), overloads=overloads)
 
 
-def takes_the_calls_of(new: str, old: str) -> bool:
+def takes_the_calls_of(new: str, old: str, by_name: bool) -> bool:
     """For a method of another package, whose parameters may well have other names."""
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
@@ -82,7 +82,7 @@ def takes_the_calls_of(new: str, old: str) -> bool:
         p.name
         for p in named
         if p.kind is Parameter.KEYWORD_ONLY
-        or (p.kind in _NAMED and p not in required and not after.args.posonlyargs)
+        or (p.kind in _NAMED and (by_name or (p not in required and not after.args.posonlyargs)))
     }
     bind = signature_of(after).bind_partial if before.args.vararg else signature_of(after).bind
     try:

@@ -458,7 +458,7 @@ CHANGES = {
         "class A", "def __eq__(self, other): ...\n__hash__ = id", "pass", (CALLERS, "A.__eq__", "")
     ),
     "foreign_constructor_dropped": members(
-        "class A(OSError)", "def __init__(self, a): ...", "pass"
+        "class A(OSError)", "def __init__(self, a, /): ...", "pass"
     ),
     "constructor_option_dropped": members(
         "class A(OSError)", "def __init__(self, a, b=1): ...", "pass", (CALLERS, "A.__init__", "b")
@@ -576,6 +576,12 @@ CHANGES = {
     ),
     "inner_generator": ("def f(): ...", "def f():\n    def g(): yield"),
     "generator_made_zip": ("def f(a): yield from zip(a, a)", "def f(a): return zip(a, a)"),
+    "constructor_dropped": members(
+        "class A(Exception)",
+        "def __init__(self, text): ...",
+        "...",
+        (CALLERS, "A.__init__", "text"),
+    ),
     "async_override_dropped": members(
         "class A(dict)", "async def clear(self): ...", "...", (CALLERS, "A.clear", "async")
     ),

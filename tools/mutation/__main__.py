@@ -9,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
+from zlib import crc32
 
 from tools.mutation.killing import in_fork, killer_of, take_survey
 from tools.mutation.mutants import ROOT, TARGETS, Mutant, mutants_of
@@ -45,9 +46,6 @@ def report(mutants: list[Mutant], killers: dict[str, str], explanations: dict[st
     kind_of = {mutant.name: explanation_of(mutant, explanations) for mutant in survivors}
     for name in (name for name, kind in kind_of.items() if not kind):
         print(f"unexplained: {name}")
-    for pattern in explanations:
-        if not any(matches(mutant, pattern) for mutant in survivors):
-            print(f"explains no survivor: {pattern}")
     kinds, killed = Counter(kind_of.values()), len(mutants) - len(survivors)
     print("survivors:", *(f"{kinds[kind]} {kind}," for kind in KINDS), f"{kinds['']} unexplained")
     totals = {
@@ -67,10 +65,15 @@ def main() -> int:
         "--resume", action="store_true", help="try only new mutants and unexplained survivors"
     )
     parser.add_argument("--most", type=int, help="cases for a mutant: quicker, and kills fewer")
+    parser.add_argument("--sample", type=int, help="try only this many, the same on every run")
     options = parser.parse_args()
     explanations = read_explanations()
     with contextlib.chdir(ROOT):
         mutants = [mutant for path in TARGETS for mutant in mutants_of(path)]
+    for pattern in explanations:
+        if not any(matches(mutant, pattern) for mutant in mutants):
+            print(f"explains no mutant: {pattern}")
+    mutants = sorted(mutants, key=lambda mutant: crc32(mutant.name.encode()))[: options.sample]
     if (survey := in_fork(take_survey)) is None:
         return 2
     killers = json.loads(RESULTS.read_text()) if options.resume and RESULTS.exists() else {}
