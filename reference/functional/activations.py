@@ -32,7 +32,13 @@ def relu(input: Var) -> Var:
     """max(input, 0)"""
     (input,) = lift(input)
     out = np.maximum(input._value, _ZERO)
-    return input._tape._record(out, (input, lambda g: g * (out > _ZERO)))
+
+    def rule(g: Array) -> Array:
+        # On the bits, since infinity times 0 is NaN, and `where` is several times slower.
+        gradient: Array = (np.asarray(g, FLOAT32).view(np.int32) * (out != _ZERO)).view(FLOAT32)
+        return gradient
+
+    return input._tape._record(out, (input, rule))
 
 
 def tanh(input: Var) -> Var:

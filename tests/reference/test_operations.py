@@ -293,3 +293,9 @@ def test_a_batched_product_makes_no_gradient_for_each_example(shapes):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * np.zeros((100, 300), np.float32).nbytes
+
+
+def test_relu_stops_an_infinite_gradient_as_pytorch_does():
+    x = nn.Tape().var([-1, 0, 4])
+    with np.errstate(divide="ignore"):
+        assert x.tape.backward(F.relu(x).sqrt()).get(x).tolist() == [0, 0, 0.25]
