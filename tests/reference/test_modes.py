@@ -157,7 +157,35 @@ def test_a_training_loop_that_is_named_train_is_not_called():
         def eval(self, data):
             raise AssertionError
 
-    assert modes(Box(learner=Learner()).eval()) == [False, False]
+    class Runner(Box):
+        def train(self, args):
+            raise AssertionError
+
+    assert modes(Box(learner=Learner(), runner=Runner()).eval()) == [False] * 3
+
+
+def annotated(self, value: bool):
+    self.set_training(False)
+
+
+@pytest.mark.parametrize(
+    "train",
+    [
+        annotated,
+        lambda self, is_training: self.set_training(False),
+        lambda self, train_mode: self.set_training(False),
+        lambda self, *args: self.set_training(False),
+    ],
+)
+def test_an_override_of_train_may_have_its_own_word_for_the_mode(train):
+    layer = type("Fixed", (nn.Dropout,), {"train": train})()
+    assert modes(Box(layer=layer).train()) == [True, False]
+
+
+def test_a_dropout_that_is_made_under_predict_is_in_training_afterwards():
+    made = []
+    nn.predict(Run(lambda x: made.append(nn.Dropout())), X)
+    assert made[0].training()
 
 
 @pytest.mark.parametrize(
@@ -165,6 +193,8 @@ def test_a_training_loop_that_is_named_train_is_not_called():
     [
         (lambda x: F.dropout(x, 0.5), True),
         (lambda x: F.dropout(input=x), True),
+        (lambda x: nn.Dropout()(x), True),
+        (lambda x: nn.Dropout().train()(x), False),
         (lambda x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.5), True),
         (lambda x: F.dropout(x, 0.5, True), False),
         (lambda x: F.dropout(x, training=True), False),

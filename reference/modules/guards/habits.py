@@ -1,6 +1,7 @@
 """Guards against habits from other libraries."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn, TypeVar, cast
@@ -15,6 +16,7 @@ from reference.modules.kinds import Ledgers
 
 Query = TypeVar("Query", bound=Callable[[Any], bool])
 
+_MODE_NAME = re.compile(r"(is_|in_|train_|training_)?(training|mode|flag|on|enabled?)|is_train")
 _SETTERS = {
     "training": "; call train(), eval() or set_training(flag)",
     "requires_grad": "; call freeze() or set_requires_grad(flag)",
@@ -89,9 +91,11 @@ def switches_mode(method: Callable[..., object], arguments: int) -> bool:
     except TypeError:
         return False
     return all(
-        name in ("mode", "flag", "training", "args")
-        or isinstance(signature.parameters[name].default, bool)
-        for name in bound.arguments
+        _MODE_NAME.fullmatch(each.name)
+        or (each.name == "args" and each.kind is each.VAR_POSITIONAL)
+        or isinstance(each.default, bool)
+        or each.annotation in (bool, "bool")
+        for each in map(signature.parameters.__getitem__, bound.arguments)
     )
 
 
