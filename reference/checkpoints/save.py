@@ -71,7 +71,8 @@ def save(
         # Refused where `open(path, "wb")` would be, but without emptying the file.
         descriptor = os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0))
     except FileNotFoundError:
-        pass
+        if not os.path.basename(path):  # It names a folder.
+            raise
     else:
         with open(descriptor, "wb") as file:
             if not stat.S_ISREG(os.fstat(descriptor).st_mode):  # A pipe or a device.

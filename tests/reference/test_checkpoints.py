@@ -366,6 +366,12 @@ def test_a_save_that_runs_out_of_room_raises_the_systems_error(path):
     assert error_of_a_save(path, "resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999))") == "EFBIG"
 
 
+def test_the_name_of_a_missing_folder_makes_no_file(tmp_path):
+    with pytest.raises(OSError, match="run"):
+        nn.save(network(), f"{tmp_path}/run/")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_folder_is_not_replaced(tmp_path):
     with pytest.raises(IsADirectoryError):
         nn.save(network(), tmp_path)

@@ -39,6 +39,11 @@ VAR = _ONE_DEVICE | {
     "numpy": "write .value",
     "data": "write .value",
     "pow": "write x ** exponent",
+    "t": "write .T",
+    "abs": "write abs(x)",
+    "matmul": "write x @ y",
+    "argmax": "write .value.argmax(axis)",
+    **{name: f"write functional.{name}(x)" for name in ("relu", "sigmoid", "tanh")},
     "softmax": "write functional.softmax(x, dim)",
     "masked_fill": "write functional.where(mask, value, x)",
 }
@@ -46,7 +51,9 @@ PARAMETER = {
     "grad": _BY_NAME,
     "data": "read .value, and write with layer.set_parameter(name, array)",
     "requires_grad_": "write layer.freeze() or layer.set_requires_grad(flag)",
-    "T": "write tape.var(parameter).T",
+    **dict.fromkeys(("T", "t"), "write tape.var(parameter).T"),
+    "view": "write tape.var(parameter).reshape(...)",
+    "permute": "write tape.var(parameter).transpose(...) with all the axes",
 }
 OPTIMIZER = {"zero_grad": _NO_ZERO_GRAD, "param_groups": "set optimizer.lr and the like"}
 _SYNONYMS = {"dim": "axis", "axis": "dim", "keepdim": "keepdims"}
