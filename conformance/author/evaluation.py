@@ -56,6 +56,11 @@ def evaluation(trial: ModuleTrial) -> Iterator[Finding]:
                 "predictions and metrics don't repeat",
                 "make dropout and noise heed the mode, and make layers in __init__",
             )
+        return
+    # A norm starts alike each time, so the output doesn't show that it is new.
+    for path in dict.fromkeys(trial.users_of_outside_parameters(False, lasting=False)):
+        problem = "makes new parameters in each forward"
+        yield Finding(path, problem, "they are never trained or saved", "make them in __init__")
 
 
 def _unequal_runs(trial: ModuleTrial, traced: bool) -> tuple[Pass, Pass] | None:
@@ -107,8 +112,15 @@ def independent(trial: ModuleTrial) -> Iterator[Finding]:
     axis = int(is_time_first(trial.model))
     if not main or main[axis] < 2:
         raise NotApplicable("the example is no batch of two or more samples")
-    batch = _Batch(trial, axis, main[axis])
+    batch = _Batch(trial, axis, main)
     if not batch.mixes():
+        if (path := batch.heeds_position()) is not None:
+            yield Finding(
+                path,
+                f"gives equal samples along axis {axis} unequal outputs, in evaluation mode",
+                "a prediction depends on its place in the batch",
+                "check the axis along which it adds positions",
+            )
         return
     trial.require_repeatable(False)
     repair = "check the axes of its reshapes, softmaxes and means"
@@ -116,7 +128,7 @@ def independent(trial: ModuleTrial) -> Iterator[Finding]:
         repair = f"give {some_of(layers)} batch_first=True, or {repair}"
         # Where the output has no axis for them, the samples don't lie along axis 1.
         with suppress(NotJudged):
-            if main[1] < 2 or not _Batch(trial, 1, main[1]).mixes():
+            if main[1] < 2 or not _Batch(trial, 1, main).mixes():
                 raise NotApplicable(
                     f"it mixes along axis 0 and not along axis 1, which is right only if the "
                     f"example has time first, as batch_first=False of {some_of(layers)} says"
@@ -130,53 +142,85 @@ def independent(trial: ModuleTrial) -> Iterator[Finding]:
 
 
 class _Batch:
-    """The example, read as `size` samples along an axis."""
+    """The example, read as samples along an axis of its main input."""
 
-    def __init__(self, trial: ModuleTrial, axis: int, size: int) -> None:
-        self._trial, self._axis, self.size = trial, axis, size
-        self._sample = 0
+    def __init__(self, trial: ModuleTrial, axis: int, shape: tuple[int, ...]) -> None:
+        self._trial, self._axis, self.size = trial, axis, shape[axis]
+        self._tokens = shape[0] * shape[1]
+        self._replaced: list[int] = []
+        self._is_all_replaced = False
         roundings = (trial.framework.rounding(tensor) for _, tensor in trial.parameters())
         self._tolerance = max(_LEAST_LEAK, _ROUNDINGS * max(roundings, default=0))
+        self._outputs = trial.outputs(self._run([]))
 
     def mixes(self) -> bool:
-        outputs, shown = self._trial.outputs(self._run(None)), False
-        # Both ends, since a running sum leaks one way only.
-        for sample in (0, self.size - 1):
-            self._sample = sample
-            other = self._trial.outputs(self._run(sample))
-            changes = self._changes(outputs, other)
+        shown = False
+        # Each end by itself, since a running sum leaks one way only.
+        first, *middle, last = range(self.size)
+        for self._replaced in filter(None, ([first], [last], middle)):
+            changes = self._changes(self._outputs, self._trial.outputs(self._run(self._replaced)))
             if self._leaks(changes):
                 return True
-            shown |= any(each.any() for each in changes)
+            shown |= any(each.any() and not self._strays(each) for each in changes)
         if not shown:
             raise NotJudged("no output with a row for each sample changed when a sample did")
         return False
 
     def origin(self) -> str:
-        first, second = (self._run(each, traced=True).events for each in (None, self._sample))
+        first, second = (self._run(each, traced=True).events for each in ([], self._replaced))
 
         def leaks(i: int) -> bool:
             return i < len(second) and self._leaks(self._changes(first[i].arrays, second[i].arrays))
 
         return origin(first, leaks)
 
-    def _run(self, sample: int | None, traced: bool = False) -> Pass:
-        """A forward in which one sample is replaced by something like its neighbour."""
+    def heeds_position(self) -> str | None:
+        """The layer from which on equal samples get unequal outputs, if there is one."""
+
+        def are_unequal(arrays: Sequence[Array]) -> list[bool]:
+            return [
+                bool(differences(each, np.roll(each, 1, self._axis), self._tolerance).any())
+                for each in arrays
+                if each.dtype.kind == "f" and self._sample_axes(each) == [self._axis]
+                if each.shape[self._axis] == self.size
+            ]
+
+        everyone = list(range(self.size))
+        outputs = self._trial.outputs(self._run(everyone, alike=True))
+        # One that ignores the input, such as a table of anchors, has no samples in it.
+        pairs = zip(outputs, self._outputs, strict=False)
+        unequal = are_unequal([each for each, before in pairs if differ([each], [before])])
+        # Noise, or an input that was left alone, tells the samples apart by right.
+        is_fair = self._is_all_replaced and not self._trial.snapshot.drew_random_numbers()
+        if not (is_fair and unequal and all(unequal)):
+            return None
+        self._trial.require_repeatable(False)
+        events = self._run(everyone, alike=True, traced=True).events
+        return origin(events, lambda index: any(are_unequal(events[index].arrays)))
+
+    def _run(self, samples: list[int], alike: bool = False, traced: bool = False) -> Pass:
+        """A forward in which samples are replaced: by the first, or by one like a neighbour."""
         framework, axis = self._trial.framework, self._axis
         changed: list[Any] = []
+        self._is_all_replaced = True
 
         def replace(item: Any) -> Any:
             shape = framework.view(item).shape if framework.is_value(item) else ()
             # A later input that is square, such as a mask over positions, is shared by all.
             is_shared = changed and shape[:2] == (self.size, self.size)
-            if sample is None or shape[axis : axis + 1] != (self.size,) or is_shared:
+            if not samples or shape[axis : axis + 1] != (self.size,) or is_shared:
+                self._is_all_replaced &= isinstance(item, bool | None)
                 return item
             array = framework.array(item)
-            rows = np.moveaxis(array, axis, 0)
-            other = rows[sample - 1, ...]
-            rows[sample] = (
-                altered(other) if array.dtype.kind == "f" else np.roll(other, not changed)
-            )
+            rows, old = (np.moveaxis(each, axis, 0) for each in (array, framework.view(item)))
+            for sample in samples:
+                other = old[sample - 1, ...]
+                if alike:
+                    rows[sample] = old[0]
+                elif array.dtype.kind == "f":
+                    rows[sample] = altered(other)
+                else:
+                    rows[sample] = np.roll(other, not changed)
             changed.append(item)
             return framework.like(item, array)
 
@@ -199,13 +243,27 @@ class _Batch:
             if size == self.size or (axis == 0 and size and size % self.size == 0)
         ]
 
+    def _strays(self, change: Array) -> bool:
+        """Whether an element changed that belongs to a replaced sample along no axis."""
+        others, axes = change.copy(), self._sample_axes(change)
+        for axis in axes:
+            if change.shape[axis] == self.size:
+                np.moveaxis(others, axis, 0)[self._replaced] = False
+        if 0 not in axes:
+            return bool(others.any())
+        # Axis 0 may be several axes made into one, with the samples' anywhere among them.
+        rows = np.flatnonzero(others.any(tuple(range(1, others.ndim))))
+        count = len(change) // self.size
+        return not any(
+            np.isin(rows // run % self.size, self._replaced).all()
+            for run in range(1, count + 1)
+            if count % run == 0
+        )
+
     def _leaks(self, changes: list[Array]) -> bool:
-        """Whether an element changed that belongs to the sample along no axis."""
-        for change in changes:
-            others = change.copy()
-            for axis in self._sample_axes(change):
-                rows = change.shape[axis] // self.size
-                np.moveaxis(others, axis, 0)[self._sample * rows :][:rows] = False
-            if self.size in change.shape and others.any():
-                return True
-        return False
+        """Only in what has a row for each sample or token. The rest may sum over the batch."""
+        return any(
+            self._strays(each)
+            for each in changes
+            if self.size in each.shape or len(each) == self._tokens
+        )

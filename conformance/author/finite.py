@@ -41,7 +41,8 @@ def _in_the_state(trial: ModuleTrial) -> Iterator[Finding]:
     for key, tensor in trial.tensors(trial.model).items():
         array = trial.framework.view(tensor)
         # A buffer may hold a mask, or a running minimum that starts at infinity.
-        if _is_not_finite(array) if key in parameters else np.isnan(array).any():
+        is_learnt = key in parameters or key.endswith(("running_mean", "running_var"))
+        if _is_not_finite(array) if is_learnt else np.isnan(array).any():
             consequence = "all that is computed from it is lost"
             repair = "initialise it, or load a checkpoint from before it went wrong"
             yield Finding(key, "holds NaN or infinity", consequence, repair)
@@ -91,11 +92,18 @@ def _in_the_gradients(trial: ModuleTrial) -> Iterator[Finding]:
             )
         return
     names = faults(_is_zero)
-    for run in trial.varied_runs(training, _TRIES if names else 0):
+    # Training cannot take a weight away from zero until it has a gradient.
+    parameters = dict(trial.parameters())
+    stuck = {n for n in names if n in parameters and _is_zero(trial.framework.view(parameters[n]))}
+    tries = _TRIES
+    for run in trial.varied_runs(training, _TRIES + len(stuck) if names else 0, stuck):
         with suppress(Exception):
             is_zero = having(_is_zero, run)
             names = [name for name in names if is_zero.get(name, True)]
-        if not names:
+        # A weight that has come free may free the next, so that try doesn't count.
+        tries -= stuck.issubset(names)
+        stuck.intersection_update(names)
+        if not names or not tries:
             break
     if not names:
         return
@@ -106,7 +114,8 @@ def _in_the_gradients(trial: ModuleTrial) -> Iterator[Finding]:
             path,
             f"gives {some_of(group)} a gradient of zero on every try, with other weights too",
             "training never moves what lies behind it",
-            "give steps such as `round` a straight-through estimator, or freeze what is unused",
+            "give steps such as `round` a straight-through estimator, start at most one factor "
+            "of a product at zero, or freeze what is unused",
         )
 
 

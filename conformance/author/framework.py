@@ -41,7 +41,7 @@ class Pass:
 
     tape: Any
     inputs: list[tuple[Any, Any]]
-    """Each tensor of the example, with the copy that the forward was given."""
+    """Each tensor of the input as it was before the forward, and as it is after it."""
     outputs: list[Any]
     events: list[Event] = field(default_factory=list)
     gradients: Any = None

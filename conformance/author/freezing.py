@@ -1,5 +1,6 @@
 """`author.freezes` and `author.frozen`: a freeze works, and what looks frozen is."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +10,7 @@ from conformance.author.result import Finding, NotApplicable, NotJudged, joined,
 from conformance.author.trial import ModuleTrial, Node, prefixes
 
 # Assigning False to any of these makes an attribute, and freezes nothing.
-_FALSE_FLAGS = ("requires_grad", "requires_grad_", "require_grad", "required_grad", "trainable")
+_FALSE_FLAG = re.compile(r"require[sd]?_?grad(ient)?s?_?|trainable", re.IGNORECASE)
 
 
 def freezes(trial: ModuleTrial) -> Iterator[Finding]:
@@ -114,12 +115,12 @@ def _false_flags(trial: ModuleTrial, live: set[int]) -> Iterator[Finding]:
     holders = [(node.path, node.module, node.parameters) for node in trial.nodes.values()]
     holders += [(name, tensor, [(name, tensor)]) for name, tensor in trial.parameters()]
     for path, holder, parameters in holders:
-        for flag in _FALSE_FLAGS:
-            is_off = graph.instance_dict(holder).get(flag) is False
+        for flag, value in graph.instance_dict(holder).items():
+            is_off = isinstance(value, int) and not value and _FALSE_FLAG.fullmatch(flag)
             if is_off and any(id(tensor) in live for _, tensor in parameters):
                 yield Finding(
                     path,
-                    f"has `{joined(path, flag)} = False`, which is only an attribute",
+                    f"has `{joined(path, flag)} = {value}`, which is only an attribute",
                     "it goes on training",
                     f"call {trial.framework.flag_setter}(False)",
                 )

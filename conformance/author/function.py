@@ -83,7 +83,8 @@ def pure(trial: FunctionTrial) -> Iterator[Finding]:
             "a recomputed output would not be the one that was differentiated",
             "pass what varies, such as a random mask, as an input",
         )
-    for path in trial.snapshot.changes():
+    # Names in double underscores are the library's: an operator's first call caches its kernel.
+    for path in (each for each in trial.snapshot.changes() if ".__" not in each):
         yield Finding(
             path.removesuffix(".cell_contents"),
             "is changed by a call",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from conformance.author import graph
+from conformance.author.arguments import converted
 from conformance.author.framework import Event
 from conformance.author.result import (
     Finding,
@@ -25,6 +26,7 @@ from conformance.author.values import altered, differ, fingerprint
 from conformance.protocol.tensor import Array
 
 _SAMPLED_ELEMENTS = 64
+_Parts = dict[tuple[str, str], list[Array]]
 
 
 def round_trip(trial: ModuleTrial) -> Iterator[Finding]:
@@ -109,6 +111,17 @@ def _own_state(trial: ModuleTrial) -> Any:
     return copy.copy(state) if isinstance(state, dict) else dict(state)
 
 
+def alter_state(trial: ModuleTrial, seed: int) -> None:
+    """Give the buffers and all parameters other values."""
+    parameters = dict(trial.parameters())
+    # A state that cannot be taken is `author.round-trip`'s to report.
+    with suppress(Exception):
+        state = _own_state(trial)
+        _load_altered(trial, state, [key for key in state if key not in parameters])
+        del state
+    trial.step(trial.names, seed)
+
+
 def _ignored_by_a_load(trial: ModuleTrial) -> list[str]:
     state, before = _own_state(trial), trial.fingerprints()
     # A name that is listed twice is `author.names`'s to report.
@@ -132,7 +145,6 @@ def _save_and_load(
             raise NotJudged(f"a later forward raised {quoted(error)}") from error
         return _Seen(trial.outputs(run), run.events)
 
-    parameters = dict(trial.parameters())
     trial.reset()
     # A branch whose last weight starts at zero would hide all that it holds.
     state = _own_state(trial)
@@ -147,8 +159,7 @@ def _save_and_load(
     trial.set_mode(modes[-1])  # Some layers fold weights together when the mode changes.
     state, saved, before = trial.state(trial.model), trial.fingerprints(), observe()
     trial.reset()
-    _load_altered(trial, _own_state(trial), [key for key in state if key not in parameters])
-    trial.step(trial.names, seed=1)
+    alter_state(trial, seed=1)
     for training in (modes[0], *modes):
         with suppress(NotJudged):
             trial.run(training)
@@ -166,9 +177,29 @@ def fresh(trial: ModuleTrial, make: Callable[[], Any]) -> Iterator[Finding]:
             yield finding
 
 
-def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Finding | None:
+def _first_use(trial: ModuleTrial) -> None:
+    """On other data, or a new instance would take from its first batch what the old one did."""
+    framework, training = trial.framework, trial.modes()[0]
+    tensors: list[Any] = []
+    converted(trial.example, tensors.append)
+    # Later inputs may be masks or positions, which a model is free to cache.
+    data = next(filter(framework.is_value, tensors), None)
+
+    def vary(item: Any) -> Any:
+        is_data = item is data and framework.is_float(item)
+        return framework.like(item, altered(framework.view(item))) if is_data else item
+
     trial.reset()
-    trial.run(trial.modes()[0])
+    trial.set_mode(training)
+    try:
+        trial.forward(example=converted(trial.example, vary))
+    except Exception:
+        trial.reset()
+        trial.run(training)
+
+
+def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Finding | None:
+    _first_use(trial)
     trial.step()
     trial.settle()
     trial.run(saved_in)
@@ -193,9 +224,7 @@ def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Find
         except Exception as error:
             what, path, may_be_chance = f"raises {quoted(error)}", "", False
         else:
-            # The caller may have frozen a part of one instance, which then lacks its gradients.
-            common = [key for key in old_parts if key in new_parts]
-            key = next((key for key in common if differ(old_parts[key], new_parts[key])), None)
+            key = _first_difference(old_parts, new_parts)
             if key is None:
                 continue
             what = f"gives another {'training step' if training else 'output'}"
@@ -226,9 +255,22 @@ def _resume(trial: ModuleTrial, make: Callable[[], Any], saved_in: bool) -> Find
     return None
 
 
-def _next(
-    trial: ModuleTrial, model: Any, training: bool
-) -> tuple[dict[tuple[str, str], list[Array]], list[Event]]:
+def _first_difference(old: _Parts, new: _Parts) -> tuple[str, str] | None:
+    # The caller may have frozen a part of one instance, which then lacks its gradients.
+    common = [key for key in old if key in new]
+    # A gradient that is zero but for rounding must be measured against the others.
+    sizes = (np.abs(old[key][0]).max(initial=0) for key in common if key[0] == "gradient")
+    scale = max(sizes, default=0)
+    for key in common:
+        pair = [old[key], new[key]]
+        if key[0] == "gradient":
+            pair = [[np.append(each, scale)] for (each,) in pair]
+        if differ(*pair):
+            return key
+    return None
+
+
+def _next(trial: ModuleTrial, model: Any, training: bool) -> tuple[_Parts, list[Event]]:
     """The outputs, and in training a sample of the state afterwards and of the gradients."""
 
     def sample(tensor: Any) -> Array:
@@ -243,10 +285,7 @@ def _next(
     if training:
         parts |= {("state", key): [sample(each)] for key, each in trial.tensors(model).items()}
         gradients = trial.framework.gradients(model, run)
-        samples = {name: sample(each) for name, each in gradients.items()}
-        # One that is zero but for rounding must be measured against the others.
-        scale = max((np.abs(each).max(initial=0) for each in samples.values()), default=0)
-        parts |= {("gradient", name): [np.append(each, scale)] for name, each in samples.items()}
+        parts |= {("gradient", name): [sample(each)] for name, each in gradients.items()}
     return parts, run.events
 
 

@@ -134,18 +134,22 @@ class Torch(Framework):
             tensor.copy_(value)
 
     def run(self, model: Any, example: object) -> Pass:
-        inputs = []
-
         def fresh(item: Any) -> Any:
             if not self.is_tensor(item):
                 return item
             # Cut off from the caller's graph, whose gradients must not change.
-            inputs.append((item, self.copy(item).requires_grad_(item.requires_grad).clone()))
-            return inputs[-1][1]
+            return self.copy(item).requires_grad_(item.requires_grad).clone()
+
+        def tensors(held: object) -> list[tuple[str, Any]]:
+            found = graph.find("", held, self.ends_search)
+            return [(path, item) for path, item in found if self.is_tensor(item)]
 
         args, kwargs = converted(spread(model.forward, self.leading_arguments, example), fresh)
-        found = graph.find("", model(*args, **kwargs), self.ends_search)
-        return Pass(None, inputs, [item for _, item in found if self.is_tensor(item)])
+        before = [(path, self.copy(item), item) for path, item in tensors((args, kwargs))]
+        outputs = [item for _, item in tensors(model(*args, **kwargs))]
+        # A forward may also put another tensor in the place of one, as in a dict.
+        after = dict(tensors((args, kwargs)))
+        return Pass(None, [(old, after.get(path, item)) for path, old, item in before], outputs)
 
     def gradients(self, model: Any, run: Pass) -> Mapping[str, Any]:
         outputs = [_dense(each) for each in run.outputs if each.requires_grad]

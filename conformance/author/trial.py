@@ -2,7 +2,7 @@
 
 import operator
 import traceback
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -257,8 +257,8 @@ class ModuleTrial:
         for each, momentum in zip(norms, momenta, strict=True):
             each.momentum = momentum
 
-    def varied_runs(self, training: bool, count: int) -> Iterator[Pass]:
-        """Forwards with other weights and inputs, less those that the model refuses."""
+    def varied_runs(self, training: bool, count: int, kept: Container[str] = ()) -> Iterator[Pass]:
+        """Forwards with other inputs, and weights but for `kept`, less those that are refused."""
         framework, random = self.framework, np.random.default_rng(0)
 
         def vary(item: Any) -> Any:
@@ -276,7 +276,7 @@ class ModuleTrial:
 
         for seed in range(1, count + 1):
             self.reset()
-            self.step(self.names, seed, signs=seed > 1)
+            self.step([name for name in self.names if name not in kept], seed, signs=seed > 1)
             self.set_mode(training)
             try:
                 yield self.forward(example=converted(self.example, vary))
@@ -327,6 +327,30 @@ class ModuleTrial:
             outputs.append(self.outputs(self.run(training)))
         if differ(*outputs):
             raise NotJudged("its output differs between runs from the same state and random state")
+
+    def users_of_outside_parameters(self, training: bool, lasting: bool) -> list[str]:
+        """The layers that compute with a parameter which the model doesn't hold.
+
+        A `lasting` one comes from a global or a class. Each forward makes the others anew.
+        """
+
+        def outside(values: list[Any], seen: set[Any]) -> dict[int, Any]:
+            found = self.framework.parameters_behind(values, seen)
+            return {id(each): each for each in found if id(each) not in known}
+
+        def held() -> set[int]:
+            listed = self.adapter.named_parameters(self.model)
+            return self.snapshot.ids | {id(tensor) for _, tensor in listed}
+
+        outputs, known = self.run(training).outputs, held()
+        if not (first := outside(outputs, set())):
+            return []
+        events, known, seen = self.run(training, traced=True).events, held(), set[Any]()
+        return [
+            event.path
+            for event in events
+            if any((key in first) == lasting for key in outside(event.values, seen))
+        ]
 
     def raised_in(self, error: BaseException) -> str:
         """The path of the innermost layer that the error passed through."""

@@ -12,6 +12,8 @@ _TOLERANCE = 1e-5
 _MASKED = 1e4
 # A prime, so that the noise doesn't repeat from one row to the next.
 _NOISE_LENGTH = 4099
+# A layer scale starts below this, and hides its branch as well as a zero would.
+_TINY = 1e-3
 
 
 def same_values(first: Array, second: Array) -> bool:
@@ -53,6 +55,8 @@ def altered(array: Array, seed: int = 0, signs: bool = False) -> Array:
     random = np.random.default_rng(seed)
     result = np.array(array, order="C")
     flat = result.reshape(-1)
+    if flat.min(initial=0) > -_TINY and flat.max(initial=0) < _TINY:
+        flat[...] = 0
     sizes = random.uniform(0.6, 0.9, min(flat.size, _NOISE_LENGTH))
     flips = random.choice([-1, 1], sizes.size)
     factors = (sizes * flips if signs else sizes).astype(flat.dtype)

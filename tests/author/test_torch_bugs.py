@@ -2,6 +2,7 @@
 
 import importlib
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -58,6 +59,47 @@ def test_noise_that_no_seed_repeats_leaves_evaluation_to_be_compared(bugs):
 
     assert "author.fresh" in check_module(make(), bugs.X, fresh=make).not_judged
     assert findings(check_module, make(1), bugs.X, fresh=make) == {("fresh", "mid")}
+
+
+def test_a_statistic_of_the_first_batch_is_not_resumed(torch, bugs):
+    def centres(self, x):
+        self.centre = x.mean(0) if self.centre is None else self.centre
+        return self.fc(x - self.centre)
+
+    def make():
+        return bugs.module(centres, fc=torch.nn.Linear(4, 2), centre=None)
+
+    assert findings(check_module, make(), bugs.X, fresh=make) == {("fresh", "")}
+
+
+@pytest.mark.parametrize("part", ["stem", "mid", "head"])
+def test_a_part_that_is_frozen_in_one_instance_only_is_no_difference(bugs, part):
+    def make():
+        return bugs.after(lambda s, h: h)
+
+    model = make()
+    model.get_submodule(part).requires_grad_(False)
+    assert "author.fresh" in check_module(model, bugs.X, fresh=make).held
+
+
+def test_an_input_inside_a_dict_or_an_object_is_watched(torch, bugs):
+    def replaces(self, batch):
+        batch["x"] = batch["x"] / 255
+        return self.fc(batch["x"])
+
+    def adds(self, batch):
+        batch["out"] = self.fc(batch["x"])
+        return batch
+
+    fc, overwritten = torch.nn.Linear(4, 2), {("second-step", "")}
+    assert warned(bugs.module(replaces, fc=fc), ({"x": bugs.X},)) == overwritten
+    assert check_module(bugs.module(adds, fc=fc), ({"x": bugs.X},), strict=True).held
+    scales = bugs.module(lambda s, batch: s.fc(batch.x.clamp_(min=0)), fc=fc)
+    assert warned(scales, SimpleNamespace(x=bugs.X.clone())) == overwritten
+
+
+def test_an_operator_that_has_never_been_called_is_pure(bugs):
+    assert "author.pure" in check_function(bugs.square_operator("new", 2), [bugs.X]).held
 
 
 def test_fresh_must_make_a_new_model(bugs):

@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from functools import reduce
 
 import torch
 from torch import nn
@@ -158,8 +159,68 @@ def dropping(methods):
     return after(lambda self, h: self.drop(h), methods, drop=nn.Dropout())
 
 
+def layer_scaled(operation):
+    scale = nn.Parameter(torch.full((4,), 1e-6))
+    return inside(lambda s, x: x + s.scale * operation(s.fc(x)), scale=scale)
+
+
+def factors(first):
+    down, up = nn.Parameter(torch.full((4, 2), first)), nn.Parameter(torch.zeros(2, 4))
+    return after(lambda s, h: h + h @ s.down @ s.up, down=down, up=up)
+
+
+def reads_a_hook():
+    model = inside(lambda s, x: (s.fc(x), s.seen.pop())[1], seen=[])
+    mid = model.mid
+    mid.fc._forward_hooks[0] = lambda layer, inputs, output: mid.seen.append(output)
+    return model
+
+
+def tokens(operation):
+    """A model whose output has a row for each of a sample's four tokens."""
+    return module(lambda s, x: operation(s.fc(x[..., None])).flatten(0, 1), fc=nn.Linear(1, 5))
+
+
 # Each model with the warnings that it must get, and no others.
 WARNED = {
+    "dropout behind a layer scale": (lambda: layer_scaled(F.dropout), {("evaluation", "mid")}),
+    "softmax(0) behind a layer scale": (
+        lambda: layer_scaled(lambda h: h.softmax(0)),
+        {("independent", "mid")},
+    ),
+    "norm made in the forward": (
+        lambda: after(lambda s, h: nn.LayerNorm(4)(h)),
+        {("evaluation", "mid")},
+    ),
+    "both factors at zero": (lambda: factors(0.0), {("finite", "mid")}),
+    "infinite running variance": (
+        lambda: changed(
+            after(lambda s, h: h + s.norm(h), norm=nn.BatchNorm1d(4, affine=False)),
+            lambda m: m.mid.norm.running_var.fill_(torch.inf),
+        ),
+        {("finite", "mid.norm.running_var")},
+    ),
+    "second sample": (lambda: after(lambda s, h: h + h[1]), {("independent", "mid")}),
+    "mixed rows of tokens": (lambda: tokens(lambda h: h.softmax(0)), {("independent", "")}),
+    "positions along the batch": (
+        lambda: after(lambda s, h: h + torch.arange(len(h))[:, None]),
+        {("independent", "mid")},
+    ),
+    "misspelt flag": (lambda: after(lambda s, h: h, requiresGrad=0), {("frozen", "mid")}),
+    "lambda over a buffer": (
+        lambda: with_buffer(
+            changed(
+                over_self(lambda mid: lambda h: h * mid.kept), lambda m: delattr(m.mid, "other")
+            ),
+            torch.ones(4),
+        ),
+        {("copy", "mid.call")},
+    ),
+    "method of an unlisted layer": (
+        lambda: after(lambda s, h: s.call(h), call=nn.Linear(4, 4).forward),
+        {("copy", "mid.call")},
+    ),
+    "hook over self": (reads_a_hook, {("copy", "mid.fc._forward_hooks[0]")}),
     "F.dropout": (lambda: after(lambda s, h: F.dropout(h, 0.5)), {("evaluation", "mid")}),
     "dropout behind a zero weight": (
         lambda: zero_initialised(lambda s, h: F.dropout(h, 0.5)),
@@ -250,6 +311,23 @@ WARNED = {
     ),
 }
 QUIET = {
+    "one factor at zero": lambda: factors(0.5),
+    "layer scale": lambda: layer_scaled(torch.tanh),
+    "rows of tokens": lambda: tokens(lambda h: h),
+    "rows of tokens, time first": lambda: tokens(lambda h: h.transpose(0, 1)),
+    "rows of tokens in windows": lambda: tokens(
+        lambda h: h.unflatten(1, (2, 2)).transpose(0, 1).flatten(0, 1)
+    ),
+    "table with as many rows as the batch": lambda: module(
+        lambda s, x: (s.fc(x).T, X), fc=nn.Linear(4, 5)
+    ),
+    "many gates in a row, all at zero": lambda: after(
+        lambda s, h: reduce(lambda total, gate: h + gate * total, s.gates, h),
+        gates=nn.ParameterList(torch.zeros(4) for _ in range(12)),
+    ),
+    "scores with no diagonal": lambda: module(
+        lambda s, x: s.fc(x) @ x.T * (1 - torch.eye(len(x))), fc=nn.Linear(4, 4)
+    ),
     "dropout that heeds the mode": lambda: after(lambda s, h: F.dropout(h, 0.5, s.training)),
     "eval override at the root": lambda: module(
         lambda s, x: s.fc(x) + s.noise * torch.rand(()),
