@@ -1,5 +1,6 @@
 """Tests marked `framework(name)` skip where it is missing, but not under --only-framework."""
 
+import compileall
 import importlib.util
 import os
 import sys
@@ -11,6 +12,13 @@ KERAS_BACKENDS = {"keras": "jax", "keras-torch": "torch"}
 
 def pytest_addoption(parser):
     parser.addoption("--only-framework", help="run the tests that need it; fail if it is missing")
+
+
+def pytest_sessionstart(session):
+    """Hundreds of tests start the suite anew, and Python may be set to keep no bytecode."""
+    if not hasattr(session.config, "workerinput"):
+        for package in ("conformance", "reference"):
+            compileall.compile_dir(session.config.rootpath / package, quiet=2)
 
 
 def frameworks_of(item):

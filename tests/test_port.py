@@ -38,7 +38,7 @@ class NoTape(adapter.LatticeAdapter):
 
 def judge(folder, impl, *clause_ids):
     path = folder / "report.json"
-    options = [f"--impl={impl}", f"--report={path}", "--hypothesis-profile=unshrunk"]
+    options = [f"--impl={impl}", f"--report={path}", "--hypothesis-profile=quick"]
     options += [f"--clause={clause_id}" for clause_id in clause_ids]
     command = [sys.executable, "-m", "conformance", "run", *options]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)

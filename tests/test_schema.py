@@ -24,10 +24,12 @@ def test_a_real_conversation_follows_it(monkeypatch):
         return reply
 
     def check(name, value):
-        jsonschema.validate(value, {"$ref": f"#/$defs/{name}", "$defs": PUBLISHED["$defs"]})
+        part = {"$ref": f"#/$defs/{name}", "$defs": PUBLISHED["$defs"]}
+        jsonschema.Draft202012Validator(part).validate(value)
 
+    jsonschema.Draft202012Validator.check_schema(PUBLISHED)
     monkeypatch.setattr(LocalTransport, "exchange", overhear)
-    for clause_id in ("optim.tied", "custom.mask", "checkpoint.tied", "register.ledgers"):
+    for clause_id in ("optim.tied", "custom.mask", "checkpoint.report", "register.ledgers"):
         judge().verdict(clause_id)
     assert {"build", "train", "run", "load", "assign"} <= samples.keys()
     for operation, (request, reply) in samples.items():

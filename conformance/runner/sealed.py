@@ -28,6 +28,7 @@ def main(arguments: list[str]) -> int:
         # pytest would also load the conftest.py beside any option's value that names a path.
         "--noconftest",
         "--disable-plugin-autoload",
+        "--assert=plain",  # No verdict comes from an assert, and rewriting them slows the start.
         *(word for plugin in _PLUGINS for word in ("-p", plugin)),
     ]
     return int(pytest.main([str(_PACKAGE / "contracts"), *seal, *arguments]))

@@ -25,7 +25,7 @@ def test_no_operation_is_miswired():
 
 def test_it_keeps_to_its_known_failures_and_its_report_opens(tmp_path):
     report = tmp_path / "sprout.json"
-    options = ["--known-failures=known-failures.txt", "--hypothesis-profile=unshrunk"]
+    options = ["--known-failures=known-failures.txt", "--hypothesis-profile=quick"]
     options += [f"--clause={area}" for area in ("load", "freeze", "walk", "tape")]
     conformance("run", IMPL, *options, f"--report={report}")
     verdicts = json.loads(report.read_text(encoding="utf-8"))["clauses"]

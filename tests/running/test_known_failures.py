@@ -6,7 +6,8 @@ from conformance.runner.known_failures import KnownFailures
 
 CLEAN = "# ours\nwalk.no-root  # on purpose\ncheckpoint.missing unsupported\n"
 LISTED = {"walk.no-root": "fail", "checkpoint.missing": "unsupported"}
-CLAUSES = ["--clause=walk.no-root", "--clause=default.mode", "--clause=checkpoint.missing"]
+CLAUSES = ["--clause=walk.no-root", "--clause=default.mode", "--clause=checkpoint.report"]
+CLAUSES += ["--hypothesis-profile=quick"]
 
 
 def read(tmp_path, data):
@@ -83,5 +84,5 @@ def test_the_file_holds_a_run_to_exactly_its_failures(run, package, lists_root, 
     (tmp_path / "known.txt").write_text("")
     shrunk = run(package("del save, load"), *with_file, "-n2")
     assert (
-        shrunk.status == 1 and "checkpoint.missing is unsupported, and not listed" in shrunk.output
+        shrunk.status == 1 and "checkpoint.report is unsupported, and not listed" in shrunk.output
     )

@@ -80,7 +80,7 @@ def test_silent_risks_come_first_and_only_where_harm_was_seen(run, package):
 
 def test_the_report_is_the_same_with_xdist_and_on_a_second_run(run, lists_root, tmp_path):
     report = tmp_path / "out.json"
-    options = [lists_root, "--clause=walk.no-root", "--clause=mode", "--clause=tape.gradients"]
+    options = [lists_root, "--clause=walk.no-root", "--clause=default", "--clause=tape.no-grad"]
     path = f"{ROOT}{':' if sys.platform != 'win32' else ';'}{tmp_path}"
     texts = []
     for spelling in ([f"--report={report}"], ["--report", str(report), "-n", "2"]):
