@@ -18,7 +18,8 @@ from conformance.reporting.wording import one_line, standing
 
 FORMAT = 1
 _HEADER = re.compile(
-    r"^[^\S\r\n]*#\s*nn-conformance known failures, format (\d{1,9})(?:,\s*SPEC\.md\s+([\d.]*\d))?",
+    r"^[^\S\r\n]*#\s*nn-conformance\s+known\s+failures,\s*format\s+(\d{1,9})"
+    r"(?:,\s*SPEC\.md\s+([\d.]*\d))?",
     re.MULTILINE,
 )
 _MAX_BYTES = 2**20

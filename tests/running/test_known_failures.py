@@ -50,6 +50,11 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, data, message):
         read(tmp_path, data)
 
 
+def test_the_version_is_read_through_any_kind_of_space(tmp_path):
+    header = "# nn-conformance known failures, format 1, SPEC.md 1.1"
+    assert read(tmp_path, header.replace(" ", "\xa0").encode()).spec_version == "1.1"
+
+
 def test_writing_keeps_reasons_and_what_the_run_did_not_judge(tmp_path):
     path = tmp_path / "known.txt"
     known = read(tmp_path, (CLEAN + "walk.deep\nload.shape\n").encode())
