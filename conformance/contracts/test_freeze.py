@@ -3,7 +3,7 @@ from conformance.cases.edges import BATCHNORM, BUFFERED, LINEAR, OVERRIDING, OVE
 from conformance.cases.faults import containers
 from conformance.cases.fills import other
 from conformance.cases.networks import NORMED, Network, networks
-from conformance.cases.sketches import Sketch, draft, leaf, module
+from conformance.cases.sketches import Sketch, builtin, draft, leaf, module
 from conformance.cases.trees import (
     BOTH,
     BUILT_IN_COMPOSITES,
@@ -223,6 +223,15 @@ def test_survives_a_failed_load(subject: Subject, kind: Kind, route: Route) -> N
     attempt(rig.load, state, [Fault(3, "set_parameter", "w")])
     attempt(rig.load, without(state, max(state)))
     expect_equal("the flags after loads that fail", rig.model.flags(), flags)
+
+
+@clause("freeze.survives-load", route=ROUTES)
+def test_built_in_layer_survives_a_failed_load(subject: Subject, route: Route) -> None:
+    rig = Rig(subject, draft(module("sequential", builtin("linear", 3, 2), leaf(w=(2,)))), route)
+    rig.model.set_requires_grad(False)
+    flag = rig.model.requires_grad(1)
+    attempt(rig.load, rig.renewed(), [Fault(2, "set_parameter", "w")])
+    expect_equal("the flag after a load that fails", rig.model.requires_grad(1), flag)
 
 
 @clause("freeze.survives-load", network=NORMED[1:], node=Network.layers, through=WAYS_IN)
