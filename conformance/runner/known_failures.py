@@ -18,9 +18,9 @@ from conformance.reporting.wording import one_line, standing
 
 FORMAT = 1
 _HEADER = re.compile(
-    r"^[^\S\r\n]*#\s*nn-conformance\s+known\s+failures,\s*format\s+(\d{1,9})"
-    r"(?:,\s*SPEC\.md\s+([\d.]*\d))?",
-    re.MULTILINE,
+    r"^[^\S\r\n]*#\s*nn-conformance\s+known\W+failures\W*format\W*(\d{1,9})"
+    r"(?:[^\w\n]*SPEC(?:\.md)?[^\w\n]*(?:v|version\s)?([\d.]*\d))?",
+    re.MULTILINE | re.IGNORECASE,
 )
 _MAX_BYTES = 2**20
 
@@ -41,15 +41,17 @@ class KnownFailures:
     @classmethod
     def read(cls, path: Path) -> Self:
         text = re.sub(r"\r\n?", "\n", read_text(path, _MAX_BYTES))
-        header = _HEADER.search(text)
-        if header and int(header[1]) > FORMAT:
-            raise UserFileError(f"{path} has the newer format {header[1]}. Upgrade nn-conformance")
-        version = (header and header[2]) or spec.FIRST_VERSION
-        if version not in spec.versions():
-            raise UserFileError(
-                f"{path} is for SPEC.md {version[:20]}, and this release knows "
-                f"{', '.join(spec.versions())}. Upgrade nn-conformance"
-            )
+        # To miss a version would stop its clauses from gating, so the newest one anywhere counts.
+        version = spec.FIRST_VERSION
+        for form, named in _HEADER.findall(text):
+            if int(form) > FORMAT:
+                raise UserFileError(f"{path} has the newer format {form}. Upgrade nn-conformance")
+            if named and named not in spec.versions():
+                raise UserFileError(
+                    f"{path} is for SPEC.md {named[:20]}, and this release knows "
+                    f"{', '.join(spec.versions())}. Upgrade nn-conformance"
+                )
+            version = max(version, named or version, key=spec.versions().index)
         lines = []
         listed: dict[str | None, str] = {}
         for number, row in enumerate(text.rstrip().split("\n"), start=1):

@@ -55,6 +55,25 @@ def test_the_version_is_read_through_any_kind_of_space(tmp_path):
     assert read(tmp_path, header.replace(" ", "\xa0").encode()).spec_version == "1.1"
 
 
+@pytest.mark.parametrize(
+    ("header", "version"),
+    [
+        ("# nn-conformance known failures, format 1 SPEC.md 1.1", "1.1"),
+        ("# NN-Conformance known-failures, format 1, spec v1.1", "1.1"),
+        ("# nn-conformance known failures, format 1, SPEC.md version 1.1", "1.1"),
+        (
+            "# nn-conformance known failures, format 1\n"
+            "# nn-conformance known failures, format 1, SPEC.md 1.1",
+            "1.1",
+        ),
+        ("# nn-conformance known failures, format 1, for torch 2.14", "1.0"),
+        ("# nn-conformance known failures, format 1\n# SPEC.md 1.1 is yet to be adopted", "1.0"),
+    ],
+)
+def test_a_header_that_was_edited_or_merged_keeps_its_version(tmp_path, header, version):
+    assert read(tmp_path, header.encode()).spec_version == version
+
+
 def test_writing_keeps_reasons_and_what_the_run_did_not_judge(tmp_path):
     path = tmp_path / "known.txt"
     known = read(tmp_path, (CLEAN + "walk.deep\nload.shape\n").encode())
