@@ -265,6 +265,7 @@ def test_text_from_an_adapter_cannot_steer_the_terminal(capsys):
     [
         (["no_such_package"], "Choose from: reference"),
         (["exec:./no-such-bridge"], "cannot run './no-such-bridge'"),
+        (["no_such_package", "--impl", "reference"], "Name one"),
         (["exec:true", "--in-process"], "Leave it out"),
         (["reference", "--call-timeout", "nan"], "above 0"),
     ],

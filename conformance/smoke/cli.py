@@ -113,8 +113,8 @@ def _settings(arguments: list[str]) -> Settings:
     parser.add_argument(
         "--impl",
         metavar="NAME",
-        default=default.impl,
-        help="a package, an adapter, FILE.py:CLASS or exec:COMMAND (default: %(default)s)",
+        action="append",
+        help=f"a package, an adapter, FILE.py:CLASS or exec:COMMAND (default: {default.impl})",
     )
     for option, purpose, seconds in (
         ("--call-timeout", "for one call", default.limits.call_seconds),
@@ -128,8 +128,9 @@ def _settings(arguments: list[str]) -> Settings:
     given = parser.parse_args(arguments)
     if not (0 < given.call_timeout < math.inf and 0 < given.start_timeout < math.inf):
         parser.error("a timeout must be a number of seconds above 0")
-    if given.in_process and given.impl.startswith("exec:"):
+    impl, *others = dict.fromkeys(given.impl or [default.impl])
+    if others:
+        parser.error(f"--impl is given as {impl!r} and as {others[0]!r}. Name one")
+    if given.in_process and impl.startswith("exec:"):
         parser.error("--in-process cannot run an exec: command. Leave it out")
-    return Settings(
-        given.impl, given.in_process, limits=Limits(given.call_timeout, given.start_timeout)
-    )
+    return Settings(impl, given.in_process, limits=Limits(given.call_timeout, given.start_timeout))
