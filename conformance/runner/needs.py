@@ -8,12 +8,13 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import groupby, islice
 
 import msgspec
 
 from conformance import spec
+from conformance.cases.sketches import draft, leaf
 from conformance.protocol import codec
 from conformance.protocol.abilities import EVERYTHING, Abilities
 from conformance.protocol.messages import PROTOCOL_VERSION, Greeting
@@ -21,7 +22,15 @@ from conformance.reporting.console import say
 from conformance.reporting.wording import inert
 from conformance.runner.checks import Case, Check, checks_of
 from conformance.runner.settings import Settings
-from conformance.subject.endings import CannotStart, Need, SetAside, Unjudged, Violation
+from conformance.subject.endings import (
+    AdapterError,
+    CannotStart,
+    Need,
+    SetAside,
+    Unfit,
+    Unjudged,
+    Violation,
+)
 from conformance.subject.fitting import why_moot
 from conformance.subject.graphs import STEPS
 from conformance.subject.subject import Subject
@@ -40,12 +49,12 @@ def main(arguments: list[str]) -> int:
     impl, greeting = parser.parse_args(arguments).impl, _LEAST
     if impl is not None:
         try:
-            connection = Settings(impl).open_subject().connection
+            subject = Settings(impl).open_subject()
         except CannotStart as error:
             say(f"error: --impl: {inert(str(error))}\n", sys.stderr)
             return 2
-        connection.close()
-        greeting = connection.greeting
+        with closing(subject.connection):
+            greeting = _true_greeting(subject)
     reference = Settings(in_process=True).open_subject()
     alone, in_all = Counter[str](), Counter[str]()
     for clause_id in spec.suite_clauses():
@@ -62,6 +71,19 @@ def main(arguments: list[str]) -> int:
     for need in sorted(in_all, key=lambda need: (-alone[need], -in_all[need], need))[:10]:
         say(f"{need:<28}{alone[need]:>8}{in_all[need]:>11}\n", sys.stdout)
     return 0
+
+
+def _true_greeting(subject: Subject) -> Greeting:
+    """Every adapter lists `build`, even one that has no `module` yet."""
+    greeting = subject.connection.greeting
+    for kind in ("layer", "probe"):
+        with suppress(Unjudged):
+            # Whatever goes wrong here is for `smoke` to show.
+            with suppress(Unfit, Violation, SetAside, AdapterError):
+                subject.build(draft(leaf(kind, w=(2,))))
+            return greeting
+    rest = {name: call for name, call in greeting.operations.items() if name != "build"}
+    return msgspec.structs.replace(greeting, operations=rest)
 
 
 def _routes(reference: Subject, greeting: Greeting, clause_id: str) -> list[list[str]]:

@@ -26,6 +26,8 @@ from conformance.subject.trace import Trace
 from conformance.subject.transport import Transport
 
 _decode_reply = codec.decoder(Reply).decode
+# These change the module object itself, and have no form that gives a new one.
+_IN_PLACE = ("assign", "register", "declare", "delete", "add_to_attribute")
 
 
 class Connection:
@@ -101,6 +103,8 @@ class Connection:
         if operation not in greeting.operations:
             default = f"{greeting.name} has no call for {operation}"
             raise Unjudged(greeting.unsupported.get(operation, default), ("operations", operation))
+        if operation in _IN_PLACE and self.abilities.immutable:
+            raise Moot(f"moot, since the modules of {greeting.name} are immutable once made")
         self.used.add(operation)
 
     def close(self) -> None:

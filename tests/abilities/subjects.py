@@ -104,6 +104,15 @@ class AtConstruction(Immutable):
         return super().module(probe) | dict(probe.children)
 
 
+class ImmutableWithParameters(Immutable):
+    def parameter(self, tensor):
+        return tensor
+
+
+class Idle(Adapter):
+    pass
+
+
 class ImmutableAndLossy(Immutable):
     def load_state_dict(self, module, state, prefix=""):
         return module if prefix else super().load_state_dict(module, state)

@@ -124,6 +124,11 @@ def test_a_new_model_is_taken_for_the_old(adapter):
     assert "moot" in verdict_on("load.checks-first").detail
 
 
+def test_nothing_is_assigned_to_an_immutable_module():
+    verdict = judge(subjects.ImmutableWithParameters)("register.attribute")
+    assert (verdict.verdict, "moot" in verdict.detail) == ("unsupported", True)
+
+
 def test_a_change_to_a_child_reaches_its_ancestors_and_spares_a_copy():
     subject = Settings(f"{subjects.__name__}:Immutable", in_process=True).open_subject()
     model = subject.build(draft(module("layer", enc=module("layer", mid=leaf("layer", w=(1,))))))
@@ -157,3 +162,9 @@ def test_needs_lists_what_is_lacking_and_what_it_unlocks(capsys, monkeypatch):
     assert rows[3] == ["load.apply-order", "log:set_parameter"]
     assert rows[4] == ["walk.shared", "sharing:modules", "named_modules"]
     assert rows[7] == ["overwrite_held", "2", "2"]
+
+
+def test_needs_asks_first_for_a_way_to_build(capsys, monkeypatch):
+    monkeypatch.setattr(needs.spec, "suite_clauses", lambda: ["state.keys"])
+    assert needs.main(["--impl", f"{subjects.__name__}:Idle"]) == 0
+    assert capsys.readouterr().out.split()[:3] == ["state.keys", "build,", "state_dict"]
