@@ -38,6 +38,8 @@ def user_path(text: str) -> Path:
     """With ~ expanded, which a shell leaves as it is in --option=~/file."""
     if not text:
         raise UserFileError("a file's name is empty. Name a file")
+    if not os.path.basename(text):  # Path would drop the last slash.
+        raise UserFileError(f"{text} names a folder. Name a file")
     try:
         return Path(text).expanduser()
     except RuntimeError:

@@ -130,6 +130,7 @@ def test_a_run_is_sealed_from_the_users_pytest_setup(run, tmp_path):
         ("--level=may", "must, should"),
         ("--rtol=nan", "0 or more"),
         ("--report=.", "folder"),
+        ("--report=new/", "folder"),
         (".", "--impl"),
         ("--known-failures=absent.txt", "cannot read absent.txt"),
     ],
