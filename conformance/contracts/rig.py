@@ -170,7 +170,10 @@ def contents(path: Path) -> dict[Path, bytes]:
 
 @contextmanager
 def scratch_file(subject: Subject) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="conformance-case-") as folder:
+    # A library's own threads may still be writing there, which is no verdict on it.
+    with tempfile.TemporaryDirectory(
+        prefix="conformance-case-", ignore_cleanup_errors=True
+    ) as folder:
         yield Path(folder, "model" + subject.connection.greeting.file_suffix)
 
 

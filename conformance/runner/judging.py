@@ -54,7 +54,11 @@ class Judge:
         if clause_id not in self._verdicts:
             # Until it is known, this clause excuses no other, so that no two excuse each other.
             self._verdicts[clause_id] = _PENDING
-            self._verdicts[clause_id] = self._judge(clause_id, None)
+            try:
+                self._verdicts[clause_id] = self._judge(clause_id, None)
+            except BaseException:
+                del self._verdicts[clause_id]  # Or it would read as unsupported from now on.
+                raise
         return self._verdicts[clause_id]
 
     def _judge(self, clause_id: str, stored: StoredCase | None) -> Verdict:

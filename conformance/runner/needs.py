@@ -14,10 +14,11 @@ from itertools import groupby, islice
 import msgspec
 
 from conformance import spec
-from conformance.cases.sketches import draft, leaf
 from conformance.protocol import codec
 from conformance.protocol.abilities import EVERYTHING, Abilities
+from conformance.protocol.blueprint import Blueprint, Node, Parameter
 from conformance.protocol.messages import PROTOCOL_VERSION, Greeting
+from conformance.protocol.tensor import Tensor
 from conformance.reporting.console import say
 from conformance.reporting.wording import inert
 from conformance.runner.checks import Case, Check, checks_of
@@ -80,7 +81,9 @@ def _true_greeting(subject: Subject) -> Greeting:
         with suppress(Unjudged):
             # Whatever goes wrong here is for `smoke` to show.
             with suppress(Unfit, Violation, SetAside, AdapterError):
-                subject.build(draft(leaf(kind, w=(2,))))
+                subject.build(
+                    Blueprint((Node(kind, parameters=(Parameter("w", Tensor.of([1, 2])),)),))
+                )
             return greeting
     rest = {name: call for name, call in greeting.operations.items() if name != "build"}
     return msgspec.structs.replace(greeting, operations=rest)

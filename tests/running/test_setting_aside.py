@@ -49,3 +49,14 @@ def test_a_method_with_another_signature_fails(monkeypatch, target, clause_id):
     monkeypatch.setattr(f"reference.{target}", lambda a, b, c, d, e: None)
     verdict = judge().verdict(clause_id)
     assert verdict.verdict == "fail" and "signature" in verdict.detail
+
+
+def test_a_test_that_breaks_down_leaves_no_verdict_behind():
+    class Breaking(Check):
+        def run(self, subject, case):
+            raise OSError("the disk is gone")
+
+    judging = judge(kind=Breaking)
+    for _ in range(2):
+        with pytest.raises(OSError, match="the disk is gone"):
+            judging.verdict("default.mode")
