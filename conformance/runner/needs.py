@@ -16,7 +16,7 @@ import msgspec
 from conformance import spec
 from conformance.protocol import codec
 from conformance.protocol.abilities import EVERYTHING, Abilities
-from conformance.protocol.blueprint import Blueprint, Node, Parameter
+from conformance.protocol.blueprint import Blueprint, Kind, Node, Parameter
 from conformance.protocol.messages import PROTOCOL_VERSION, Greeting
 from conformance.protocol.tensor import Tensor
 from conformance.reporting.console import say
@@ -77,16 +77,21 @@ def main(arguments: list[str]) -> int:
 def _true_greeting(subject: Subject) -> Greeting:
     """Every adapter lists `build`, even one that has no `module` yet."""
     greeting = subject.connection.greeting
-    for kind in ("layer", "probe"):
-        with suppress(Unjudged):
-            # Whatever goes wrong here is for `smoke` to show.
-            with suppress(Unfit, Violation, SetAside, AdapterError):
-                subject.build(
-                    Blueprint((Node(kind, parameters=(Parameter("w", Tensor.of([1, 2])),)),))
-                )
-            return greeting
+    if _builds(subject, "layer") or _builds(subject, "probe"):
+        return greeting
     rest = {name: call for name, call in greeting.operations.items() if name != "build"}
     return msgspec.structs.replace(greeting, operations=rest)
+
+
+def _builds(subject: Subject, kind: Kind) -> bool:
+    node = Node(kind, parameters=(Parameter("w", Tensor.of([1, 2])),))
+    try:
+        subject.build(Blueprint((node,)))
+    except (Unfit, Violation, SetAside, AdapterError):
+        return True  # It has the call. What went wrong in it is for `smoke` to show.
+    except Unjudged:
+        return False
+    return True
 
 
 def _routes(reference: Subject, greeting: Greeting, clause_id: str) -> list[list[str]]:
