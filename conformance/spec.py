@@ -7,7 +7,7 @@ from pathlib import Path
 
 _CLAUSE = re.compile(
     r"^#### `(?P<id>[a-z]+\.[a-z-]+)`\n(?P<level>MUST|SHOULD) · (?P<risk>silent|convention)"
-    r"(?: · since (?P<since>[\d.]+))?\n\n(?P<text>.+?)(?:\n\n|\Z)"
+    r"(?P<own> · own design)?(?: · since (?P<since>[\d.]+))?\n\n(?P<text>.+?)(?:\n\n|\Z)"
     r"(?:\*Builds on\*(?P<bases>.+?)(?:\n\n|\Z))?",
     re.MULTILINE | re.DOTALL,
 )
@@ -21,6 +21,7 @@ class Clause:
     text: str
     since: str
     builds_on: tuple[str, ...] = ()
+    is_own_design: bool = False
 
     @property
     def gist(self) -> str:
@@ -59,6 +60,7 @@ def clauses() -> dict[str, Clause]:
             _plain(m["text"]),
             m["since"] or "1.0",
             tuple(re.findall(r"`(.+?)`", m["bases"] or "")),
+            bool(m["own"]),
         )
         for m in _CLAUSE.finditer(_document())
     }

@@ -17,6 +17,11 @@ class Unsupported(BaseException):
         self.moot = moot
 
 
+def refuse_options(rename: dict[str, str], ignore: list[str]) -> None:
+    if rename or ignore:
+        raise Unsupported("its loader cannot rename keys, or waive them by pattern")
+
+
 class AdapterError(Exception):
     """The adapter, the bridge or the machine went wrong, so there is no verdict."""
 

@@ -34,6 +34,16 @@ class Adapter:
     code_of: Mapping[str, str] = {}
     """By clause id or by area, the library whose code is judged, where that is another one."""
 
+    routes: Mapping[str, type["Adapter"]] = {}
+    """Other documented ways to do the same things, by name. Each is a subclass of Adapter that has
+    only what it does otherwise. On that route, its members take the place of this adapter's."""
+    lenient: Sequence[str] = ()
+    """Of "load_state_dict", "load" and "replace", those that pass over what doesn't fit."""
+    takes_any_flag: bool = False
+    """Whether `set_requires_grad` passes its flag on as it is, so that the library can check it."""
+    caution: str = ""
+    """One line for whoever reads the verdicts."""
+
     node_kinds: Sequence[str] | None = None
     """The kinds of node that it builds. Here and for the ranks, None is all that there are."""
     tensor_ranks: Sequence[int] | None = None
@@ -95,12 +105,24 @@ class Adapter:
         """If it is immutable, the parent with this child in place of the one of that name."""
         raise self._no_call("replace_child")
 
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> Any:
+        """Edit a container or a collection, as `edit_in_place` does a list or a dict."""
+        raise self._no_call("edit")
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> Any:
+        """Put `new` at a path, where `old` is, or nothing if that is None. Give any new root."""
+        raise self._no_call("replace")
+
     def hooked(self, inner: Any, hook: Hook) -> Any:
         """`inner`, calling `hook(input_shape, output_shape, output_value)` after a forward."""
         raise self._no_call("hooked")
 
     def linear(self, in_features: int, out_features: int) -> Any:
         raise self._no_call("linear")
+
+    def flagged_linear(self, in_features: int, out_features: int, flag: Any) -> Any:
+        """A linear layer whose constructor is told whether it trains."""
+        raise self._no_call("flagged_linear")
 
     def batchnorm(self, features: int) -> Any:
         raise self._no_call("batchnorm")
@@ -128,6 +150,10 @@ class Adapter:
     def forward(self, module: Any, tape: Any, input: Any) -> Any:
         raise self._no_call("forward")
 
+    def forward_in_mode(self, module: Any, input: Any, training: bool) -> Any:
+        """From a tensor to a tensor, with the mode as an argument of the call."""
+        raise self._no_call("forward_in_mode")
+
     def named_parameters(self, module: Any) -> Listing:
         raise self._no_call("named_parameters")
 
@@ -151,6 +177,14 @@ class Adapter:
 
     def freeze(self, module: Any) -> Any:
         raise self._no_call("freeze")
+
+    def freeze_named(self, module: Any, name: str, flag: bool) -> Any:
+        """As set_requires_grad, for each parameter that has `name` as a part of its path."""
+        raise self._no_call("freeze_named")
+
+    def cast(self, module: Any, dtype: str) -> Any:
+        """Change the model's floating-point type to "float16" or "float32"."""
+        raise self._no_call("cast")
 
     def requires_grad(self, module: Any) -> bool:
         raise self._no_call("requires_grad")
@@ -274,6 +308,10 @@ class Adapter:
         """What a user assigns to a layer's attribute to make a parameter."""
         raise self._no_call("parameter")
 
+    def collection(self, items: list[Any] | dict[str, Any]) -> Any:
+        """What a user assigns to hold these modules, parameters or bare tensors."""
+        raise self._no_call("collection")
+
     def register(self, layer: Any, kind: str, name: str, item: Any) -> None:
         """Register a "module", a "parameter" or a "buffer" by the explicit call."""
         raise self._no_call("register")
@@ -282,6 +320,10 @@ class Adapter:
 
     def save(self, module: Any, path: str) -> None:
         raise self._no_call("save")
+
+    def save_new(self, module: Any, path: str) -> None:
+        """Save, with the option not to overwrite."""
+        raise self._no_call("save_new")
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
         """Load a file, and give what the loader gives: if it is immutable, the new module."""

@@ -14,14 +14,22 @@ from mlx import nn, optimizers
 from mlx.utils import tree_flatten, tree_unflatten
 
 from conformance.adapters.copying import copy_of
-from conformance.adapters.errors import Malformed, Unsupported
+from conformance.adapters.editing import edit_in_place
+from conformance.adapters.errors import Malformed, Unsupported, refuse_options
 from conformance.adapters.gradients import GradientTree
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
+from conformance.adapters.releases import takes
 from conformance.adapters.traits import with_trait
 from conformance.protocol.tensor import Array
 
 _CLASSES = {"Module": nn.Module, "Layer": nn.Module, "Sequential": nn.Sequential}
+_OVERRIDDEN = {
+    "forward": "__call__",
+    "set_training": "train",
+    "state_dict": "parameters",
+    "load_state_dict": "update",
+}
 
 
 class Probe(nn.Module):  # type: ignore[misc]
@@ -56,6 +64,52 @@ def _with_methods(module: Any) -> Any:
     return module
 
 
+def _tree_with(root: Any, path: list[int | str], new: Any) -> Any:
+    """The argument of update_modules. A Sequential has its children in the list `layers`."""
+    if not path:
+        return new
+    key, *rest = path
+    if isinstance(root, nn.Sequential):
+        return {"layers": _tree_with(root.layers, path, new)}
+    below = _tree_with(root[key], rest, new) if rest else new
+    return [*[{}] * key, below] if isinstance(key, int) else {key: below}
+
+
+class Lenient(Adapter):
+    lenient = ("load_state_dict", "load")
+
+    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
+        """module.load_weights(list(state.items()), strict=False)"""
+        _with_methods(module).load_weights(list(state.items()), strict=False)
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """module.load_weights(path, strict=False)"""
+        refuse_options(rename, ignore)
+        return _with_methods(module).load_weights(path, strict=False)
+
+
+class LenientReplacing(Adapter):
+    lenient = ("replace",)
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> None:
+        """root.update_modules(tree, strict=False)"""
+        if not takes(root.update_modules, "strict"):
+            raise Unsupported("this release has no such option")
+        root.update_modules(_tree_with(root, path, new), strict=False)
+
+
+class Npz(Adapter):
+    file_suffix = ".npz"
+
+    def save(self, module: Any, path: str) -> None:
+        """module.save_weights(path), to a .npz file"""
+        super().save(module, path)
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """module.load_weights(path, strict=True), of a .npz file"""
+        return super().load(module, path, rename, ignore)
+
+
 class MlxAdapter(Adapter):
     name = "mlx"
     version = str(mx.__version__)
@@ -63,7 +117,13 @@ class MlxAdapter(Adapter):
         (ValueError, "does not have parameter named"): "InvalidArgument",
         (ValueError, r"^\[\w+\] "): "Other",  # from the compiled core, which has no frame
     }
+    routes: Mapping[str, type[Adapter]] = {
+        "lenient": Lenient,
+        "lenient update_modules": LenientReplacing,
+        "npz": Npz,
+    }
     notes: Mapping[str, str] = {
+        "load.lenient": "The docs of load_weights say that strict=False checks no shapes.",
         "register.plain-attribute": "The docs of Module say that every array in it is trainable.",
     }
 
@@ -103,6 +163,15 @@ class MlxAdapter(Adapter):
         else:
             parent[name] = child
 
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> None:
+        """Python's own methods of a list or a dict"""
+        members = container.layers if isinstance(container, nn.Sequential) else container
+        edit_in_place(members, action, key, child)
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> None:
+        """root.update_modules(tree)"""
+        root.update_modules(_tree_with(root, path, new))
+
     def linear(self, in_features: int, out_features: int) -> Any:
         return nn.Linear(in_features, out_features)
 
@@ -122,12 +191,12 @@ class MlxAdapter(Adapter):
         return tree_flatten(_with_methods(module).parameters())
 
     def set_parameter(self, module: Any, name: str, value: Any) -> None:
-        """module.update(tree_unflatten([(name, value)]), strict=True)"""
-        _with_methods(module).update(tree_unflatten([(name, value)]), strict=True)
+        """module.update(tree_unflatten([(name, value)]))"""
+        _with_methods(module).update(tree_unflatten([(name, value)]))
 
     def state_dict(self, module: Any) -> Any:
-        """tree_flatten(module.parameters(), destination={})"""
-        return tree_flatten(_with_methods(module).parameters(), destination={})
+        """dict(tree_flatten(module.parameters()))"""
+        return dict(self.named_parameters(module))
 
     def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
         """module.load_weights(list(state.items()), strict=True)"""
@@ -147,6 +216,14 @@ class MlxAdapter(Adapter):
 
     def freeze(self, module: Any) -> None:
         raise Unsupported("mlx has only freeze and unfreeze, with no setter for them to call")
+
+    def freeze_named(self, module: Any, name: str, flag: bool) -> None:
+        """module.unfreeze(keys=name, strict=True) or module.freeze(keys=name, strict=True)"""
+        getattr(_with_methods(module), "unfreeze" if flag else "freeze")(keys=name, strict=True)
+
+    def cast(self, module: Any, dtype: str) -> None:
+        """module.set_dtype(dtype)"""
+        _with_methods(module).set_dtype(getattr(mx, dtype))
 
     def children(self, module: Any) -> Any:
         """tree_flatten(module.children(), is_leaf=module.is_module)"""
@@ -217,7 +294,11 @@ class MlxAdapter(Adapter):
         return _CLASSES[name]
 
     def native_name(self, name: str) -> str:
-        return "__call__" if name == "forward" else name
+        return _OVERRIDDEN.get(name, name)
+
+    def collection(self, items: list[Any] | dict[str, Any]) -> Any:
+        """a plain list or dict"""
+        return items
 
     def parameter(self, tensor: Any) -> Any:
         """layer.name = item"""
@@ -229,6 +310,5 @@ class MlxAdapter(Adapter):
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
         """module.load_weights(path, strict=True)"""
-        if rename or ignore:
-            raise Unsupported("load_weights cannot rename keys, or waive them by pattern")
+        refuse_options(rename, ignore)
         return _with_methods(module).load_weights(path, strict=True)

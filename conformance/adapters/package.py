@@ -8,13 +8,14 @@ from types import ModuleType
 from typing import Any
 
 from conformance.adapters.copying import copy_of, importable
+from conformance.adapters.editing import assign_at, edit_in_place
 from conformance.adapters.errors import Malformed, Unsupported
 from conformance.adapters.handwritten import METHODS_BY_KIND, Holdings, Overriding
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 from conformance.adapters.traits import with_trait
 
-_OPTIONAL = {"Layer", "Parameter", "Linear", "BatchNorm1d", "save", "load", "optim"}
+_OPTIONAL = {"Layer", "Parameter", "Linear", "BatchNorm1d", "save", "load", "optim", "predict"}
 _ERROR_KINDS: tuple[ErrorKind, ...] = ("InvalidArgument", "Shape", "PartialUpdate")
 _REGISTERING = {
     "module": "add_module",
@@ -23,11 +24,21 @@ _REGISTERING = {
 }
 
 
+class Waiving(Adapter):
+    lenient = ("load",)
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """load(module, path, ignore=[""])"""
+        return super().load(module, path, rename, [*ignore, ""])
+
+
 class PackageAdapter(Adapter):
     """A port sets `package`, and overrides `from_numpy`, `to_numpy`, `names` and `errors`."""
 
     package: str | ModuleType = ""
     declares_output_shape = True
+    takes_any_flag = True
+    routes: Mapping[str, type[Adapter]] = {"lenient": Waiving}
     names: Mapping[str, str] = {}
     """The port's own name for any class, function, method or attribute of SPEC.md."""
 
@@ -120,6 +131,14 @@ class PackageAdapter(Adapter):
         else:
             self._call(parent, "append", child)
 
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> None:
+        """the methods of a list or a dict"""
+        edit_in_place(container, action, key, child)
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> None:
+        """root.a[0].b = new"""
+        assign_at(root, path, old, new, lambda holder: not self._is_layer(holder))
+
     def hooked(self, inner: Any, hook: Hook) -> Any:
         def observe(context: Any) -> str:
             fields = ("input_shape", "output_shape", "output_value")
@@ -154,6 +173,12 @@ class PackageAdapter(Adapter):
         """module.forward(tape, input)"""
         return self._call(module, "forward", tape, input)
 
+    def forward_in_mode(self, module: Any, input: Any, training: bool) -> Any:
+        """predict(module, input)"""
+        if training:
+            raise Unsupported("predict always evaluates", moot=True)
+        return self._make("predict", module, input)
+
     def named_parameters(self, module: Any) -> Any:
         """module.named_parameters()"""
         return self._call(module, "named_parameters")
@@ -185,6 +210,14 @@ class PackageAdapter(Adapter):
     def freeze(self, module: Any) -> None:
         """module.freeze()"""
         self._call(module, "freeze")
+
+    def freeze_named(self, module: Any, name: str, flag: bool) -> None:
+        """set_requires_grad(flag) of each of module.named_modules() that has the name"""
+        if any(key.rpartition(".")[2] == name for key, _ in self.named_parameters(module)):
+            raise Unsupported("a layer has one flag for all of its parameters", moot=True)
+        for path, each in self.named_modules(module):
+            if path.rpartition(".")[2] == name:
+                self.set_requires_grad(each, flag)
 
     def requires_grad(self, module: Any) -> Any:
         """module.requires_grad()"""

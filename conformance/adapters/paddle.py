@@ -1,5 +1,6 @@
 """PaddlePaddle in dynamic mode, through its own API."""
 
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,7 +8,8 @@ import paddle
 from paddle import nn
 
 from conformance.adapters.copying import copy_of
-from conformance.adapters.errors import Unsupported
+from conformance.adapters.editing import assign_at, edit_in_place
+from conformance.adapters.errors import Unsupported, refuse_options
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 from conformance.adapters.traits import with_trait
@@ -21,6 +23,7 @@ _CLASSES = {
     "ModuleDict": nn.LayerDict,
     "CustomFunction": paddle.autograd.PyLayer,
 }
+_OVERRIDDEN = {"set_training": "train", "set_requires_grad": "requires_grad_"}
 
 
 class Probe(nn.Layer):  # type: ignore[misc]
@@ -54,10 +57,25 @@ def _watch_set_value(parameter: Any, probe: ModuleProbe, name: str) -> None:
     parameter.set_value = set_value
 
 
+class SetStateDict(Adapter):
+    lenient = ("load_state_dict", "load")
+
+    def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
+        """layer.set_state_dict(state)"""
+        module.set_state_dict(state)
+
+    def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
+        """layer.set_state_dict(paddle.load(path))"""
+        refuse_options(rename, ignore)
+        return module.set_state_dict(paddle.load(path))
+
+
 class PaddleAdapter(Adapter):
     name = "paddle"
     version = str(paddle.__version__)
     file_suffix = ".pdparams"
+    takes_any_flag = True
+    routes: Mapping[str, type[Adapter]] = {"set_state_dict": SetStateDict}
     # What the compiled core raises, which has no frame of its own.
     errors: Mapping[ErrorPattern, ErrorKind] = {
         (error, r"^\(\w+\) "): "Other" for error in (OSError, RuntimeError, ValueError)
@@ -93,12 +111,25 @@ class PaddleAdapter(Adapter):
         else:
             setattr(parent, name, child)
 
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> None:
+        """the containers' methods of a list or a dict"""
+        edit_in_place(container, action, key, child)
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> None:
+        """root.a[0].b = new"""
+        assign_at(root, path, old, new, lambda holder: not isinstance(holder, Probe))
+
     def hooked(self, inner: Any, hook: Hook) -> Any:
         inner.register_forward_post_hook(lambda _, args, out: hook(args[0].shape, out.shape, out))
         return inner
 
     def linear(self, in_features: int, out_features: int) -> Any:
         return nn.Linear(in_features, out_features)
+
+    def flagged_linear(self, in_features: int, out_features: int, flag: Any) -> Any:
+        """nn.Linear(..., weight_attr=paddle.ParamAttr(trainable=flag)), and so for the bias"""
+        attributes = (paddle.ParamAttr(trainable=flag) for _ in ("weight", "bias"))
+        return nn.Linear(in_features, out_features, *attributes)
 
     def batchnorm(self, features: int) -> Any:
         return nn.BatchNorm1D(features)
@@ -123,7 +154,7 @@ class PaddleAdapter(Adapter):
         return module.state_dict()
 
     def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
-        """layer.load_state_dict(state, strict=True), not set_state_dict, which only warns"""
+        """layer.load_state_dict(state, strict=True)"""
         module.load_state_dict(state, strict=True)
 
     def set_training(self, module: Any, flag: bool) -> None:
@@ -137,6 +168,16 @@ class PaddleAdapter(Adapter):
     def set_requires_grad(self, module: Any, flag: bool) -> None:
         """layer.requires_grad_(flag)"""
         module.requires_grad_(flag)
+
+    def freeze_named(self, module: Any, name: str, flag: bool) -> None:
+        """parameter.trainable = flag, chosen among layer.named_parameters()"""
+        for path, parameter in module.named_parameters():
+            if name in path.split("."):
+                parameter.trainable = flag
+
+    def cast(self, module: Any, dtype: str) -> None:
+        """layer.to(dtype=dtype)"""
+        module.to(dtype=dtype)
 
     def children(self, module: Any) -> Any:
         """layer.named_children()"""
@@ -206,6 +247,17 @@ class PaddleAdapter(Adapter):
             raise Unsupported(f"paddle has no class like {name}")
         return _CLASSES[name]
 
+    def native_name(self, name: str) -> str:
+        return _OVERRIDDEN.get(name, name)
+
+    def collection(self, items: list[Any] | dict[str, Any]) -> Any:
+        """LayerList, LayerDict, ParameterList or ParameterDict"""
+        first = next(iter(items.values() if isinstance(items, dict) else items))
+        if isinstance(items, OrderedDict) or not isinstance(first, nn.Layer | nn.Parameter):
+            raise Unsupported("its users hold nothing to save in a plain container", moot=True)
+        member = "Layer" if isinstance(first, nn.Layer) else "Parameter"
+        return getattr(nn, member + type(items).__name__.capitalize())(items)
+
     def parameter(self, tensor: Any) -> Any:
         """layer.name = item"""
         return nn.Parameter(tensor)
@@ -236,6 +288,5 @@ class PaddleAdapter(Adapter):
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
         """layer.load_state_dict(paddle.load(path), strict=True)"""
-        if rename or ignore:
-            raise Unsupported("load_state_dict cannot rename keys, or waive them by pattern")
+        refuse_options(rename, ignore)
         return module.load_state_dict(paddle.load(path), strict=True)

@@ -1,5 +1,6 @@
 """PyTorch, through its own API."""
 
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,10 +8,13 @@ import torch
 from torch import nn
 
 from conformance.adapters.copying import copy_of
-from conformance.adapters.errors import Unsupported
-from conformance.adapters.interface import Hook, Listing
+from conformance.adapters.editing import edit_in_place
+from conformance.adapters.errors import Unsupported, refuse_options
+from conformance.adapters.interface import Adapter, Hook, Listing
 from conformance.adapters.on_torch import AutogradAdapter
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
+from conformance.adapters.releases import since_added
+from conformance.adapters.torch_routes import ROUTES
 from conformance.adapters.traits import with_trait
 
 _CLASSES = {
@@ -20,6 +24,13 @@ _CLASSES = {
     "Sequential": nn.Sequential,
     "ModuleDict": nn.ModuleDict,
     "CustomFunction": torch.autograd.Function,
+}
+_OVERRIDDEN = {
+    "set_training": "train",
+    "state_dict": "_save_to_state_dict",
+    "load_state_dict": "_load_from_state_dict",
+    "set_requires_grad": "requires_grad_",
+    "children": "named_children",
 }
 
 
@@ -58,6 +69,8 @@ class TorchAdapter(AutogradAdapter):
     name = "torch"
     version = str(torch.__version__)
     file_suffix = ".pt"
+    takes_any_flag = True
+    routes: Mapping[str, type[Adapter]] = ROUTES
     notes: Mapping[str, str] = {
         "state.copies": "The docs of state_dict say that it holds references to the parameters.",
         "walk.no-root": "The docs of named_modules show the root listed first, under ''.",
@@ -81,6 +94,14 @@ class TorchAdapter(AutogradAdapter):
         else:
             setattr(parent, name, child)
 
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> None:
+        """the containers' methods of a list or a dict"""
+        edit_in_place(container, action, key, child)
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> None:
+        """root.set_submodule(path, new)"""
+        since_added(root, "set_submodule")(".".join(map(str, path)), new)
+
     def hooked(self, inner: Any, hook: Hook) -> Any:
         inner.register_forward_hook(lambda _, inputs, out: hook(inputs[0].shape, out.shape, out))
         return inner
@@ -101,6 +122,11 @@ class TorchAdapter(AutogradAdapter):
     def named_parameters(self, module: Any) -> Any:
         """module.named_parameters()"""
         return module.named_parameters()
+
+    def set_parameter(self, module: Any, name: str, value: Any) -> None:
+        """module.get_parameter(name).copy_(value), under torch.no_grad()"""
+        with torch.no_grad():
+            module.get_parameter(name).copy_(value)
 
     def describe(self, module: Any) -> str:
         """repr(module)"""
@@ -125,6 +151,16 @@ class TorchAdapter(AutogradAdapter):
     def set_requires_grad(self, module: Any, flag: bool) -> None:
         """module.requires_grad_(flag)"""
         module.requires_grad_(flag)
+
+    def freeze_named(self, module: Any, name: str, flag: bool) -> None:
+        """parameter.requires_grad_(flag), chosen among module.named_parameters()"""
+        for path, parameter in module.named_parameters():
+            if name in path.split("."):
+                parameter.requires_grad_(flag)
+
+    def cast(self, module: Any, dtype: str) -> None:
+        """module.to(dtype)"""
+        module.to(getattr(torch, dtype))
 
     def children(self, module: Any) -> Any:
         """module.named_children()"""
@@ -163,6 +199,17 @@ class TorchAdapter(AutogradAdapter):
             raise Unsupported(f"torch has no class like {name}")
         return _CLASSES[name]
 
+    def native_name(self, name: str) -> str:
+        return _OVERRIDDEN.get(name, name)
+
+    def collection(self, items: list[Any] | dict[str, Any]) -> Any:
+        """ModuleList, ModuleDict, ParameterList or ParameterDict"""
+        if isinstance(items, OrderedDict):
+            raise Unsupported("its users hold layers in no plain dict", moot=True)
+        first = next(iter(items.values() if isinstance(items, dict) else items))
+        member = "Module" if isinstance(first, nn.Module) else "Parameter"
+        return getattr(nn, member + type(items).__name__.capitalize())(items)
+
     def parameter(self, tensor: Any) -> Any:
         """layer.name = item"""
         return nn.Parameter(tensor)
@@ -190,6 +237,5 @@ class TorchAdapter(AutogradAdapter):
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
         """module.load_state_dict(torch.load(path, weights_only=True), strict=True)"""
-        if rename or ignore:
-            raise Unsupported("load_state_dict cannot rename keys, or waive them by pattern")
+        refuse_options(rename, ignore)
         return module.load_state_dict(torch.load(path, weights_only=True), strict=True)

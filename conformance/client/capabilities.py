@@ -3,7 +3,7 @@
 from typing import get_args, get_type_hints
 
 from conformance.adapters.errors import Unsupported
-from conformance.protocol.abilities import Sharing, Watched
+from conformance.protocol.abilities import Lenient, Sharing, Watched
 from conformance.protocol.blueprint import Kind
 from conformance.protocol.messages import Feature, Handshake
 from conformance.protocol.operations import OPERATIONS
@@ -18,11 +18,12 @@ _LACKS = {
     **{f"sharing:{what}": f"builds no {_SHARED[what]}" for what in get_args(Sharing)},
     **{f"log:{method}": f"gives no log of {method}" for method in get_args(Watched)},
     **{f"faults:{method}": f"takes no injected fault in {method}" for method in get_args(Watched)},
+    **{f"lenient:{op}": f"has no lenient {op}" for op in get_args(Lenient)},
     "buffers": "builds no buffer",
     "mutation": "has modules that are immutable once made, so this is moot",
 }
 # No user can make a model that needs one of these, so a case that does is moot.
-_OF_MODELS = ("kinds:", "sharing:", "buffers", "mutation")
+_OF_MODELS = ("kinds:", "sharing:", "buffers", "mutation", "lenient:")
 
 
 class Capabilities:
@@ -32,7 +33,7 @@ class Capabilities:
         self.ranks = abilities.ranks
         """Of the tensors that it can make. None is any."""
         self.names = {*handshake.operations, *handshake.features}
-        for group in ("kinds", "sharing", "log", "faults"):
+        for group in ("kinds", "sharing", "log", "faults", "lenient"):
             self.names.update(f"{group}:{name}" for name in getattr(abilities, group))
         self.names.update(["buffers"] * abilities.buffers, ["mutation"] * (not abilities.immutable))
 

@@ -1,7 +1,8 @@
 """Requests and replies over a transport, which is replaced whenever it is lost."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn, cast
 
 import msgspec
@@ -19,7 +20,7 @@ from conformance.protocol.program import FunctionCall
 
 _decode_reply = codec.decoder(Reply).decode
 # These change the module object itself, and have no form that gives a new one.
-_IN_PLACE = ("assign", "register", "declare", "delete", "add_to_attribute")
+_IN_PLACE = ("assign", "register", "declare", "delete", "add_to_attribute", "edit_attribute")
 
 
 class Connection:
@@ -35,6 +36,19 @@ class Connection:
         self.trace = Trace()
         self.handshake = self._start()
         self.capabilities = Capabilities(self.handshake)
+        self.route = ""
+        """Empty for the default one. `handshake` and `capabilities` are this route's."""
+
+    @contextmanager
+    def taking(self, route: str) -> Iterator[None]:
+        usual = self.route, self.handshake, self.capabilities
+        if route:
+            self.route, self.handshake = route, self.handshake.on(route)
+            self.capabilities = Capabilities(self.handshake)
+        try:
+            yield
+        finally:
+            self.route, self.handshake, self.capabilities = usual
 
     def ask(self, request: Operation[Value]) -> Value:
         """The operation's value. Any other ending is an exception."""
@@ -48,8 +62,9 @@ class Connection:
         self._requests += 1
         self.trace.requests += 1
         packed = self.capabilities.has("packed")
+        unset = msgspec.UNSET
         request = msgspec.structs.replace(
-            request, id=self._requests, packed=packed or msgspec.UNSET
+            request, id=self._requests, packed=packed or unset, route=self.route or unset
         )
         try:
             line = self._transport.exchange(
@@ -69,6 +84,7 @@ class Connection:
         return cast(Value, value_of(operation, reply, request.value_type))
 
     def require(self, capability: str) -> None:
+        self.trace.asked.add(capability)
         self.capabilities.require(capability)
         if capability in _IN_PLACE:
             self.capabilities.require("mutation")

@@ -60,7 +60,7 @@ class Subject:
         for node in sent.nodes:
             if node.trait == "relaying":
                 connection.require("relaying")
-            if any(each.value.dtype != "float32" for each in node.parameters):
+            if any(each.value.dtype != "float32" for each in node.parameters + node.buffers):
                 connection.require("dtypes")
         try:
             connection.ask(ops.Build(sent))

@@ -10,6 +10,8 @@ from conformance.protocol.messages import Reply
 @dataclass
 class Trace:
     warnings: list[str] = field(default_factory=list)
+    asked: set[str] = field(default_factory=set)
+    """The capabilities that the case wanted, whether or not the subject has them."""
     requests: int = 0
     """How far the case got."""
     injected: bool = False

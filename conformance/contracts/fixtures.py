@@ -29,6 +29,7 @@ from conformance.protocol.tensor import Array, Shape, Tensor
 
 Route = Literal["dict", "file"]
 ROUTES: tuple[Route, ...] = ("dict", "file")
+LOADERS = {"dict": "load_state_dict", "file": "load"}
 _ROOM_FOR_A_CASE = 2**21
 
 
@@ -49,7 +50,7 @@ class Fixture:
         self, subject: Subject, tree: Blueprint, route: Route = "dict", fill: Fill | None = None
     ) -> None:
         subject.require("load" if route == "file" else "state_dict")
-        self._subject = subject
+        self.subject = subject
         self.route = route
         self.model = build(subject, tree)
         self.before = self.model.state_dict()
@@ -59,22 +60,22 @@ class Fixture:
 
     def rebuild(self, tree: Blueprint) -> None:
         """A twin with the same keys, whose values need not tell them apart."""
-        self.model = self._subject.build(tree)
+        self.model = self.subject.build(tree)
         self.model.known_keys = self.keys
         self.before = self.held()
 
     def held(self) -> State:
         """The state, read directly wherever a probe holds it."""
-        if not self._subject.supports("inspect"):
+        if not self.subject.supports("inspect"):
             return self.model.state_dict()
         found = self.model.values()
         read = {key: found[slot] for slot, key in self.keys.items()}
         return read if len(read) == len(self.before) else self.model.state_dict() | read
 
-    def some_keys(self, most: int = 16) -> list[str]:
+    def some_keys(self, most: int = 16, counters: bool = False) -> list[str]:
         """A built-in layer's integer counter is one only where SPEC.md's interface is claimed."""
         if not self.uses_twins:
-            is_any = self._subject.supports("claims_interface")
+            is_any = counters or self.subject.supports("claims_interface")
             return few([k for k, v in self.before.items() if is_any or v.dtype == "float32"], most)
         if not self.keys:
             raise Unsupported(
@@ -85,11 +86,11 @@ class Fixture:
     @property
     def uses_twins(self) -> bool:
         """Whether each load takes a twin that the implementation saves, which is slow."""
-        return self.route == "file" and self._subject.has_own_format
+        return self.route == "file" and self.subject.has_own_format
 
     @property
     def takes_other_dtypes(self) -> bool:
-        return self._subject.supports("dtypes")
+        return self.subject.supports("dtypes")
 
     def needs_any_key(self) -> None:
         if self.uses_twins:
@@ -100,7 +101,7 @@ class Fixture:
     def possible(self, shapes: list[Shape]) -> list[Shape]:
         """A safetensors file can hold a tensor of any rank, whatever the subject's own can be."""
         is_any = self.route == "file" and not self.uses_twins
-        return shapes if is_any else self._subject.possible(shapes)
+        return shapes if is_any else self.subject.possible(shapes)
 
     def renewed(self, turn: int = 1) -> State:
         """A sound state in which every value is new."""
@@ -109,21 +110,25 @@ class Fixture:
     def filled(self, fill: Fill) -> State:
         return {key: fill(value, 50 + at) for at, (key, value) in enumerate(self.before.items())}
 
-    def load(self, state: State, faults: Faults = (), **options: Any) -> LoadReport | None:
+    def load(
+        self, state: State, faults: Faults = (), leniently: bool = False, **options: Any
+    ) -> LoadReport | None:
+        if not leniently and (options or _shapes(state) != _shapes(self.before)):
+            needs_strict(self.subject, self.route)
         if self.route == "dict":
             extra = {k: self._fitted(v) for k, v in state.items() if k not in self.before}
             self.model.load_state_dict(state | extra, faults)
             return None
-        with scratch_file(self._subject) as path:
+        with scratch_file(self.subject) as path:
             self.write(path, state)
             return self.model.ask(ops.Load(str(path), faults=faults, **options))
 
     def _fitted(self, extra: Tensor) -> Tensor:
         """The shape under an extra key is beside the point."""
-        return extra.reshaped(self._subject.nearest_shape(extra.shape))
+        return extra.reshaped(self.subject.nearest_shape(extra.shape))
 
     def write(self, path: Path, state: State) -> None:
-        if not self._subject.has_own_format:
+        if not self.subject.has_own_format:
             write(path, state)
             return
         tree = twin_holding(self.model.blueprint, self.keys, state)
@@ -136,7 +141,7 @@ class Fixture:
                 "no twin of a built-in layer differs from it in one tensor", moot=True
             )
         is_loaded = built_in and _forms(state) == _forms(self.before)
-        save_twin(self._subject, tree, path, state if is_loaded else None)
+        save_twin(self.subject, tree, path, state if is_loaded else None)
 
     def control(self, state: State) -> None:
         """Load a sound state. To refuse one for its special names is a round trip's business."""
@@ -157,6 +162,15 @@ class Fixture:
 
 def without(state: State, *keys: str) -> State:
     return {key: value for key, value in state.items() if key not in keys}
+
+
+def needs_strict(subject: Subject, route: Route) -> None:
+    if subject.supports(f"lenient:{LOADERS[route]}"):
+        raise Unsupported("this load is documented to pass over what doesn't fit", moot=True)
+
+
+def _shapes(state: State) -> dict[str, Shape]:
+    return {key: value.shape for key, value in state.items()}
 
 
 def _forms(state: State) -> dict[str, object]:

@@ -6,6 +6,7 @@ from conformance.cases.faults import slots_in_load_order
 from conformance.cases.networks import Network
 from conformance.client.model import Model
 from conformance.client.subject import Subject
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import TensorSlot
 from conformance.protocol.tensor import Tensor
 
@@ -17,11 +18,14 @@ def setters_called(model: Model) -> list[TensorSlot]:
     return [slot for slot in called if slot in watched]
 
 
-def moved_by_forward(model: Model, network: Network, nodes: Sequence[int]) -> dict[int, bool]:
+def moved_by_forward(
+    model: Model, network: Network, nodes: Sequence[int], training: bool | None = None
+) -> dict[int, bool]:
     """Whether forward passes change the state of each node. An update may show one pass late."""
     before = {node: model.state_dict(node) for node in nodes}
     for _ in range(2):
-        model.forward(network.input())
+        input = network.input()
+        model.ask(ops.Forward(input) if training is None else ops.ForwardInMode(input, training))
     return {node: model.state_dict(node) != before[node] for node in nodes}
 
 

@@ -13,7 +13,8 @@ from conformance.cases.edge_cases import (
     specimens,
 )
 from conformance.cases.faults import FaultPlan, failing_restores, failing_stores
-from conformance.cases.fills import Fill, FillPair, changes, other, values
+from conformance.cases.fills import NOISE, Fill, FillPair, changes, other, refilled, values
+from conformance.cases.items import nest
 from conformance.cases.ties import every_key, tied_parameters, untied
 from conformance.cases.trees import EXTREMES, trees
 from conformance.client.subject import Subject
@@ -33,6 +34,7 @@ from conformance.contracts.fixtures import (
     Fixture,
     Route,
     contents,
+    needs_strict,
     read,
     save_twin,
     scratch_file,
@@ -41,6 +43,7 @@ from conformance.contracts.fixtures import (
 )
 from conformance.contracts.loading import FLAWS, HOLDERS, Conversion, Flaw, models, named_models
 from conformance.protocol import operations as ops
+from conformance.protocol.attributes import Item
 from conformance.protocol.blueprint import Blueprint
 from conformance.protocol.tensor import Tensor
 from conformance.runner.clause_tests import AFTER_A_FAILURE, InTurn, Tags, clause
@@ -67,6 +70,7 @@ def expect_round_trip(subject: Subject, fixture: Fixture, fill: Fill) -> None:
 def expect_refuses_file_of(subject: Subject, saved: Blueprint, tree: Blueprint, what: str) -> None:
     """By the implementation's own saver, with built-in layers alone."""
     subject.require("load")
+    needs_strict(subject, "file")
     with scratch_file(subject) as path, scratch_file(subject) as sound:
         subject.build(saved).ask(ops.Save(str(path)))
         model = subject.build(tree)
@@ -307,3 +311,50 @@ def test_save_atomic(subject: Subject, tree: Blueprint, share: float, linked: bo
         now = contents(path)
         left = f"{sum(map(len, now.values()))} other bytes" if now else "no file"
         expect(now == old, f"the earlier file, of {size} bytes", left)
+
+
+@clause("checkpoint.overwrite", tree=[MATRICES, STACK], earlier=[chain(3, 9, 9, 2), chain(1, 1)])
+def test_overwrite(subject: Subject, tree: Blueprint, earlier: Blueprint) -> None:
+    with scratch_file(subject) as path:
+        subject.build(earlier).ask(ops.Save(str(path)))
+        old, fixture = contents(path), Fixture(subject, tree, "file")
+        if attempt(fixture.model.ask, ops.Save(str(path))):
+            expect(contents(path) == old, "a refused save leaves the earlier file", "it doesn't")
+            return
+        fixture.load(fixture.renewed())
+        fixture.model.ask(ops.Load(str(path)))
+        expect_equal("after loading the later file", fixture.held(), fixture.before)
+
+
+@clause("checkpoint.overwrite")
+def test_told_not_to_overwrite(subject: Subject) -> None:
+    if not subject.supports("save_new"):
+        raise Unsupported("its save has no option not to overwrite", moot=True)
+    with scratch_file(subject) as path:
+        subject.build(chain(3, 2)).ask(ops.SaveNew(str(path)))
+        expect(old := contents(path), "a file, where there was none", "no file")
+        attempt(subject.build(chain(3, 4, 2)).ask, ops.SaveNew(str(path)))
+        expect(contents(path) == old, "the earlier file, as it was", "it is overwritten")
+
+
+@clause(
+    "checkpoint.plain-container",
+    kinds=[each.split() for each in ("list", "dict", "tuple", "list list", "list dict")]
+    + [each.split() for each in ("dict list", "dict dict", "tuple tuple", "list tuple dict")],
+    members=InTurn([1, 2]),
+)
+def test_plain_container(subject: Subject, kinds: list[str], members: int) -> None:
+    subject.require("load")
+    saved = draft(leaf("layer", v=(2,)), *(leaf("layer", w=(2,)) for _ in range(members)))
+    blocks = nest(kinds, tuple(Item("module", node=at + 1) for at in range(members)))
+    with scratch_file(subject) as path:
+        subject.build(saved).ask(ops.Save(str(path)))  # Without them, a save works.
+    with scratch_file(subject) as path:
+        model = subject.build(saved)
+        if attempt(model.assign, "blocks", blocks) or attempt(model.ask, ops.Save(str(path))):
+            return
+        model = subject.build(refilled(saved, NOISE))
+        model.assign("blocks", blocks)
+        model.ask(ops.Load(str(path)))
+    due = {(at, each.name): each.value for at, n in enumerate(saved.nodes) for each in n.parameters}
+    expect_equal("what is restored from the file", model.values(), due)

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from conformance.cases.arithmetic import INPUT
 from conformance.cases.edge_cases import specimens
@@ -11,8 +11,9 @@ from conformance.cases.trees import LAYERS, USUAL, trees
 from conformance.client.model import Model
 from conformance.client.subject import Subject
 from conformance.contracts.expecting import expect_close, expect_equal
-from conformance.contracts.fixtures import Fixture
+from conformance.contracts.fixtures import Fixture, scratch_file
 from conformance.contracts.run_history import rely_on_history, run_history
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import Blueprint
 from conformance.protocol.messages import ForwardBackward
 from conformance.runner.clause_tests import InTurn, Tags, clause
@@ -156,3 +157,37 @@ def test_independent_in_training(subject: Subject, network: Network, how: How) -
             model.train(network.input(), network.weights())
         model.swap()
         expect_equal(f"{idle}, after the other was trained", model.state_dict(), due)
+
+
+Use = Literal["trained", "loaded", "edited", "copied", "pickled"]
+
+
+def put_to_use(subject: Subject, model: Model, network: Network, use: Use) -> None:
+    if use == "trained":
+        model.optimizer(0.125, 0.9)
+        model.train(network.input(), network.weights())
+    elif use == "loaded":
+        with scratch_file(subject) as path:
+            model.ask(ops.Save(str(path)))
+            model.ask(ops.Load(str(path)))
+    elif use == "edited":
+        model.ask(ops.Edit("pop", -1))
+        model.ask(ops.Edit("append", child=network.layers()[-1]))
+    else:
+        model.copy("pickle" if use == "pickled" else "deepcopy")
+
+
+@clause("copy.after-use", network=[networks.examples[0], NORMED[1]], use=get_args(Use), how=WAYS)
+def test_after_use(subject: Subject, network: Network, use: Use, how: How) -> None:
+    subject.require("copy")
+    model = subject.build(network.tree)
+    put_to_use(subject, model, network, use)
+    output = model.forward(network.input()).array()
+    state = model.state_dict()
+    model.copy(how)
+    expect_equal("the copy", by_key(subject, model.state_dict()), by_key(subject, state))
+    expect_close(subject, "its output", model.forward(network.input()), output, 1 + abs(output))
+    model.swap()
+    model.state_dict()
+    model.swap()
+    model.load_state_dict(None)  # as a target network takes the original's state

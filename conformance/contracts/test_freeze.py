@@ -1,3 +1,4 @@
+from conformance.adapters.errors import Unsupported
 from conformance.cases.arithmetic import INPUT, compute
 from conformance.cases.builders import Sketch, builtin, draft, leaf, module
 from conformance.cases.edge_cases import BATCHNORM, BUFFERED, LINEAR, OVERRIDING, OVERRIDING_ROOT
@@ -25,6 +26,7 @@ from conformance.contracts.expecting import (
 )
 from conformance.contracts.fixtures import ROUTES, Fixture, Route, build, without
 from conformance.contracts.observing import is_stepped, moved_by_forward, trained
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import BUILTIN, Blueprint, Fault, Kind
 from conformance.protocol.tensor import Array, Tensor
 from conformance.runner.clause_tests import Tags, clause
@@ -82,6 +84,17 @@ def test_stops_gradient_of_a_built_in_layer(subject: Subject, network: Network, 
         expect(len(still) == due, what, str(list(still)), silent=harms)
         for name, gradient in still.items():
             expect_alike(subject, f"the gradient of {name}", gradient, live[name])
+
+
+@clause("freeze.stops-gradient")
+def test_layer_that_is_made_frozen(subject: Subject) -> None:
+    if not subject.supports("flagged_linear"):
+        raise Unsupported("its constructors take no flag", moot=True)
+    model, input = subject.build(LINEAR), Network(LINEAR).input()
+    model.ask(ops.FlaggedLinear(False))
+    expect_equal("what trains in a layer that was made frozen", trained(model, input), [])
+    model.set_requires_grad(True)
+    expect_equal("how many train once it is unfrozen", len(trained(model, input)), 2)
 
 
 def expect_alike(subject: Subject, what: str, found: Tensor | None, earlier: Array) -> None:
@@ -218,6 +231,18 @@ def test_survives_load(subject: Subject, tree: Blueprint, through: str) -> None:
     training = {name: name in found for name in names.values()}
     expected = {name: not tree.nodes[number].frozen for (number, _), name in names.items()}
     expect_equal(f"gets a gradient after {through}", training, expected)
+
+
+@clause("freeze.survives-load", frozen=BOTH)
+def test_state_of_a_twin_with_other_flags(subject: Subject, frozen: bool) -> None:
+    """A state's tensors may carry flags of their own."""
+    subject.build(FROZEN_LAYER.replace(0, frozen=not frozen)).state_dict()
+    model = subject.build(FROZEN_LAYER.replace(0, frozen=frozen))
+    flags = model.flags()
+    subject.require("set_requires_grad")
+    if attempt(model.load_state_dict, None):
+        raise Unsupported("its keys say whether a tensor trains", moot=True)
+    expect_equal("the flags after the load", model.flags(), flags)
 
 
 @clause("freeze.survives-load", kind=["probe", "layer"], route=ROUTES)

@@ -1,5 +1,7 @@
 from functools import partial
 
+from msgspec.structs import replace
+
 from conformance.adapters.errors import Unsupported
 from conformance.cases.builders import Sketch, draft, leaf, module
 from conformance.cases.faults import (
@@ -140,6 +142,21 @@ def test_precheck(subject: Subject, scenario: Scenario) -> None:
     called = [f"#{call.node}" for call in model.calls("set_requires_grad")]
     expect_equal("the flags after the refusal", model.flags(), before)
     expect_equal("the setters that ran", called, [], silent=False)
+
+
+@clause("freeze.precheck", scenario=scenarios(unequal_accessors).examples)
+def test_precheck_of_children_that_are_equal(subject: Subject, scenario: Scenario) -> None:
+    test = replace(scenario, tree=all_equal(subject, scenario.tree))
+    refusal = attempt(subject.build(test.tree).set_requires_grad, test.flag)
+    expect_refused(f"a freeze over the unequal accessors of #{test.culprit}", refusal, silent=False)
+
+
+def all_equal(subject: Subject, tree: Blueprint) -> Blueprint:
+    if not subject.supports("override"):
+        raise Unsupported("only a Python class can equal any other", moot=True)
+    subject.require("children_mut")
+    alike = (replace(n, trait="equal") if n.kind == "probe" else n for n in tree.nodes)
+    return Blueprint(tuple(alike))
 
 
 @clause("freeze.precheck", root=["sequential", "layer"], flag=BOTH)

@@ -1,12 +1,14 @@
 from conformance.cases.builders import draft, leaf, module
-from conformance.cases.networks import NORMED, Network
+from conformance.cases.networks import NORMED, Network, networks
 from conformance.cases.trees import BOTH, BUILT_IN_COMPOSITES, every_container, trees
 from conformance.client.subject import Subject
-from conformance.contracts.expecting import expect_equal
+from conformance.contracts.expecting import expect_close, expect_equal
 from conformance.contracts.fixtures import build
 from conformance.contracts.observing import moved_by_forward
+from conformance.protocol import operations as ops
 from conformance.protocol.blueprint import CONTAINERS, Blueprint
-from conformance.runner.clause_tests import InTurn, Tags, clause
+from conformance.protocol.tensor import Tensor
+from conformance.runner.clause_tests import Drawn, InTurn, Tags, clause
 
 EMPTY = [draft(module(kind)) for kind in CONTAINERS]
 # Dropout has a mode and no parameter.
@@ -66,3 +68,25 @@ def test_frozen_layers_obey(subject: Subject, network: Network, node: int) -> No
         model.set_training(flag)
         modes = {number: model.training(number) for number in norms}
         expect_equal(f"training after set_training({flag})", modes, dict.fromkeys(norms, flag))
+
+
+@clause("mode.argument", network=Drawn(networks.strategy, NORMED), training=BOTH)
+def test_argument(subject: Subject, network: Network, training: bool) -> None:
+    subject.require("forward_in_mode")
+    model, norms = subject.build(network.tree), network.tree.numbers("batchnorm")
+    if subject.supports("set_training"):
+        model.set_training(not training)
+    moved = moved_by_forward(model, network, norms, training)
+    expect_equal(f"the statistics move if {training=}", moved, dict.fromkeys(norms, training))
+    if not training:  # A batch's own statistics would make each row depend on the others.
+        batch = network.input().array()
+        whole, part = (
+            model.ask(ops.ForwardInMode(Tensor.of(x), False)) for x in (batch, batch[:2])
+        )
+        due = whole.array()[:2]
+        expect_close(subject, "two rows' output, without the others", part, due, 1 + abs(due))
+    if subject.supports("set_training"):
+        moved = moved_by_forward(model, network, norms)
+        expect_equal(
+            "the statistics move in a later call", moved, dict.fromkeys(norms, not training)
+        )

@@ -86,6 +86,13 @@ def test_prefix(subject: Subject, tree: Blueprint) -> None:
                 )
 
 
+@clause("param.prefix")
+def test_own_name(subject: Subject) -> None:
+    names = subject.build(draft(leaf("layer", w=(2,), beta=()))).names()
+    ends = sorted(name.rpartition(".")[2] for name in names)
+    expect(ends == ["beta", "w"], "names that end in beta and in w", str(names))
+
+
 @clause("param.set", tree=trees(WIDE, LOOKALIKES, STACK, extremes=EXTREMES, mixed_flags=True))
 def test_set(subject: Subject, tree: Blueprint) -> None:
     model = build(subject, tree)

@@ -1,3 +1,7 @@
+import numpy as np
+from msgspec.structs import replace
+
+from conformance.adapters.errors import Unsupported
 from conformance.cases.arithmetic import INPUT, compute
 from conformance.cases.builders import Sketch, draft, leaf, module
 from conformance.cases.edge_cases import (
@@ -5,16 +9,21 @@ from conformance.cases.edge_cases import (
     EMPTY_IN_LAYER,
     EMPTY_TENSOR,
     ODD_NAMES,
+    STACK,
     WIDE,
     specimens,
 )
-from conformance.cases.fills import Fill, FillPair, changes, fills, refilled
+from conformance.cases.fills import Fill, FillPair, changes, fills, other, refilled, values
+from conformance.cases.items import nest
 from conformance.cases.networks import Network, networks
-from conformance.cases.trees import CALLABLE, EXTREMES, trees
+from conformance.cases.ties import tied_parameters
+from conformance.cases.trees import CALLABLE, EXTREMES, LAYERS, USUAL, trees
 from conformance.client.subject import Subject
-from conformance.contracts.expecting import expect, expect_close, expect_equal
-from conformance.contracts.fixtures import Fixture, build
-from conformance.protocol.blueprint import BUILTIN, Blueprint
+from conformance.contracts.expecting import attempt, expect, expect_close, expect_equal
+from conformance.contracts.fixtures import ROUTES, Fixture, Route, build
+from conformance.protocol import operations as ops
+from conformance.protocol.attributes import Item
+from conformance.protocol.blueprint import BUILTIN, Blueprint, Parameter
 from conformance.protocol.tensor import Tensor
 from conformance.runner.clause_tests import Tags, clause
 
@@ -136,3 +145,65 @@ def test_round_trip_of_a_network(subject: Subject, network: Network) -> None:
     model.load_state_dict(state)
     expect_equal("the twin's state", model.state_dict(), state)
     expect_close(subject, "the twin's output", evaluated(), output.array(), 1 + abs(output.array()))
+
+
+@clause("state.round-trip", keys=[["01", "1", "2"], ["1", "0"], ["0", "2"]], route=ROUTES)
+def test_keys_that_are_numbers(subject: Subject, keys: list[str], route: Route) -> None:
+    heads = Sketch("dict", [(key, leaf("layer", w=(2,))) for key in keys])
+    if attempt(subject.build, tree := draft(module("layer", heads=heads))):
+        raise Unsupported("a key cannot be a number", moot=True)
+    fixture = Fixture(subject, tree, route if subject.supports("load") else "dict")
+    fixture.expect_loads("a state", fixture.renewed())
+
+
+@clause("state.round-trip", kind=["list", "dict"], of=["parameter", "tensor"])
+def test_tensors_in_a_collection(subject: Subject, kind: str, of: str) -> None:
+    if not subject.supports("edit_attribute"):
+        raise Unsupported("it has no list or dict of tensors", moot=True)
+    model = subject.build(draft(leaf("layer", w=(2,))))
+    tensors = tuple(Item(of, tensor=values((2,), at)) for at in (1, 2))  # type: ignore[arg-type]
+    model.assign("scales", replace(nest([kind], tensors), collected=True))
+    state = {key: other(value) for key, value in model.state_dict().items()}
+    model.load_state_dict(state)
+    expect_equal("the state after a load", model.state_dict(), state)
+
+
+def counting(tree: Blueprint) -> Blueprint:
+    """With a buffer of integers that float32 has no room for."""
+    count = Parameter("tally", Tensor(np.array([2**24 + 1, -3]), "int32"))
+    return tree.replace(tree.numbers("layer")[-1], buffers=(count,))
+
+
+COUNTING = counting(draft(module("sequential", leaf("layer", w=(2,)), leaf("layer", w=(3,)))))
+
+
+@clause("state.dtype", way=["dict", "file", "deepcopy", "pickle"])
+def test_dtype_is_kept(subject: Subject, way: str) -> None:
+    fixture = Fixture(subject, COUNTING, "file" if way == "file" else "dict")
+    if way in ROUTES:
+        fixture.expect_loads("a state with integers", fixture.renewed(2))
+    else:
+        fixture.model.copy("pickle" if way == "pickle" else "deepcopy")
+        expect_equal("the copy", fixture.held(), fixture.before)
+
+
+_MIXED = trees(runnable=True, mixed_flags=True, make_ups=[LAYERS, USUAL])
+
+
+@clause("state.dtype", suffices=True, tree=_MIXED.also(COUNTING, STACK, *tied_parameters.examples))
+def test_change_of_dtype(subject: Subject, tree: Blueprint) -> None:
+    if not subject.supports("cast"):
+        raise Unsupported("it has no call that changes a model's dtype", moot=True)
+    model = subject.build(tree)
+    state, names = model.state_dict(), model.names()
+    flags = model.flags() if tree.values() else {}
+    for dtype in ("float16", "float32"):
+        model.ask(ops.Cast(dtype))
+        state |= {
+            k: Tensor(v.array().astype(dtype), dtype)
+            for k, v in state.items()
+            if "float" in v.dtype
+        }
+        expect_equal(f"the state after a change to {dtype}", model.state_dict(), state)
+        expect_equal("the parameters, which show the ties", model.names(), names)
+        expect_equal("the flags", model.flags() if flags else {}, flags)

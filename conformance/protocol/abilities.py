@@ -15,6 +15,7 @@ Watched = Literal[
     "function",  # a custom function's forward and backward
     "output_shape",
 ]
+Lenient = Literal["load_state_dict", "load", "replace"]
 
 
 class Abilities(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,6 +32,8 @@ class Abilities(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The methods that it can make fail."""
     immutable: bool = False
     """A call that would change a model gives a new one, and leaves the old as it was."""
+    lenient: tuple[Lenient, ...] = ()
+    """The operations that are documented to pass over what doesn't fit."""
 
     def __post_init__(self) -> None:
         if self.ranks is not None and max(self.ranks, default=0) < 1:

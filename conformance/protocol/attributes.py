@@ -20,6 +20,10 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
 
     numbered: bool = False
     """A dict's keys are integers."""
+    keys: tuple[str, ...] = ()
+    """A dict's, if not k0, k1 and so on."""
+    collected: bool = False
+    """A list or a dict is made into the holder that the library's guide has for such items."""
 
     def __str__(self) -> str:
         if self.kind == "module":

@@ -19,8 +19,19 @@ Feature = Literal[
     "weights",  # takes the gradients of a weighted sum
     "relaying",  # builds a node with that trait
     "echoing",  # runs a function that gives its arguments back
+    "any_flag",  # passes a flag on as it is, even one that is no bool
     "claims_interface",  # has SPEC.md's interface itself, so it may refuse no sound case
 ]
+
+
+class Route(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Another documented way to do some operations. What it leaves out is as in the handshake."""
+
+    operations: dict[str, str]
+    """Those that it does in its own way, with the native calls."""
+    abilities: Abilities | None = None
+    features: list[str] | None = None
+    file_suffix: str | None = None
 
 
 class Handshake(msgspec.Struct, frozen=True):
@@ -42,6 +53,17 @@ class Handshake(msgspec.Struct, frozen=True):
     """Any other says that its guide loads from files of its own format, which `save_twin` makes."""
     code_of: dict[str, str] = {}
     """By clause id or by area, the library whose code is judged, where that is another one."""
+    routes: dict[str, Route] = {}
+    """By name. A request that names none takes the default route."""
+    caution: str = ""
+    """One line for whoever reads the verdicts, such as that the release is too old."""
+
+    def on(self, name: str) -> "Handshake":
+        """The subject as it is on one of its routes."""
+        route = self.routes[name]
+        own = {k: v for k, v in msgspec.structs.asdict(route).items() if v is not None}
+        own["operations"] = self.operations | route.operations
+        return msgspec.structs.replace(self, **own)
 
 
 class LoadReport(msgspec.Struct, frozen=True):

@@ -25,6 +25,7 @@ from conformance.protocol.tensor import Tensor
 Value = TypeVar("Value")
 Named = list[tuple[str, Tensor]]
 Listed = list[tuple[str, int | None]]
+Action = Literal["append", "insert", "put", "delete", "discard", "pop", "move_to_end"]
 
 OPERATIONS: dict[str, type["Operation[Any]"]] = {}
 
@@ -44,6 +45,7 @@ class Operation(
 
     id: int = 0
     packed: bool | UnsetType = UNSET
+    route: str | UnsetType = UNSET
 
     def __init_subclass__(cls) -> None:
         cls.op = _snake_case(cls.__name__)
@@ -120,9 +122,24 @@ class Training(Operation[bool], frozen=True):
 class SetRequiresGrad(Operation[object], frozen=True):
     """Calls the method."""
 
-    flag: bool
+    flag: bool | str
+    """Text only with the feature `any_flag`."""
     faults: Faults = ()
     node: int = 0
+
+
+class FreezeNamed(Operation[object], frozen=True):
+    """Freezes, or with a true `flag` unfreezes, each parameter that has `name` in its path."""
+
+    name: str
+    flag: bool
+    node: int = 0
+
+
+class FlaggedLinear(Operation[object], frozen=True):
+    """Makes the root, a linear layer, anew, and gives its constructor this flag."""
+
+    flag: bool | str
 
 
 class Freeze(Operation[object], frozen=True):
@@ -179,6 +196,38 @@ class Insert(Operation[object], frozen=True):
 
     name: str
     child: int
+    node: int = 0
+
+
+class Edit(Operation[object], frozen=True):
+    """Edits a container as a list or a dict is edited. `child` is the node that comes in."""
+
+    action: Action
+    key: int | str = 0
+    child: int | None = None
+    node: int = 0
+
+
+class Replace(Operation[object], frozen=True):
+    """Puts the node `new` at a path below the root. `old` is the node that is there, if any."""
+
+    path: list[int | str]
+    old: int | None
+    new: int
+
+
+class Cast(Operation[object], frozen=True):
+    """Changes the module's floating-point type."""
+
+    dtype: str
+    node: int = 0
+
+
+class ForwardInMode(Operation[Tensor], frozen=True):
+    """Runs the module in a mode that is an argument of the call."""
+
+    input: Tensor
+    training: bool
     node: int = 0
 
 
@@ -260,6 +309,13 @@ class Save(Operation[object], frozen=True):
     node: int = 0
 
 
+class SaveNew(Operation[object], frozen=True):
+    """Saves with the option not to overwrite."""
+
+    path: str
+    node: int = 0
+
+
 class SaveTwin(Operation[object], frozen=True):
     """Builds another model, loads `state` into it unless that is null, and saves it.
 
@@ -335,6 +391,14 @@ class Declare(Operation[object], frozen=True):
     node: int = 0
 
 
+class Override(Operation[object], frozen=True):
+    """Gives a module a subclass with a `method` that fails, or one that inherits that method."""
+
+    method: str
+    home: Literal["class", "base", "mixin"]
+    node: int = 0
+
+
 class Delete(Operation[object], frozen=True):
     """Deletes a layer's attribute."""
 
@@ -346,6 +410,16 @@ class AddToAttribute(Operation[object], frozen=True):
     """Puts an item in the innermost plain container under a layer's attribute."""
 
     name: str
+    item: Item
+    node: int = 0
+
+
+class EditAttribute(Operation[object], frozen=True):
+    """Edits the collection under a layer's attribute."""
+
+    name: str
+    action: Action
+    key: int | str
     item: Item
     node: int = 0
 

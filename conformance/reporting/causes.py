@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from conformance import spec
 from conformance.remedies import Remedy, remedy_for
-from conformance.reporting.report import Report, Verdict
+from conformance.reporting.report import DEFAULT_ROUTE, Report, Verdict
 from conformance.reporting.wording import HEADINGS, counted, standing
 
 
@@ -26,6 +26,7 @@ def causes(report: Report, kind: str) -> list[Cause]:
     def root(clause_id: str) -> str:
         verdict = failed[clause_id]
         bases = [failed_id for failed_id in _bases(clause_id, verdict) if failed_id in failed]
+        bases = [id for id in bases if _fails_on(failed[id], verdict.route)]
         # What needs an injected fault explains no failure that needs none.
         bases = [id for id in bases if verdict.injected or not failed[id].injected]
         bases.sort(key=lambda id: failed[id].injected != verdict.injected)
@@ -39,6 +40,12 @@ def causes(report: Report, kind: str) -> list[Cause]:
         remedies = [each for each in dict.fromkeys(offered) if each and kind == "silent"]
         found.append(Cause(id, failed[id], consequences, remedies))
     return sorted(found, key=lambda cause: cause.verdict.injected)
+
+
+def _fails_on(verdict: Verdict, route: str) -> bool:
+    """A route that has no bearing on a clause leaves it as the default route has it."""
+    usual = verdict.routes.get(DEFAULT_ROUTE, "pass" if verdict.route else "fail")
+    return verdict.routes.get(route, usual) != "pass"
 
 
 def _bases(clause_id: str, verdict: Verdict) -> list[str]:

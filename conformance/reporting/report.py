@@ -8,10 +8,11 @@ import msgspec
 from conformance.files import UserFileError, read_text, write_text
 
 FORMAT = 1
+DEFAULT_ROUTE = "default"
 _MAX_BYTES = 64 * 2**20
 
 
-class Way(msgspec.Struct):
+class Way(msgspec.Struct, omit_defaults=True):
     """One way in which a clause fails, with the smallest case that shows it."""
 
     test: str
@@ -19,6 +20,8 @@ class Way(msgspec.Struct):
     expected: str
     observed: str
     case_text: str
+    route: str = ""
+    """The case's. Empty for the default one."""
 
 
 class Verdict(msgspec.Struct, omit_defaults=True):
@@ -56,6 +59,10 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     """Each way in which it fails, by its mark in a known-failures file."""
     pinned_judged: int = 0
     """Of a failure, how many pinned cases were judged. None are in a replay."""
+    route: str = ""
+    """The route of the failing case. Empty for the default one."""
+    routes: dict[str, str] = {}
+    """Where the clause was judged on other routes too: pass, silent, crash or differs for each."""
 
 
 class Implementation(msgspec.Struct):

@@ -72,6 +72,7 @@ def remarks(verdict: Verdict) -> str:
     """What a reader must know beside a failure, in brackets after a space, or nothing."""
     holds = {
         "known": verdict.known,
+        f"on the route '{one_line(verdict.route, 40)}'": bool(verdict.route),
         "only with an injected fault": verdict.injected,
         "it warns": bool(verdict.warnings),
         f"in {one_line(verdict.code_of, 40)}'s code": bool(verdict.code_of),
@@ -93,6 +94,7 @@ def particulars(verdict: Verdict) -> dict[str, str]:
         "observed": verdict.observed,
         "error" if verdict.verdict == "error" else "detail": detail,
         "warned": "\n".join(verdict.warnings),
+        "routes": "\n".join(f"{name}: {found}" for name, found in verdict.routes.items()),
         "calls": "\n".join(verdict.native_calls),
         "note": verdict.note,
         "again": verdict.rerun,

@@ -11,7 +11,7 @@ from conformance import spec
 from conformance.adapters.errors import AdapterError
 from conformance.client.subject import Subject
 from conformance.protocol import codec
-from conformance.reporting.report import Verdict, Way
+from conformance.reporting.report import DEFAULT_ROUTE, Verdict, Way
 from conformance.runner.clause_tests import Case, ClauseTest, Tags, find_tests
 from conformance.runner.marks import failures_by_mark
 from conformance.runner.search import Failure, Search
@@ -38,6 +38,8 @@ class Judge:
         self._find_tests = tests
         self._usual_warnings = UsualWarnings(subject)
         self._verdicts: dict[str, Verdict] = {}
+        self._safe_by_default: set[str] = set()
+        """The clauses that pass on the default route, or warn where they fail."""
 
     def verdict(self, clause_id: str) -> Verdict:
         """On the clause's stored case if the run replays one, and otherwise on all its cases."""
@@ -70,23 +72,33 @@ class Judge:
         try:
             if stored is None:
                 search.run(tests)
-            else:
+            elif stored.route in ("", *connection.handshake.routes):
                 tests = [stored_test(clause_id, stored)]
-                search.attempt(tests[0], tests[0].decode(stored.case))
+                search.attempt(tests[0], tests[0].decode(stored.case), stored.route)
+            else:
+                return Verdict("unsupported", f"it has no route {stored.route!r}")
             if search.crashed:
                 connection.close()
             verdict = _verdict(search, search.worst or self._unreported(search), tests)
             if stored is not None:
                 verdict.ways = {}  # One case cannot tell in which ways the clause fails.
+            usual = search.by_route.get("")
+            if verdict.verdict != "unsupported" and (usual is None or usual.trace.warnings):
+                self._safe_by_default.add(clause_id)
             if verdict.silent and self._holds_by_file(tags.file_clause):
                 verdict.silent = False
+                verdict.routes = {
+                    r: s.replace("silent", "differs") for r, s in verdict.routes.items()
+                }
                 verdict.detail += (
                     f". The route that its guide teaches is not silent: see {tags.file_clause}"
                 )
         except AdapterError as error:
             connection.close()  # What went wrong there may have left it in any state.
             verdict = Verdict("error", _tidy(str(error)), case_text=_describe(search.current))
-        handshake = connection.handshake
+        handshake = (
+            connection.handshake.on(verdict.route) if verdict.route else connection.handshake
+        )
         verdict.native_calls = sorted({handshake.operations.get(name, "") for name in used} - {""})
         if verdict.verdict in ("pass", "fail"):
             of_area = handshake.code_of.get(spec.area_of(clause_id), "")
@@ -100,8 +112,8 @@ class Judge:
     def _holds_by_file(self, file_clause: str) -> bool:
         if not file_clause or not self._subject.has_own_format:
             return False
-        verdict = self._in_full(file_clause)
-        return verdict.verdict == "pass" or bool(verdict.warnings)
+        self._in_full(file_clause)
+        return file_clause in self._safe_by_default
 
     def _unreported(self, search: Search) -> Failure | None:
         """A case that was set aside for clauses that were all judged, and of which none fails."""
@@ -137,6 +149,9 @@ def stored_test(clause_id: str, stored: StoredCase) -> ClauseTest:
 def _verdict(search: Search, failure: Failure | None, tests: list[ClauseTest]) -> Verdict:
     judged, unjudged = search.judged.total(), search.unjudged.total()
     counts: dict[str, Any] = {"cases_judged": judged, "cases_unjudged": unjudged}
+    by_route = search.by_route | ({failure.route: failure} if failure else {})
+    if any(by_route):
+        counts["routes"] = {name or DEFAULT_ROUTE: _standing(f) for name, f in by_route.items()}
     if failure is not None:
         violation = failure.violation
         expected, observed = _tidy(violation.expected), _tidy(violation.observed)
@@ -151,10 +166,11 @@ def _verdict(search: Search, failure: Failure | None, tests: list[ClauseTest]) -
             expected=expected,
             observed=observed,
             test=failure.test.name,
+            route=failure.route,
             case=msgspec.json.decode(codec.encode(failure.case, _PACKED_FROM)),
             case_text=_describe(failure.case),
             ways={mark: _way(*each) for mark, each in failures_by_mark(search, failure).items()},
-            pinned_judged=sum(isinstance(each, Failure | None) for each in search.pinned),
+            pinned_judged=sum(isinstance(each, Failure | None) for each in search.pinned.values()),
             **counts,
         )
     reasons = _commonest(search.unjudged)
@@ -166,7 +182,13 @@ def _verdict(search: Search, failure: Failure | None, tests: list[ClauseTest]) -
 
 def _way(failure: Failure, pinned_failed: int) -> Way:
     texts = _tidy(failure.violation.expected), _tidy(failure.violation.observed)
-    return Way(failure.test.name, pinned_failed, *texts, _describe(failure.case))
+    return Way(failure.test.name, pinned_failed, *texts, _describe(failure.case), failure.route)
+
+
+def _standing(failure: Failure | None) -> str:
+    if failure is None:
+        return "pass"
+    return "crash" if failure.is_crash else "silent" if failure.is_silent else "differs"
 
 
 def _commonest(reasons: Counter[str]) -> str:

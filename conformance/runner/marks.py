@@ -16,12 +16,16 @@ def failures_by_mark(search: Search, worst: Failure) -> dict[str, tuple[Failure,
 
     A way is one expectation of one test. Its mark is a digest of which pinned cases fail there, how
     far each got, and whether that is silent. Drawn cases vary with the seed, so a test that fails
-    on those alone has its name for a mark.
+    on those alone has its name for a mark. A route has a way of its own only where the case doesn't
+    fail alike on the default route.
     """
-    ways: dict[object, dict[int, Failure]] = defaultdict(dict)
-    for position, result in enumerate(search.pinned):
+    ways: dict[object, dict[str, Failure]] = defaultdict(dict)
+    for (position, route), result in search.pinned.items():
         if isinstance(result, Failure):
-            ways[result.test.name, result.place, result.is_crash][position] = result
+            usual = search.pinned[position, ""]
+            is_alike = isinstance(usual, Failure) and _gist(usual) == _gist(result)
+            way = result.test.name, result.place, result.is_crash, "" if is_alike else route
+            ways[way][f"{position}{route}"] = result
     found = {
         _mark(cases): (min(cases.values(), key=search.rank), len(cases)) for cases in ways.values()
     }
@@ -32,10 +36,17 @@ def failures_by_mark(search: Search, worst: Failure) -> dict[str, tuple[Failure,
     return found
 
 
-def _mark(cases: dict[int, Failure]) -> str:
+def _gist(failure: Failure) -> tuple[object, ...]:
+    return failure.place, failure.is_crash, failure.violation.silent, _words(failure)
+
+
+def _words(failure: Failure) -> str:
+    return _NUMBERS.sub("", f"{failure.violation.expected} {failure.violation.seen}")
+
+
+def _mark(cases: dict[str, Failure]) -> str:
     # One is enough to be silent, since a library may warn only once in a process.
     facts = [str(any(failure.is_silent for failure in cases.values()))]
     for position, failure in cases.items():
-        words = _NUMBERS.sub("", f"{failure.violation.expected} {failure.violation.seen}")
-        facts.append(f"{position} {failure.trace.requests} {failure.is_crash} {words}")
+        facts.append(f"{position} {failure.trace.requests} {failure.is_crash} {_words(failure)}")
     return hashlib.sha256("\n".join(facts).encode()).hexdigest()[:_MARK_DIGITS]

@@ -66,6 +66,7 @@ def add_options(add_option: Callable[..., object]) -> None:
     )
     text("--clause", "ID", "only this clause or area; may be repeated")
     text("--level", "LEVEL", "only the clauses of this level: must or should")
+    add_option("--portable", action="store_true", help="leave out one library's own design")
     text("--report", "FILE", "write the verdicts as JSON")
     text("--replay", "FILE", "run only the failing cases that this report holds")
     text("--known-failures", "FILE", "hold the run to this file's failures, no more and no fewer")
@@ -91,7 +92,7 @@ def read_options(config: pytest.Config) -> tuple[Settings, Files]:
     impl = _single(option, "impl")
     if option.in_process and (impl or "").startswith("exec:"):
         raise pytest.UsageError("--in-process cannot run an exec: command. Leave it out")
-    selected = _select(option.clause or [], option.level or [])
+    selected = _select(option.clause or [], option.level or [], option.portable)
     try:
         files = _files(option)
         known = files.known_failures and KnownFailures.read(files.known_failures)
@@ -182,7 +183,7 @@ def _effort(profile: str | None) -> tuple[int, bool]:
     return chosen.max_examples, hypothesis.Phase.shrink in chosen.phases
 
 
-def _select(wanted: list[str], levels: list[str]) -> list[str]:
+def _select(wanted: list[str], levels: list[str], portable: bool) -> list[str]:
     clauses = spec.suite_clauses().values()
     for level in levels:
         if level.upper() not in ("MUST", "SHOULD"):
@@ -199,4 +200,5 @@ def _select(wanted: list[str], levels: list[str]) -> list[str]:
         for clause in clauses
         if (not wanted or clause.id in wanted or clause.area in wanted)
         and (not levels or clause.level in map(str.upper, levels))
+        and not (portable and clause.is_own_design)
     ]

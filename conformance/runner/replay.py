@@ -42,7 +42,7 @@ class Replay:
     def cases(self) -> dict[str, StoredCase]:
         """A selected clause that has none is judged in full."""
         return {
-            id: StoredCase(verdict.case, verdict.test)
+            id: StoredCase(verdict.case, verdict.test, verdict.route)
             for id, verdict in self.report.clauses.items()
             if verdict.case is not None and not _has_lost_its_test(verdict)
         }

@@ -15,6 +15,7 @@ class StoredCase(msgspec.Struct, frozen=True):
     case: dict[str, Any]
     test: str
     """Empty for the clause's main test."""
+    route: str = ""
 
 
 class Settings(msgspec.Struct, frozen=True):

@@ -111,6 +111,7 @@ class Summary:
             title = f"{handshake.name} {handshake.version} against SPEC.md {spec.version()}"
             terminalreporter.section(one_line(title, 100))
             lines = self._summary(width)
+        lines += [one_line(handshake.caution, 200)] * bool(handshake.caution)
         lines += self._departures(width) + self._replay_hint()
         for line in lines + self._closing_lines:
             terminalreporter.write_line(line)
@@ -183,6 +184,7 @@ class Summary:
             "rtol": settings.tolerance.relative,
             "atol": settings.tolerance.absolute,
         }
+        run |= {"caution": handshake.caution} if handshake.caution else {}
         implementation = Implementation(handshake.name, handshake.version)
         verdicts, replay = self._verdicts, self._files.replay
         if replay and self._files.updates_replayed_report:

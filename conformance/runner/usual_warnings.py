@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from functools import cached_property
 
 from conformance import spec
 from conformance.adapters.errors import Unsupported
@@ -17,11 +16,16 @@ _VARYING = re.compile(r"\S*[\d/\\]\S*")
 class UsualWarnings:
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
+        self._by_route: dict[str, set[str]] = {}
 
     def others(self, warnings: list[str]) -> list[str]:
-        return [text for text in dict.fromkeys(warnings) if _gist(text) not in self._gists]
+        route = self._subject.connection.route
+        if warnings and route not in self._by_route:
+            self._by_route[route] = self._gists()
+        return [
+            each for each in dict.fromkeys(warnings) if _gist(each) not in self._by_route[route]
+        ]
 
-    @cached_property
     def _gists(self) -> set[str]:
         connection, found = self._subject.connection, set[str]()
         used, connection.used = connection.used, set()

@@ -99,6 +99,9 @@ class Workbench:
             self._edges[number][name] = child
             self.replace(number, result)
 
+    def forget_children(self, number: int) -> None:
+        self._edges[number] = {}
+
     def _link(self, number: int) -> None:
         node = self.blueprint.nodes[number]
         for name, child in self.resolve(node.children):

@@ -16,6 +16,11 @@ def save(bench: Workbench, request: ops.Save) -> None:
     bench.adapter.save(bench.modules[request.node], request.path)
 
 
+@serves("save_new")
+def save_new(bench: Workbench, request: ops.SaveNew) -> None:
+    bench.adapter.save_new(bench.modules[request.node], request.path)
+
+
 @serves("save")
 def save_twin(bench: Workbench, request: ops.SaveTwin) -> None:
     adapter, apart = bench.adapter, Workbench(bench.adapter)

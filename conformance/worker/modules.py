@@ -1,6 +1,7 @@
 """The operations on modules."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from conformance.adapters.interface import Adapter
@@ -13,7 +14,7 @@ from conformance.worker.building import Workbench
 from conformance.worker.serving import SERVICES, Service, serves
 from conformance.worker.tensors import native, scribble
 
-_COMMON = ("id", "packed", "node", "faults")
+_COMMON = ("id", "packed", "route", "node", "faults")
 
 
 @serves()
@@ -70,6 +71,27 @@ def insert(bench: Workbench, request: ops.Insert) -> None:
     bench.insert(request.node, request.name, request.child)
 
 
+@serves("edit")
+def edit(bench: Workbench, request: ops.Edit) -> None:
+    child = None if request.child is None else bench.modules[request.child]
+    bench.forget_children(request.node)
+    bench.change(request.node, bench.adapter.edit, request.action, request.key, child)
+
+
+@serves("replace")
+def replace(bench: Workbench, request: ops.Replace) -> None:
+    modules = bench.modules
+    old = None if request.old is None else modules[request.old]
+    root = bench.adapter.replace(modules[0], request.path, old, modules[request.new])
+    modules[0] = modules[0] if root is None else root
+
+
+@serves("flagged_linear")
+def flagged_linear(bench: Workbench, request: ops.FlaggedLinear) -> None:
+    inputs, outputs = bench.blueprint.nodes[0].features
+    bench.modules[0] = bench.adapter.flagged_linear(inputs, outputs, request.flag)
+
+
 @serves("forward")
 def forward(bench: Workbench, request: ops.Forward) -> Tensor:
     adapter = bench.adapter
@@ -94,6 +116,7 @@ def call_method(bench: Workbench, request: Any) -> Any:
     readers: dict[Any, Callable[[Any], Any]] = {
         bool: observing.boolean,
         str: observing.text,
+        Tensor: partial(observing.tensor, adapter),
         Named: lambda listing: _observed(bench, observing.pairs(listing)),
         Listed: lambda listing: _numbered(bench, listing),
     }

@@ -1,13 +1,16 @@
 """The operations on Python's object model."""
 
 from collections import OrderedDict, namedtuple
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from msgspec.structs import replace
 
+from conformance.adapters.errors import ProbeError
 from conformance.adapters.interface import Adapter
 from conformance.protocol import operations as ops
 from conformance.protocol.attributes import Item, Whereabouts
+from conformance.protocol.blueprint import fault_message
 from conformance.protocol.messages import Members
 from conformance.worker.building import Workbench
 from conformance.worker.outcomes import outcome_of
@@ -51,14 +54,25 @@ def register(bench: Workbench, request: ops.Register) -> None:
 
 @serves()
 def declare(bench: Workbench, request: ops.Declare) -> None:
-    layer = bench.modules[request.node]
-    base: Any = type(layer)
     members = {bench.adapter.native_name(request.name): _identity if request.method else None}
-    object.__setattr__(
-        layer,
-        "__class__",
-        type(base)(base.__name__, (base,), members),
-    )
+    layer = bench.modules[request.node]
+    object.__setattr__(layer, "__class__", _subclass(members, type(layer)))
+
+
+@serves()
+def override(bench: Workbench, request: ops.Override) -> None:
+    layer, members = bench.modules[request.node], {bench.adapter.native_name(request.method): _fail}
+    base = type(layer)
+    made = _subclass({}, type("Mixin", (), members), base)
+    if request.home != "mixin":
+        made = _subclass(members, base)
+    if request.home != "class":  # The first base gives it the layout that the instance has.
+        made = _subclass({}, _subclass({}, base), made)
+    object.__setattr__(layer, "__class__", made)
+
+
+def _subclass(members: dict[str, Any], *bases: Any) -> Any:
+    return type(bases[-1])(bases[-1].__name__, bases, members)
 
 
 @serves()
@@ -78,6 +92,12 @@ def add_to_attribute(bench: Workbench, request: ops.AddToAttribute) -> None:
         container[0] = made
     else:
         container.append(made)
+
+
+@serves("collection")
+def edit_attribute(bench: Workbench, request: ops.EditAttribute) -> None:
+    collection = getattr(bench.modules[request.node], request.name)
+    bench.adapter.edit(collection, request.action, request.key, _make(bench, request.item))
 
 
 @serves()
@@ -134,10 +154,13 @@ def _needs(adapter: Adapter, of: str, missing: str, required: list[str]) -> bool
 
 
 def _make(bench: Workbench, item: Item) -> Any:
+    if item.collected:
+        return bench.adapter.collection(_make(bench, replace(item, collected=False)))
     if item.tensor is not None:
         tensor = native(bench.adapter, item.tensor)
         return bench.adapter.parameter(tensor) if item.kind == "parameter" else tensor
-    members = {f"k{at}": _make(bench, member) for at, member in enumerate(item.items)}
+    keys = item.keys or [f"k{at}" for at in range(len(item.items))]
+    members = {key: _make(bench, member) for key, member in zip(keys, item.items, strict=True)}
     match item.kind:
         case "module":
             return bench.modules[item.node]
@@ -164,6 +187,10 @@ def _is_same(adapter: Adapter, found: Any, item: Item, made: Any) -> bool:
 
 def _nothing(*arguments: Any) -> None:
     return None
+
+
+def _fail(*arguments: Any, **keywords: Any) -> NoReturn:
+    raise ProbeError(fault_message(0))
 
 
 def _identity(*arguments: Any) -> Any:

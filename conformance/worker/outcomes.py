@@ -18,7 +18,7 @@ _SUITE = str(Path(__file__).parents[1] / "_")[:-1]
 _CONVERSIONS = ("to_numpy", "from_numpy")
 # These stand for a user's own statement. Python raises in their frame when a signature refuses
 # arguments, `del` finds no attribute, or compiled code fails.
-_USERS_CODE = ("initialize", "delete", "invoke", "copy_of")
+_USERS_CODE = ("initialize", "delete", "invoke", "copy_of", "edit_in_place", "assign_at")
 
 
 def outcome_of(adapter: Adapter, perform: Callable[[], Any]) -> Outcome:
