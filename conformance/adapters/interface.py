@@ -41,6 +41,8 @@ class Adapter:
     """Of "load_state_dict", "load" and "replace", those that pass over what doesn't fit."""
     takes_any_flag: bool = False
     """Whether `set_requires_grad` passes its flag on as it is, so that the library can check it."""
+    is_slow: bool = False
+    """Whether it compiles its kernels or is slow to write files. A default run is then thinner."""
     caution: str = ""
     """One line for whoever reads the verdicts."""
 
@@ -104,6 +106,10 @@ class Adapter:
     def replace_child(self, parent: Any, name: str, child: Any) -> Any:
         """If it is immutable, the parent with this child in place of the one of that name."""
         raise self._no_call("replace_child")
+
+    def share(self, root: Any) -> Any:
+        """The finished model, if its users must declare that it holds a tensor twice."""
+        return root
 
     def edit(self, container: Any, action: str, key: int | str, child: Any) -> Any:
         """Edit a container or a collection, as `edit_in_place` does a list or a dict."""
@@ -312,8 +318,11 @@ class Adapter:
         """What a user assigns to hold these modules, parameters or bare tensors."""
         raise self._no_call("collection")
 
-    def register(self, layer: Any, kind: str, name: str, item: Any) -> None:
-        """Register a "module", a "parameter" or a "buffer" by the explicit call."""
+    def register(self, layer: Any, kind: str, name: str, item: Any) -> Any:
+        """Register a "module", a "parameter" or a "buffer" by the explicit call.
+
+        If that call makes a parameter of its own from the item, give that.
+        """
         raise self._no_call("register")
 
     # Files

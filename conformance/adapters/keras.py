@@ -1,7 +1,4 @@
-"""Keras on its JAX backend.
-
-Custom functions are JAX's: keras.ops.custom_gradient traces its backward, so no probe sees values.
-"""
+"""Keras on its JAX backend."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -10,17 +7,28 @@ from typing import Any
 import jax
 
 from conformance.adapters.on_jax import JaxAdapter
+from conformance.adapters.probes import FunctionProbe
 
 os.environ["KERAS_BACKEND"] = "jax"  # Keras reads this once, when it is imported.
 
 import keras
 
-from conformance.adapters.keras_layers import KerasLayers, dotted
+from conformance.adapters.keras_layers import KerasLayers
+from conformance.adapters.keras_models import dotted
 
 
 class KerasAdapter(KerasLayers, JaxAdapter):
     name = "keras"
     version = f"{keras.__version__} (jax {jax.__version__})"
+    traces_functions = True
+
+    def function(self, probe: FunctionProbe) -> Any:
+        def forward(*inputs: Any) -> Any:
+            output = probe.forward(inputs)
+            return output, lambda upstream: tuple(probe.backward(inputs, output, upstream, None))
+
+        forward.__name__ = forward.__qualname__ = probe.name
+        return keras.ops.custom_gradient(forward)
 
     def differentiate(
         self, module: Any, loss: Callable[[Any, Any], Any], input: Any

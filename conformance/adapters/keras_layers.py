@@ -2,60 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from unittest import mock
 
 import keras
 
 from conformance.adapters.copying import copy_of
-from conformance.adapters.errors import Unsupported
+from conformance.adapters.editing import edit_in_place
+from conformance.adapters.errors import Unsupported, refuse_options
 from conformance.adapters.interface import Adapter, Listing
+from conformance.adapters.keras_models import (
+    Probe,
+    as_model,
+    dotted,
+    in_use,
+    models_in,
+    with_config,
+)
+from conformance.adapters.keras_routes import ROUTES, WeightsList
 from conformance.adapters.probes import ModuleProbe
+from conformance.adapters.releases import takes
 from conformance.adapters.traits import with_trait
 
 _CLASSES = {"Module": keras.Layer, "Layer": keras.Layer, "Sequential": keras.Sequential}
+_OVERRIDDEN = {
+    "forward": "call",
+    "state_dict": "save_own_variables",
+    "load_state_dict": "load_own_variables",
+}
 _GROUPS = ("trainable_variables", "non_trainable_variables")
-
-
-class Probe(keras.Model):  # type: ignore[misc]
-    """A Model, since a plain Layer neither lists its layers nor loads by key."""
-
-    def __init__(self, probe: ModuleProbe) -> None:
-        super().__init__()
-        self._probe = probe
-        with keras.name_scope(self.name):
-            for name, item in probe.parameters.items():
-                is_made = isinstance(item, keras.Variable)
-                variable = item if is_made else keras.Variable(item, name=name)
-                if probe.is_watched:
-                    _watch_assign(variable, probe, name)
-                setattr(self, name, variable)
-                variable.trainable = not probe.frozen  # The layer's flag would cover children.
-            for name, tensor in probe.buffers.items():
-                setattr(self, name, keras.Variable(tensor, trainable=False, name=name))
-
-    def build(self, input_shape: Any) -> None:
-        """Its state is made already. From here on, Keras refuses any more."""
-
-    def call(self, input: Any) -> Any:
-        return self._probe.forward(self, None, input)
-
-    @keras.Model.trainable.setter  # type: ignore[untyped-decorator]
-    def trainable(self, flag: bool) -> None:
-        with self._probe.setting_flag(flag):
-            keras.Model.trainable.fset(self, flag)
-
-
-def _watch_assign(variable: Any, probe: ModuleProbe, name: str) -> None:
-    """set_state_tree stores a value by calling the variable's assign."""
-
-    def assign(value: Any) -> Any:
-        with probe.setting_parameter(name):
-            return keras.Variable.assign(variable, value)
-
-    variable.assign = assign
-
-
-def dotted(path: str) -> str:
-    return path.replace("/", ".")
 
 
 def _leaves(key: str, tree: Any) -> Listing:
@@ -65,41 +39,17 @@ def _leaves(key: str, tree: Any) -> Listing:
     return [leaf for name, branch in tree.items() for leaf in _leaves(f"{key}.{name}", branch)]
 
 
-def _models_in(module: Any) -> list[Any]:
-    found, seen = [module] * isinstance(module, keras.Model), {id(module)}
-    for model in found:
-        for layer in model.layers:
-            if isinstance(layer, keras.Model) and id(layer) not in seen:
-                seen.add(id(layer))
-                found.append(layer)
-    return found
-
-
-def _in_use(module: Any) -> Any:
-    """What came before stands for __init__. A model that users save or freeze is built."""
-    for model in _models_in(module):
-        if isinstance(model, keras.Sequential):
-            model.built = True  # Its build would want a shape, and trace every layer.
-        elif not model.built:
-            model.build(None)
-    return module
-
-
-def _as_model(module: Any) -> Any:
-    """Only a Model has a state with keys, and files."""
-    if isinstance(module, keras.Model):
-        return module
-    model = keras.Sequential([module], name="holder")
-    model.built = True
-    return model
-
-
 class KerasLayers(Adapter):
     file_suffix = ".weights.h5"
+    takes_any_flag = True
+    is_slow = True
+    routes: Mapping[str, type[Adapter]] = ROUTES
+    _is_calling = False
 
     def start_case(self) -> None:
         # Keys hold layer names, and those come from a counter that this resets.
-        keras.backend.clear_session(free_memory=False)
+        clear = keras.backend.clear_session
+        clear(**{"free_memory": False} if takes(clear, "free_memory") else {})
         # With Keras's frames filtered out, its errors would seem to come from the adapter.
         keras.config.disable_traceback_filtering()
 
@@ -120,9 +70,31 @@ class KerasLayers(Adapter):
         else:
             setattr(parent, name, child)
 
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> None:
+        """sequential.add and sequential.pop, or the methods of a layer's list or dict"""
+        if not isinstance(container, keras.Sequential):
+            edit_in_place(container, action, key, child)
+        elif action == "append":
+            container.add(child)
+        elif (action, key) == ("pop", -1):
+            container.pop()
+        else:
+            raise Unsupported("a Sequential changes only at its end", moot=True)
+
+    def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> Any:
+        """keras.models.clone_model(model, clone_function=function, recursive=True)"""
+        clone = keras.models.clone_model
+        if not takes(clone, "recursive") or any(isinstance(m, Probe) for m in models_in(root)):
+            raise Unsupported("clone_model looks into no model that a user has written", moot=True)
+        return clone(root, clone_function=lambda each: new if each is old else each, recursive=True)
+
     def linear(self, in_features: int, out_features: int) -> Any:
+        return self.flagged_linear(in_features, out_features, True)
+
+    def flagged_linear(self, in_features: int, out_features: int, flag: Any) -> Any:
+        """keras.layers.Dense(..., trainable=flag)"""
         # A random initializer is slow to compile for each shape.
-        layer = keras.layers.Dense(out_features, kernel_initializer="ones")
+        layer = keras.layers.Dense(out_features, kernel_initializer="ones", trainable=flag)
         layer.build((None, in_features))
         return layer
 
@@ -142,7 +114,17 @@ class KerasLayers(Adapter):
 
     def forward(self, module: Any, tape: Any, input: Any) -> Any:
         """layer(input, training=True)"""
-        return _in_use(module)(input, training=True)
+        return self.forward_in_mode(module, input, True)
+
+    def forward_in_mode(self, module: Any, input: Any, training: bool) -> Any:
+        """layer(input, training=training)"""
+        if self._is_calling:  # Keras passes the mode on.
+            return module(input)
+        self._is_calling = True
+        try:
+            return in_use(module)(input, training=training)
+        finally:
+            self._is_calling = False
 
     def named_parameters(self, module: Any) -> Listing:
         """layer.weights, each under its path"""
@@ -154,7 +136,9 @@ class KerasLayers(Adapter):
 
     def state_dict(self, module: Any) -> Mapping[str, Any]:
         """model.get_state_tree(): its trainable and non-trainable variables"""
-        model = _as_model(_in_use(module))
+        model = as_model(in_use(module))
+        if not hasattr(model, "get_state_tree"):
+            return WeightsList.state_dict(self, module)
         if not model.compiled:
             model.compile("sgd", jit_compile=False)  # get_state_tree needs an optimizer.
         tree = model.get_state_tree()
@@ -162,15 +146,26 @@ class KerasLayers(Adapter):
 
     def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
         """model.set_state_tree(tree)"""
+        if not hasattr(keras.Model, "set_state_tree"):
+            return WeightsList.load_state_dict(self, module, state)
         tree: dict[str, dict[str, Any]] = {}
         for key, value in state.items():
             group, _, path = key.partition(".")
             tree.setdefault(group, {})[path.replace(".", "/")] = value
-        _as_model(module).set_state_tree(tree)
+        as_model(module).set_state_tree(tree)
+        return None
 
     def set_requires_grad(self, module: Any, flag: bool) -> None:
         """layer.trainable = flag"""
-        _in_use(module).trainable = flag
+        in_use(module).trainable = flag
+
+    def freeze_named(self, module: Any, name: str, flag: bool) -> None:
+        """variable.trainable = flag, chosen among layer.weights"""
+        if all(weight.name != name for weight in module.weights):
+            raise Unsupported("a layer's name is not that of its attribute", moot=True)
+        for weight in module.weights:
+            if weight.name == name:
+                weight.trainable = flag
 
     def requires_grad(self, module: Any) -> Any:
         """layer.trainable"""
@@ -182,7 +177,11 @@ class KerasLayers(Adapter):
 
     def parameter_count(self, module: Any) -> Any:
         """layer.count_params()"""
-        return _in_use(module).count_params()
+        return in_use(module).count_params()
+
+    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
+        """function(*inputs), of a keras.ops.custom_gradient"""
+        return function(*inputs)
 
     def optimizer(self, module: Any, lr: float, momentum: float, weight_decay: float) -> Any:
         """keras.optimizers.SGD(lr, momentum, weight_decay=weight_decay)"""
@@ -190,9 +189,7 @@ class KerasLayers(Adapter):
 
     def copy(self, module: Any, how: str) -> Any:
         """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""
-        if any(isinstance(model, Probe) for model in _models_in(module)):
-            raise Unsupported("keras copies a layer through its config, which a probe lacks")
-        return copy_of(_in_use(module), how)
+        return copy_of(with_config(module), how)
 
     def class_named(self, name: str) -> Any:
         """keras.Layer and keras.Sequential"""
@@ -201,18 +198,34 @@ class KerasLayers(Adapter):
         return _CLASSES[name]
 
     def native_name(self, name: str) -> str:
-        return "call" if name == "forward" else name
+        return _OVERRIDDEN.get(name, name)
+
+    def collection(self, items: list[Any] | dict[str, Any]) -> Any:
+        """a plain list or dict"""
+        return items
 
     def parameter(self, tensor: Any) -> Any:
         """layer.name = item"""
         return keras.Variable(tensor)
 
+    def register(self, layer: Any, kind: str, name: str, item: Any) -> Any:
+        """layer.name = layer.add_weight(...)"""
+        if kind == "module":
+            raise Unsupported("a layer is registered by assignment alone", moot=True)
+        options = {"name": name, "shape": item.shape, "trainable": kind == "parameter"}
+        setattr(layer, name, layer.add_weight(initializer=lambda *_, **__: item, **options))
+        return getattr(layer, name)
+
     def save(self, module: Any, path: str) -> None:
         """model.save_weights(path)"""
-        _as_model(_in_use(module)).save_weights(path)
+        as_model(in_use(module)).save_weights(path)
+
+    def save_new(self, module: Any, path: str) -> None:
+        """model.save_weights(path, overwrite=False), whose question is answered with no"""
+        with mock.patch("builtins.input", return_value="n"):
+            as_model(in_use(module)).save_weights(path, overwrite=False)
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> None:
         """model.load_weights(path)"""
-        if rename or ignore:
-            raise Unsupported("load_weights cannot rename keys, or waive them by pattern")
-        _as_model(_in_use(module)).load_weights(path)
+        refuse_options(rename, ignore)
+        as_model(in_use(module)).load_weights(path)

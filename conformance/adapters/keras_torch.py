@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from conformance.adapters.interface import Adapter, Listing
 from conformance.adapters.on_torch import AutogradAdapter
 from conformance.adapters.probes import FunctionProbe
 
@@ -13,13 +14,29 @@ os.environ["KERAS_BACKEND"] = "torch"  # Keras reads this once, when it is impor
 
 import keras
 
-from conformance.adapters.keras_layers import KerasLayers, dotted
+from conformance.adapters.keras_layers import KerasLayers
+from conformance.adapters.keras_models import dotted
+
+
+class AsTorchModule(Adapter):
+    """Keras's guide lets a layer be trained as a torch.nn.Module."""
+
+    def named_parameters(self, module: Any) -> Listing:
+        """layer.named_parameters(), which is PyTorch's"""
+        return [(dotted(name), parameter) for name, parameter in module.named_parameters()]
+
+    def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
+        """.grad of each of layer.named_parameters()"""
+        found = {name: parameter.grad for name, parameter in self.named_parameters(module)}
+        _clear_gradients(module)
+        return found
 
 
 class KerasTorchAdapter(KerasLayers, AutogradAdapter):
     name = "keras-torch"
     version = f"{keras.__version__} (torch {torch.__version__})"
     code_of: Mapping[str, str] = {"tape": "PyTorch"}
+    routes: Mapping[str, type[Adapter]] = {**KerasLayers.routes, "torch.nn.Module": AsTorchModule}
 
     def function(self, probe: FunctionProbe) -> Any:
         def forward(*inputs: Any) -> Any:
@@ -32,10 +49,6 @@ class KerasTorchAdapter(KerasLayers, AutogradAdapter):
 
         forward.__name__ = forward.__qualname__ = probe.name
         return keras.ops.custom_gradient(forward)
-
-    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
-        """function(*inputs), of a keras.ops.custom_gradient"""
-        return function(*inputs)
 
     def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
         """.value.grad of each of layer.trainable_weights"""

@@ -1,16 +1,20 @@
 """What the frameworks that are built on JAX take from it: arrays and differentiation."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
 
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern
-from conformance.adapters.probes import FunctionProbe
 from conformance.protocol.tensor import Array
 
 # With JAX's frames filtered out, its errors would seem to come from the adapter.
 jax.config.update("jax_traceback_filtering", "off")
+# A case compiles tiny kernels for shapes that no other has, and runs each once.
+jax.config.update("jax_disable_most_optimizations", True)
+if (0, 8) <= jax.__version_info__[:2] <= (0, 10):  # XLA aborts on a flag that it doesn't know.
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 
 class JaxAdapter(Adapter):
@@ -18,35 +22,14 @@ class JaxAdapter(Adapter):
     errors: Mapping[ErrorPattern, ErrorKind] = {
         (Exception, "is the source of the JAX operation"): "Other"
     }
-    code_of: Mapping[str, str] = {"tape": "JAX", "custom": "JAX"}
+    is_slow = True
+    code_of: Mapping[str, str] = {"tape": "JAX"}
 
     def from_numpy(self, array: Array) -> Any:
-        return jax.device_put(array, may_alias=False)
+        return jax.device_put(array.copy())  # Or the immutable array may share its memory.
 
     def is_tape_value(self, argument: Any) -> bool:
         return isinstance(argument, jax.core.Tracer)
-
-    def function(self, probe: FunctionProbe) -> Any:
-        def forward(*primals: Any) -> Any:
-            inputs = [primal.value for primal in primals]
-            output = probe.forward(inputs)
-            return output, (inputs, output, [primal.perturbed for primal in primals])
-
-        def backward(residuals: Any, upstream: Any) -> Any:
-            inputs, output, perturbed = residuals
-            return tuple(probe.backward(inputs, output, upstream, list(map(bool, perturbed))))
-
-        def apply(*inputs: Any) -> Any:
-            return probe.forward(inputs)
-
-        apply.__name__ = apply.__qualname__ = probe.name
-        function = jax.custom_vjp(apply)
-        function.defvjp(forward, backward, symbolic_zeros=True)
-        return function
-
-    def custom(self, tape: Any, function: Any, inputs: list[Any]) -> Any:
-        """jax.custom_vjp, with symbolic_zeros=True and outside jit"""
-        return function(*inputs)
 
     def pullback(self, loss: Callable[..., Any], arguments: list[Any]) -> Callable[[], list[Any]]:
         """jax.vjp(loss, *arguments)"""

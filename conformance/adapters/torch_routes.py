@@ -12,6 +12,8 @@ from conformance.adapters.probes import FunctionProbe
 
 
 class Assigning(Adapter):
+    logged_calls = ("set_requires_grad", "forward", "hook", "function")  # It calls no copy_.
+
     def state_dict(self, module: Any) -> Any:
         """module.state_dict(keep_vars=True)"""
         return module.state_dict(keep_vars=True)
@@ -49,7 +51,8 @@ class WholeModel(Adapter):
 class WithSetupContext(Adapter):
     def function(self, probe: FunctionProbe) -> Any:
         def forward(*inputs: Any) -> Any:
-            return probe.forward(inputs)
+            output = probe.forward(inputs)
+            return output.view_as(output) if output is inputs[0] else output  # as its docs ask
 
         def setup_context(context: Any, inputs: Any, output: Any) -> None:
             context.save_for_backward(output, *inputs)

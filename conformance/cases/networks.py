@@ -49,14 +49,15 @@ def _group(kind: Kind, *members: Sketch) -> Sketch:
 
 @st.composite
 def _networks(draw: st.DrawFn) -> Network:
-    width, members = pick(draw, range(2, 6)), list[Sketch]()
+    # Few sizes, since a library may compile each of its kernels for each shape.
+    width, members = pick(draw, range(2, 5)), list[Sketch]()
     for _ in range(pick(draw, range(1, 4))):
         is_linear, inputs = pick(draw, (True, False)), width
-        width = pick(draw, range(2, 6)) if is_linear else width
+        width = pick(draw, range(2, 5)) if is_linear else width
         members.append(_linear(inputs, width) if is_linear else _norm(width))
         if pick(draw, (False, False, True)):
             members = [_group(pick(draw, _GROUPS), *members)]
-    return Network(draft(_group(pick(draw, _GROUPS), *members)), (pick(draw, range(4, 10)),))
+    return Network(draft(_group(pick(draw, _GROUPS), *members)), (pick(draw, (5, 6)),))
 
 
 _GROUPS: Sequence[Kind] = ("sequential", "layer", "list", "dict")

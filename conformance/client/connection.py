@@ -34,6 +34,7 @@ class Connection:
         self.used: set[str] = set()
         """The capabilities asked for since this was last cleared."""
         self.trace = Trace()
+        self.patience = 1.0
         self.handshake = self._start()
         self.capabilities = Capabilities(self.handshake)
         self.route = ""
@@ -59,6 +60,7 @@ class Connection:
         if self._transport is None:
             self._start()
         assert self._transport is not None
+        self._transport.patience = self.patience
         self._requests += 1
         self.trace.requests += 1
         packed = self.capabilities.has("packed")

@@ -41,6 +41,9 @@ class Limits(msgspec.Struct, frozen=True):
 
 
 class Transport(Protocol):
+    patience: float
+    """The share of the limit on a call's time that it waits."""
+
     def handshake(self) -> bytes: ...
 
     def exchange(self, operation: str, request: bytes) -> bytes: ...
@@ -68,6 +71,8 @@ def command_for(impl: str) -> list[str]:
 
 class ProcessTransport:
     """Threads of its own block on the pipes, which a stray child may hold open for ever."""
+
+    patience = 1.0
 
     def __init__(self, command: list[str], limits: Limits) -> None:
         pipe = subprocess.PIPE
@@ -109,7 +114,7 @@ class ProcessTransport:
         return self._exchange("starting", b"", self._limits.start_seconds)
 
     def exchange(self, operation: str, request: bytes) -> bytes:
-        return self._exchange(operation, request + b"\n", self._limits.call_seconds)
+        return self._exchange(operation, request + b"\n", self._limits.call_seconds * self.patience)
 
     def last_words(self) -> str:
         """The end of its stderr, ready to append to a message. Call it after `close`."""
@@ -216,6 +221,8 @@ def _death(status: int | None) -> str:
 
 class LocalTransport:
     """The worker inside this process, for debuggers. Nothing stops a hang or survives a crash."""
+
+    patience = 1.0
 
     def __init__(self, impl: str) -> None:
         from conformance.adapters.lookup import find_adapter

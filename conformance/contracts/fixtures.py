@@ -46,6 +46,9 @@ def build(subject: Subject, tree: Blueprint) -> Model:
 
 
 class Fixture:
+    most_in_a_twin: float = 60
+    """Tensors, where the subject is slow."""
+
     def __init__(
         self, subject: Subject, tree: Blueprint, route: Route = "dict", fill: Fill | None = None
     ) -> None:
@@ -131,6 +134,8 @@ class Fixture:
         if not self.subject.has_own_format:
             write(path, state)
             return
+        if len(state) > self.most_in_a_twin and self.subject.supports("slow"):
+            raise Unsupported("so large a file is left to checkpoint.round-trip", moot=True)
         tree = twin_holding(self.model.blueprint, self.keys, state)
         for key in (key for key in state if key not in self.before):
             tree = with_extra(tree, self.keys, key, self._fitted(state[key]))

@@ -65,7 +65,10 @@ def run_history(subject: Subject, tree: Blueprint, history: Sequence[Event]) -> 
             elif event.action == "save":
                 _save(subject, fixture, plain)
             else:
-                by_file = event.action == "file" or subject.has_own_format  # the taught route
+                # Where the guide teaches files, only they are counted on to refuse or to roll back.
+                by_file = event.action == "file" or (
+                    subject.has_own_format and event.action != "load"
+                )
                 fixture.route = "file" if by_file and subject.supports("load") else "dict"
                 _perform(event, fixture, plain, turn)
             expect_equal(f"the values {after}", model.values(), plain.values)

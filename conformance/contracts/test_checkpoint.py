@@ -1,3 +1,4 @@
+import math
 from itertools import pairwise
 from typing import get_args
 
@@ -56,6 +57,7 @@ def chain(*widths: int) -> Blueprint:
 
 
 def expect_round_trip(subject: Subject, fixture: Fixture, fill: Fill) -> None:
+    fixture.most_in_a_twin = math.inf
     with scratch_file(subject) as path:
         fixture.model.ask(ops.Save(str(path)))
         if not subject.has_own_format:
@@ -95,7 +97,11 @@ def test_round_trip(subject: Subject, tree: Blueprint) -> None:
 
 @clause("checkpoint.round-trip", tree=specimens, change=changes)
 def test_round_trip_of_any_values(subject: Subject, tree: Blueprint, change: FillPair) -> None:
-    expect_round_trip(subject, Fixture(subject, tree, "file", change.before), change.after)
+    fixture = Fixture(subject, tree, "file", change.before)
+    if fixture.uses_twins:  # Their file is the library's own, so this is a round trip already.
+        fixture.expect_loads(str(change.after), fixture.filled(change.after))
+    else:
+        expect_round_trip(subject, fixture, change.after)
 
 
 @clause("checkpoint.round-trip")

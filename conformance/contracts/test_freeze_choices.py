@@ -15,6 +15,7 @@ _BLOCK = module("layer", enc=leaf("layer", w=(2,), w2=(2,)), enc2=leaf("layer", 
 NAMED = [
     draft(module("layer", dec=leaf("layer", w=(2,), v=()), mid=_BLOCK, enc=leaf("layer", w2=()))),
     draft(module("sequential", leaf("layer", v=(2,)), _BLOCK)),
+    draft(module("probe", enc=leaf(w=(2,), w2=(2,)), enc2=leaf(v=(2,), w=()))),
 ]
 
 

@@ -1,5 +1,6 @@
 import re
 
+from conformance.adapters.errors import Unsupported
 from conformance.cases.builders import draft, leaf, module
 from conformance.cases.edge_cases import BUFFERED, STACK
 from conformance.cases.fills import values
@@ -8,7 +9,7 @@ from conformance.client.model import State
 from conformance.client.subject import Subject
 from conformance.contracts.expecting import attempt, expect_equal
 from conformance.contracts.fixtures import LOADERS, ROUTES, Fixture, Route, without
-from conformance.protocol.blueprint import Blueprint
+from conformance.protocol.blueprint import BUILTIN, Blueprint
 from conformance.runner.clause_tests import Drawn, clause
 
 _ROW = module("sequential", leaf("layer", w=(2,), v=(3,)), leaf("layer", w=(2,)))
@@ -22,6 +23,8 @@ def leniently(subject: Subject, tree: Blueprint, route: Route) -> Fixture:
     """With values that a load which fills a gap with a default would not leave as they are."""
     subject.require(f"lenient:{LOADERS[route]}")
     fixture = Fixture(subject, tree, route)
+    if fixture.uses_twins and tree.numbers(*BUILTIN):
+        raise Unsupported("no twin of a built-in layer differs from it in one tensor", moot=True)
     fixture.load(fixture.renewed())
     fixture.before = fixture.held()
     return fixture
@@ -31,7 +34,9 @@ def expect_takes_what_fits(fixture: Fixture, what: str, given: State, odd: str) 
     """The layer of the `odd` key may be passed over as a whole."""
     held, before = fixture.held(), fixture.before
     fitting = {k: v for k, v in given.items() if k in before and v.shape == before[k].shape}
-    beside = [key for key in before if key.rpartition(".")[0] == odd.rpartition(".")[0]]
+    beside = {key for key in before if key.rpartition(".")[0] == odd.rpartition(".")[0]}
+    layers = {slot[0] for slot, key in fixture.keys.items() if key in beside}
+    beside |= {key for slot, key in fixture.keys.items() if slot[0] in layers}
     due = before | without(fitting, *(key for key in beside if held.get(key) == before[key]))
     expect_equal(f"after a lenient load {what}", held, due)
     fixture.before = held

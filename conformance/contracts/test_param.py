@@ -88,7 +88,7 @@ def test_prefix(subject: Subject, tree: Blueprint) -> None:
 
 @clause("param.prefix")
 def test_own_name(subject: Subject) -> None:
-    names = subject.build(draft(leaf("layer", w=(2,), beta=()))).names()
+    names = subject.build(draft(leaf(w=(2,), beta=()))).names()
     ends = sorted(name.rpartition(".")[2] for name in names)
     expect(ends == ["beta", "w"], "names that end in beta and in w", str(names))
 

@@ -147,8 +147,17 @@ def test_round_trip_of_a_network(subject: Subject, network: Network) -> None:
     expect_close(subject, "the twin's output", evaluated(), output.array(), 1 + abs(output.array()))
 
 
-@clause("state.round-trip", keys=[["01", "1", "2"], ["1", "0"], ["0", "2"]], route=ROUTES)
-def test_keys_that_are_numbers(subject: Subject, keys: list[str], route: Route) -> None:
+@clause("state.round-trip", keys=[["1", "0"], ["0", "2"]], route=ROUTES)
+def test_keys_that_look_like_indices(subject: Subject, keys: list[str], route: Route) -> None:
+    expect_loads_under(subject, keys, route)
+
+
+@clause("state.round-trip", keys=[["01", "1", "2"], ["007", "7"]], route=ROUTES)
+def test_keys_that_spell_one_number(subject: Subject, keys: list[str], route: Route) -> None:
+    expect_loads_under(subject, keys, route)
+
+
+def expect_loads_under(subject: Subject, keys: list[str], route: Route) -> None:
     heads = Sketch("dict", [(key, leaf("layer", w=(2,))) for key in keys])
     if attempt(subject.build, tree := draft(module("layer", heads=heads))):
         raise Unsupported("a key cannot be a number", moot=True)

@@ -20,6 +20,7 @@ Feature = Literal[
     "relaying",  # builds a node with that trait
     "echoing",  # runs a function that gives its arguments back
     "any_flag",  # passes a flag on as it is, even one that is no bool
+    "slow",  # compiles its kernels or is slow to write files, so a default run is thinner
     "claims_interface",  # has SPEC.md's interface itself, so it may refuse no sound case
 ]
 

@@ -193,7 +193,9 @@ def clause(
 
         item.__name__ = name
         item.clause_test = tests[name]  # type: ignore[attr-defined]
-        return item
+        # In one process, the verdict on the file clause is worked out once.
+        group = tests[name].tags.file_clause or clause_id
+        return pytest.mark.xdist_group(group)(item)
 
     return decorate
 

@@ -20,10 +20,13 @@ def configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
         settings = msgspec.json.decode(config.workerinput["conformance"], type=Settings)
         config.pluginmanager.register(Judging(settings, None), JUDGING)
+        config.option.loadgroup = True
         return
     if config.option.help:
         return
     settings, files = read_options(config)
+    if config.getoption("dist", "no") == "load":
+        config.option.dist = "loadgroup"
     _refuse_stale_cases(settings)
     try:
         subject = settings.open_subject()
@@ -32,6 +35,8 @@ def configure(config: pytest.Config) -> None:
         lines = [f"--impl: {first}", *rest]
         raise pytest.UsageError("\n".join(one_line(line, 1000) for line in lines)) from None
     config.add_cleanup(subject.connection.close)
+    if settings.profile is None and subject.supports("slow"):
+        settings = msgspec.structs.replace(settings, examples=settings.examples // 4)
     _refuse_mixed_report(files, subject.connection.handshake.name)
     config.pluginmanager.register(Judging(settings, subject), JUDGING)
     config.pluginmanager.register(RemoteWorkers())

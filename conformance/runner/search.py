@@ -158,6 +158,8 @@ class Search:
     def _run(self, test: ClauseTest, case: Case, size: int, route: str) -> tuple[Result, Trace]:
         if self._fatal > _FATAL_TRIES:
             raise _Enough
+        # Once a clause has hung, to wait as long again would change no verdict.
+        self._subject.connection.patience = 0.2 if self._fatal else 1
         self.current = case | ({"on the route": route} if route else {})
         trace = self._subject.connection.trace = Trace()
         with self._subject.connection.taking(route):

@@ -62,6 +62,8 @@ class Workbench:
                 self._link(unlinked.pop())
         for number in unlinked:
             self._link(number)
+        if any(each.tied_to for node in nodes for each in node.parameters):
+            self.modules[0] = self.adapter.share(self.modules[0])
 
     def change(self, number: int, method: Callable[..., Any], *arguments: Any) -> Any:
         """Call a method that changes a node. If it gives a new model, that becomes the node."""

@@ -77,6 +77,7 @@ def _features(adapter: Adapter) -> list[str]:
     has = {
         "claims_interface": isinstance(adapter, PackageAdapter),
         "any_flag": adapter.takes_any_flag,
+        "slow": adapter.is_slow,
     }
     return [name for name in get_args(Feature) if has.get(name, True)]
 

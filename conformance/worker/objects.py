@@ -48,8 +48,10 @@ def assign(bench: Workbench, request: ops.Assign) -> None:
 @serves("register")
 def register(bench: Workbench, request: ops.Register) -> None:
     made = _make(bench, request.item)
-    bench.adapter.register(bench.modules[request.node], request.item.kind, request.name, made)
-    bench.assigned[request.node, request.name] = request.item, made
+    layer, kind = bench.modules[request.node], request.item.kind
+    own = bench.adapter.register(layer, kind, request.name, made)
+    is_remade = own is not None and type(own) is type(made)
+    bench.assigned[request.node, request.name] = request.item, own if is_remade else made
 
 
 @serves()
