@@ -47,6 +47,8 @@ apt_install() {
 
 need_browser() { has chromium || apt_install chromium; }
 
+need_clang() { has clang || apt_install clang; }
+
 need_rust_tools() {
     { cargo fmt --version && cargo clippy --version; } >/dev/null || rustup component add rustfmt clippy
     # The crate would otherwise compile OpenSSL, which takes longer than all the rest.

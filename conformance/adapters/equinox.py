@@ -8,6 +8,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jaxtyping
 import optax
 
 from conformance.adapters.copying import copy_of, importable
@@ -19,6 +20,7 @@ from conformance.adapters.on_jax import JaxAdapter
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
 
 _INNER_DOT = "%2E"
+_TENSOR = jaxtyping.Float[jax.Array, "*shape"] | eqx.Module  # as its guide annotates fields
 
 
 class Probe(eqx.Module):  # type: ignore[misc]
@@ -47,7 +49,7 @@ class Probe(eqx.Module):  # type: ignore[misc]
 def _class_with(*fields: str) -> Any:
     """The dataclass that a user would have written."""
     metaclass: Any = type(Probe)
-    members = {"__annotations__": dict.fromkeys(fields, Any), "__init__": Probe.__init__}
+    members = {"__annotations__": dict.fromkeys(fields, _TENSOR), "__init__": Probe.__init__}
     return importable(metaclass("Probe", (Probe,), members), "_".join(["equinox", *fields]))
 
 
@@ -83,12 +85,9 @@ def _child(parent: Any, name: int | str) -> Any:
     return parent[name] if isinstance(parent, dict) else getattr(parent, name)
 
 
-def _nodes(module: Any) -> list[Any]:
-    return list(jax.tree.leaves(module, lambda node: isinstance(node, Probe)))
-
-
-def _is_probe(node: Any) -> bool:
-    return isinstance(node, Probe)
+def _probes(module: Any) -> list[ModuleProbe]:
+    tops = jax.tree.leaves(module, lambda node: isinstance(node, Probe))
+    return [each._probe for each in tops if isinstance(each, Probe)]
 
 
 def _is_linear(node: Any) -> bool:
@@ -109,7 +108,7 @@ class Combining(Adapter):
 
     def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> Any:
         """eqx.combine(arrays, module)"""
-        if not isinstance(state, GradientTree) or any(map(_is_probe, _nodes(module))):
+        if not isinstance(state, GradientTree) or _probes(state.tree) != _probes(module):
             raise Unsupported("it takes the arrays of a model with the same static fields")
         return eqx.combine(state.tree, module)
 
@@ -206,6 +205,8 @@ class EquinoxAdapter(JaxAdapter):
     def replace_child(self, parent: Any, name: str, child: Any) -> Any:
         if isinstance(parent, eqx.nn.Shared):
             raise Unsupported("a part of an eqx.nn.Shared is no model of its own", moot=True)
+        if isinstance(child, eqx.nn.Sequential):  # What has changed is its tuple of layers.
+            return eqx.tree_at(lambda each: _child(each, name).layers, parent, child.layers)
         return eqx.tree_at(partial(_child, name=name), parent, child)
 
     def forward(self, module: Any, tape: Any, input: Any) -> Any:

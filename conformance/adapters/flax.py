@@ -14,13 +14,13 @@ from orbax.checkpoint import StandardCheckpointer
 from conformance.adapters.copying import copy_of
 from conformance.adapters.editing import edit_in_place
 from conformance.adapters.errors import Malformed, Unsupported, refuse_options
-from conformance.adapters.flax_paths import arrays, dotted, nested
+from conformance.adapters.flax_paths import arrays, dotted, member, nested
 from conformance.adapters.flax_routes import ROUTES
 from conformance.adapters.gradients import GradientTree
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Listing
 from conformance.adapters.on_jax import JaxAdapter
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
-from conformance.adapters.releases import since_added
+from conformance.adapters.releases import since_added, takes
 from conformance.adapters.traits import with_trait
 
 _CLASSES = {
@@ -137,7 +137,7 @@ class FlaxAdapter(JaxAdapter):
         return self.own_value(module, name)
 
     def current_child(self, parent: Any, name: str, built: Any) -> Any:
-        return getattr(parent, name)
+        return member(parent, int(name) if isinstance(parent, Sequence) else name)
 
     def forward(self, module: Any, tape: Any, input: Any) -> Any:
         """module(input)"""
@@ -234,7 +234,8 @@ class FlaxAdapter(JaxAdapter):
         """optimizer.update(module, gradients)"""
         if optimizer[1] != _trained(module):
             raise Unsupported("an optimizer is made for the parameters that train", moot=True)
-        optimizer[0].update(module, gradients.tree)
+        update = optimizer[0].update
+        update(*[module] * takes(update, "model"), gradients.tree)
 
     def copy(self, module: Any, how: str) -> Any:
         """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""

@@ -130,6 +130,10 @@ class Adapter:
         """A linear layer whose constructor is told whether it trains."""
         raise self._no_call("flagged_linear")
 
+    def lazy_linear(self, out_features: int) -> Any:
+        """A linear layer that makes its tensors when it gets its first input."""
+        raise self._no_call("lazy_linear")
+
     def batchnorm(self, features: int) -> Any:
         raise self._no_call("batchnorm")
 

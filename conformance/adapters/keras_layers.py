@@ -14,8 +14,8 @@ from conformance.adapters.keras_models import (
     Probe,
     as_model,
     dotted,
+    has_probe,
     in_use,
-    models_in,
     with_config,
 )
 from conformance.adapters.keras_routes import ROUTES, WeightsList
@@ -84,7 +84,7 @@ class KerasLayers(Adapter):
     def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> Any:
         """keras.models.clone_model(model, clone_function=function, recursive=True)"""
         clone = keras.models.clone_model
-        if not takes(clone, "recursive") or any(isinstance(m, Probe) for m in models_in(root)):
+        if not takes(clone, "recursive") or has_probe(root):
             raise Unsupported("clone_model looks into no model that a user has written", moot=True)
         return clone(root, clone_function=lambda each: new if each is old else each, recursive=True)
 
@@ -97,6 +97,10 @@ class KerasLayers(Adapter):
         layer = keras.layers.Dense(out_features, kernel_initializer="ones", trainable=flag)
         layer.build((None, in_features))
         return layer
+
+    def lazy_linear(self, out_features: int) -> Any:
+        """keras.layers.Dense(out_features), not built"""
+        return keras.layers.Dense(out_features, kernel_initializer="ones")
 
     def batchnorm(self, features: int) -> Any:
         layer = keras.layers.BatchNormalization()

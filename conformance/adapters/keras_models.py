@@ -8,9 +8,7 @@ from conformance.adapters.errors import Unsupported
 from conformance.adapters.probes import ModuleProbe
 
 
-class Probe(keras.Model):  # type: ignore[misc]
-    """A Model, since a plain Layer neither lists its layers nor loads by key."""
-
+class ProbeLayer(keras.Layer):  # type: ignore[misc]
     def __init__(self, probe: ModuleProbe) -> None:
         super().__init__()
         self._probe = probe
@@ -35,10 +33,14 @@ class Probe(keras.Model):  # type: ignore[misc]
     def call(self, input: Any) -> Any:
         return self._probe.forward(self, None, input)
 
-    @keras.Model.trainable.setter  # type: ignore[untyped-decorator]
+    @keras.Layer.trainable.setter  # type: ignore[untyped-decorator]
     def trainable(self, flag: bool) -> None:
         with self._probe.setting_flag(flag):
-            keras.Model.trainable.fset(self, flag)
+            keras.Layer.trainable.fset(self, flag)
+
+
+class Probe(ProbeLayer, keras.Model):  # type: ignore[misc]
+    """A Model, since a plain Layer neither lists its layers nor loads by key."""
 
 
 def _watch_assign(variable: Any, probe: ModuleProbe, name: str) -> None:
@@ -69,7 +71,10 @@ def in_use(module: Any) -> Any:
     """What came before stands for __init__. A model that users save or freeze is built."""
     for model in models_in(module):
         if isinstance(model, keras.Sequential):
-            model.built = True  # Its build would want a shape, and trace every layer.
+            # Its build would want a shape, and trace every layer.
+            model.built = all(
+                each.built for each in model.layers if type(each) is keras.layers.Dense
+            )
         elif not model.built:
             model.build(None)
     return module
@@ -84,7 +89,12 @@ def as_model(module: Any) -> Any:
     return model
 
 
+def has_probe(module: Any) -> bool:
+    layers = (layer for model in models_in(module) for layer in model.layers)
+    return any(isinstance(each, ProbeLayer) for each in (module, *layers))
+
+
 def with_config(module: Any) -> Any:
-    if any(isinstance(model, Probe) for model in models_in(module)):
+    if has_probe(module):
         raise Unsupported("keras copies a layer through its config, which a probe lacks")
     return in_use(module)

@@ -9,8 +9,10 @@ import keras
 
 from conformance.adapters.errors import Unsupported, refuse_options
 from conformance.adapters.interface import Adapter, Listing
-from conformance.adapters.keras_models import as_model, dotted, in_use, with_config
+from conformance.adapters.keras_models import ProbeLayer, as_model, dotted, in_use, with_config
+from conformance.adapters.probes import ModuleProbe
 from conformance.adapters.releases import takes
+from conformance.adapters.traits import with_trait
 
 
 class WeightsList(Adapter):
@@ -69,6 +71,17 @@ class Lenient(Adapter):
         as_model(in_use(module)).load_weights(path, skip_mismatch=True)
 
 
+class PlainLayers(Adapter):
+    def module(self, probe: ModuleProbe) -> Any:
+        return with_trait(ProbeLayer, probe.trait)(probe)
+
+    def children(self, module: Any) -> Listing:
+        """model.layers, each under its name"""
+        if isinstance(module, ProbeLayer):
+            raise Unsupported("a keras.Layer doesn't list its layers", moot=True)
+        return super().children(module)
+
+
 class Functional(Adapter):
     node_kinds = ("sequential", "linear", "batchnorm")
 
@@ -109,5 +122,6 @@ ROUTES = {
     "sharded": Sharded,
     "lenient": Lenient,
     "clone_model": Cloning,
+    "keras.Layer": PlainLayers,
     "functional": Functional,
 }

@@ -1,33 +1,37 @@
 """tinygrad, through its own API. A model is any object, and `nn.state` walks its attributes."""
 
 import importlib.metadata
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+os.environ.setdefault("DEV", "PYTHON")  # Its emulator runs a small kernel before clang has read it.
+os.environ.setdefault("CACHELEVEL", "0")  # Or every kernel would stay in the user's home.
 
 from tinygrad import Context, Tensor, helpers, nn
 from tinygrad.nn import state as nn_state
 
 from conformance.adapters.editing import edit_in_place
-from conformance.adapters.errors import refuse_options
-from conformance.adapters.interface import Adapter, Listing
+from conformance.adapters.errors import Unsupported, refuse_options
+from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Listing
 from conformance.adapters.probes import ModuleProbe
 from conformance.adapters.traits import with_trait
 from conformance.protocol.tensor import Array
 
+_MOST_ELEMENTS, _MOST_TENSORS = 500, 16
 _FLAG = "is_param" if hasattr(Tensor, "is_param") else "requires_grad"
 
 
 class Probe:
-    __slots__ = ("__dict__", "probe")  # The walk sees no slot.
-
     def __init__(self, probe: ModuleProbe) -> None:
-        self.probe = probe
+        self.probe = lambda: probe  # The walk looks into no closure.
         for name, tensor in (probe.parameters | probe.buffers).items():
             setattr(tensor, _FLAG, name in probe.parameters and not probe.frozen)
             setattr(self, name, tensor)
 
     def __call__(self, input: Any) -> Any:
-        return self.probe.forward(self, None, input)
+        return self.probe().forward(self, None, input)
 
 
 def _in_mode(training: bool) -> Any:
@@ -52,14 +56,31 @@ class TinygradAdapter(Adapter):
     name = "tinygrad"
     version = importlib.metadata.version("tinygrad")
     is_slow = True
+    errors: Mapping[ErrorPattern, ErrorKind] = {
+        (TypeError, "'dict' object is not callable"): "Other"
+    }
     node_kinds = ("layer", "list", "sequential", "dict", "linear", "batchnorm")
     logged_calls = ("forward",)
     routes: Mapping[str, type[Adapter]] = {"lenient": Lenient}
+    _tensors = 0
     _mode = True
     """Of the call that is running. The library has one mode for all models."""
 
+    def __init__(self) -> None:
+        if shutil.which("clang") is None:
+            raise RuntimeError("tinygrad compiles its kernels with clang, which is not on PATH")
+
+    def start_case(self) -> None:
+        self._tensors = 0
+
+    def _count(self, elements: int) -> None:
+        if elements > _MOST_ELEMENTS or self._tensors > _MOST_TENSORS:
+            raise Unsupported("so large a model would take minutes here")
+
     def from_numpy(self, array: Array) -> Any:
-        return Tensor(array.copy(order="C")).realize()  # It reads the array only when it must.
+        self._count(array.size)
+        # It reads an array only when it must, and would compile a kernel for each scalar.
+        return Tensor(array.flatten()).realize().reshape(array.shape)
 
     def to_numpy(self, tensor: Any) -> Any:
         return tensor.numpy()
@@ -69,6 +90,7 @@ class TinygradAdapter(Adapter):
         return True
 
     def module(self, probe: ModuleProbe) -> Any:
+        self._tensors += len(probe.parameters)
         return with_trait(Probe, probe.trait)(probe)
 
     def container(self, kind: str, children: Listing) -> Any:
@@ -86,6 +108,7 @@ class TinygradAdapter(Adapter):
         edit_in_place(container, action, key, child)
 
     def linear(self, in_features: int, out_features: int) -> Any:
+        self._count(in_features * out_features)
         return nn.Linear(in_features, out_features)
 
     def batchnorm(self, features: int) -> Any:

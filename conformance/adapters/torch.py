@@ -109,6 +109,10 @@ class TorchAdapter(AutogradAdapter):
     def linear(self, in_features: int, out_features: int) -> Any:
         return nn.Linear(in_features, out_features)
 
+    def lazy_linear(self, out_features: int) -> Any:
+        """nn.LazyLinear(out_features)"""
+        return nn.LazyLinear(out_features)
+
     def batchnorm(self, features: int) -> Any:
         return nn.BatchNorm1d(features)
 

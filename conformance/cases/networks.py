@@ -73,6 +73,7 @@ networks = Drawn(
         Network(draft(_linear(3, 3)), (3,)),  # where a transposition fits
         *NORMED,
         Network(draft(module("sequential", _TWICE, _TWICE))),
+        Network(draft(_group("layer", _linear(3, 4), _linear(4, 2)))),
     ],
 )
 unusual_batches = [

@@ -18,6 +18,7 @@ from conformance.cases.fills import NOISE, Fill, FillPair, changes, other, refil
 from conformance.cases.items import nest
 from conformance.cases.ties import every_key, tied_parameters, untied
 from conformance.cases.trees import EXTREMES, trees
+from conformance.client.model import Model
 from conformance.client.subject import Subject
 from conformance.contracts import loading
 from conformance.contracts.expecting import (
@@ -344,7 +345,8 @@ def test_told_not_to_overwrite(subject: Subject) -> None:
 
 
 @clause(
-    "checkpoint.plain-container",
+    "checkpoint.complete",
+    on_each_route=True,
     kinds=[each.split() for each in ("list", "dict", "tuple", "list list", "list dict")]
     + [each.split() for each in ("dict list", "dict dict", "tuple tuple", "list tuple dict")],
     members=InTurn([1, 2]),
@@ -364,3 +366,38 @@ def test_plain_container(subject: Subject, kinds: list[str], members: int) -> No
         model.ask(ops.Load(str(path)))
     due = {(at, each.name): each.value for at, n in enumerate(saved.nodes) for each in n.parameters}
     expect_equal("what is restored from the file", model.values(), due)
+
+
+def not_run_yet(subject: Subject) -> Model:
+    if not subject.supports("lazy_linear"):
+        raise Unsupported("its layers make their tensors at once", moot=True)
+    model = subject.build(draft(module("sequential"), builtin("linear", 3, 2)))
+    model.ask(ops.LazyLinear(1))
+    model.insert("0", 1)
+    return model
+
+
+@clause("checkpoint.complete")
+def test_save_before_the_first_input(subject: Subject) -> None:
+    needs_strict(subject, "file")
+    with scratch_file(subject) as path:
+        if attempt(not_run_yet(subject).ask, ops.Save(str(path))):
+            return
+        refusal = attempt(
+            subject.build(draft(module("sequential", leaf()))).ask, ops.Load(str(path))
+        )
+    expect(refusal, "a refusal, or a file with the layer", "the file of a model with no weights")
+
+
+@clause("checkpoint.complete")
+def test_load_before_the_first_input(subject: Subject) -> None:
+    not_run_yet(subject)
+    fixture = Fixture(subject, chain(3, 2))
+    fixture.load(state := fixture.renewed())
+    with scratch_file(subject) as path:
+        fixture.model.ask(ops.Save(str(path)))
+        if attempt((model := not_run_yet(subject)).ask, ops.Load(str(path))):
+            return
+    model.forward(values((2, 3)))
+    found = {value for _, value in model.named_parameters()}
+    expect_equal("what is restored from the file", found, set(state.values()))

@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, get_args
 
+from conformance.adapters.errors import Unsupported
 from conformance.cases.arithmetic import INPUT
 from conformance.cases.edge_cases import specimens
 from conformance.cases.fills import Fill, fills, other
@@ -171,13 +172,21 @@ def put_to_use(subject: Subject, model: Model, network: Network, use: Use) -> No
             model.ask(ops.Save(str(path)))
             model.ask(ops.Load(str(path)))
     elif use == "edited":
+        if network.tree.nodes[0].kind != "sequential":
+            raise Unsupported("only a container has these edits", moot=True)
         model.ask(ops.Edit("pop", -1))
         model.ask(ops.Edit("append", child=network.layers()[-1]))
     else:
         model.copy("pickle" if use == "pickled" else "deepcopy")
 
 
-@clause("copy.after-use", network=[networks.examples[0], NORMED[1]], use=get_args(Use), how=WAYS)
+@clause(
+    "copy.after-use",
+    on_each_route=True,
+    network=[networks.examples[-1], NORMED[1]],
+    use=get_args(Use),
+    how=WAYS,
+)
 def test_after_use(subject: Subject, network: Network, use: Use, how: How) -> None:
     subject.require("copy")
     model = subject.build(network.tree)

@@ -76,7 +76,9 @@ def test_container_that_starts_empty(subject: Subject, kind: Kind, empty: int) -
     expect_equal("the state", model.state_dict(), subject.build(made).state_dict())
 
 
-@clause("edit.container", script=[*scripts.examples, REORDERING], of_parameters=BOTH)
+@clause(
+    "edit.container", on_each_route=True, script=[*scripts.examples, REORDERING], of_parameters=BOTH
+)
 def test_collection(subject: Subject, script: list[Change], of_parameters: bool) -> None:
     """In whatever the library's users hold layers or parameters, which may be a plain list."""
     if not subject.supports("edit_attribute"):
@@ -140,7 +142,12 @@ def replaced(tree: Blueprint, old: int) -> Blueprint:
     return tree
 
 
-@clause("edit.replace", tree=REPLACING, old=lambda tree: [n for n in tree.numbers("layer") if n])
+@clause(
+    "edit.replace",
+    on_each_route=True,
+    tree=REPLACING,
+    old=lambda tree: [n for n in tree.numbers("layer") if n],
+)
 def test_replace(subject: Subject, tree: Blueprint, old: int) -> None:
     subject.require("replace")
     model, made = subject.build(tree), replaced(tree, old)
@@ -175,7 +182,7 @@ def try_to_replace(model: Model, path: list[int | str]) -> tuple[bool, list[Tens
     return refusal is not None, lost, tree.nodes[-1].parameters[0].value in held
 
 
-@clause("edit.replace", tree=REPLACING[1:4], beyond=[0, 3])
+@clause("edit.replace", on_each_route=True, tree=REPLACING[1:4], beyond=[0, 3])
 def test_index_that_is_not_there(subject: Subject, tree: Blueprint, beyond: int) -> None:
     subject.require("replace")
     holder = tree.numbers(*POSITIONAL)[-1]

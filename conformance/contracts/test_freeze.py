@@ -90,8 +90,10 @@ def test_stops_gradient_of_a_built_in_layer(subject: Subject, network: Network, 
 def test_layer_that_is_made_frozen(subject: Subject) -> None:
     if not subject.supports("flagged_linear"):
         raise Unsupported("its constructors take no flag", moot=True)
-    model, input = subject.build(LINEAR), Network(LINEAR).input()
-    model.ask(ops.FlaggedLinear(False))
+    model = subject.build(draft(module("sequential"), builtin("linear", 3, 2)))
+    input = Network(LINEAR).input()
+    model.ask(ops.FlaggedLinear(False, node=1))
+    model.insert("0", 1)
     expect_equal("what trains in a layer that was made frozen", trained(model, input), [])
     model.set_requires_grad(True)
     expect_equal("how many train once it is unfrozen", len(trained(model, input)), 2)
@@ -233,7 +235,7 @@ def test_survives_load(subject: Subject, tree: Blueprint, through: str) -> None:
     expect_equal(f"gets a gradient after {through}", training, expected)
 
 
-@clause("freeze.survives-load", frozen=BOTH)
+@clause("freeze.survives-load", on_each_route=True, frozen=BOTH)
 def test_state_of_a_twin_with_other_flags(subject: Subject, frozen: bool) -> None:
     """A state's tensors may carry flags of their own."""
     subject.build(FROZEN_LAYER.replace(0, frozen=not frozen)).state_dict()

@@ -65,7 +65,7 @@ def test_order(subject: Subject, tree: Blueprint) -> None:
             raise Violation(f"{keys[early]} before {keys[late]}", order, silent=False)
 
 
-@clause("param.order", tree=[LINEAR, BATCHNORM])
+@clause("param.order", on_each_route=True, tree=[LINEAR, BATCHNORM])
 def test_order_in_built_in_layers(subject: Subject, tree: Blueprint) -> None:
     names = subject.build(tree).names()
     rely_on(len(names) <= 2, "a batch norm lists its statistics", "register.buffer")

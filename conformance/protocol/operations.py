@@ -137,9 +137,16 @@ class FreezeNamed(Operation[object], frozen=True):
 
 
 class FlaggedLinear(Operation[object], frozen=True):
-    """Makes the root, a linear layer, anew, and gives its constructor this flag."""
+    """Makes a linear layer that has no parent anew, and gives its constructor this flag."""
 
     flag: bool | str
+    node: int = 0
+
+
+class LazyLinear(Operation[object], frozen=True):
+    """Makes such a layer anew, as one that makes its tensors when it gets its first input."""
+
+    node: int = 0
 
 
 class Freeze(Operation[object], frozen=True):

@@ -47,7 +47,7 @@ def explain(clause_id: str, verdict: Verdict, width: int = _MAX_PROSE) -> list[s
 
 
 def explain_way(way: Way) -> list[str]:
-    fields = {"test": way.test, "route": way.route, "case": way.case_text}
+    fields = {"test": way.test, "routes": way.routes, "case": way.case_text}
     fields |= {"expected": way.expected, "observed": way.observed}
     return _fields({name: wording.inert(text) for name, text in fields.items()})
 

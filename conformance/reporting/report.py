@@ -20,8 +20,8 @@ class Way(msgspec.Struct, omit_defaults=True):
     expected: str
     observed: str
     case_text: str
-    route: str = ""
-    """The case's. Empty for the default one."""
+    routes: str = ""
+    """Those that fail so, the case's first. Empty if that is the default one alone."""
 
 
 class Verdict(msgspec.Struct, omit_defaults=True):

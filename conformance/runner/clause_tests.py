@@ -81,6 +81,7 @@ class ClauseTest:
     arguments: dict[str, Source] = field(default_factory=dict)
     suffices: bool = False
     tags: Tags = Tags()
+    on_each_route: bool = False
 
     @property
     def name(self) -> str:
@@ -173,19 +174,27 @@ _TESTS: dict[str, dict[str, ClauseTest]] = defaultdict(dict)
 
 
 def clause(
-    clause_id: str, tags: Tags | None = None, /, *, suffices: bool = False, **arguments: Source
+    clause_id: str,
+    tags: Tags | None = None,
+    /,
+    *,
+    suffices: bool = False,
+    on_each_route: bool = False,
+    **arguments: Source,
 ) -> Callable[[Body], Body]:
     """Make `body(subject, **case)` a test of a clause. All its tests stand in one file.
 
     The first is the main one: the clause passes only if a case of that one is judged, or of one
-    that `suffices`.
+    that `suffices`. Another route gets a few of its pinned cases, or with `on_each_route` all.
     """
 
     def decorate(body: Body) -> Body:
         tests, name = _TESTS[clause_id], body.__name__
         if tags and next(iter(tests), name) != name:
             raise TypeError(f"give the tags of {clause_id} to its first test, and not to {name}")
-        tests[name] = ClauseTest(clause_id, body, arguments, suffices, tags or Tags())
+        tests[name] = ClauseTest(
+            clause_id, body, arguments, suffices, tags or Tags(), on_each_route
+        )
 
         def item(request: pytest.FixtureRequest) -> None:
             judging: Any = request.config.pluginmanager.get_plugin(JUDGING)

@@ -180,9 +180,11 @@ def _verdict(search: Search, failure: Failure | None, tests: list[ClauseTest]) -
     return Verdict("pass", f"passed on {judged} cases{left_out}", **counts)
 
 
-def _way(failure: Failure, pinned_failed: int) -> Way:
+def _way(failure: Failure, pinned: list[Failure]) -> Way:
     texts = _tidy(failure.violation.expected), _tidy(failure.violation.observed)
-    return Way(failure.test.name, pinned_failed, *texts, _describe(failure.case), failure.route)
+    routes = dict.fromkeys(each.route for each in (failure, *pinned))
+    named = ", ".join(route or DEFAULT_ROUTE for route in routes) if any(routes) else ""
+    return Way(failure.test.name, len(pinned), *texts, _describe(failure.case), named)
 
 
 def _standing(failure: Failure | None) -> str:

@@ -11,8 +11,8 @@ _NUMBERS = re.compile(r"[\d.]+e[-+]?\d+|\b(?:nan|inf|0x\w+)\b|, whose element \d
 _MARK_DIGITS = 5
 
 
-def failures_by_mark(search: Search, worst: Failure) -> dict[str, tuple[Failure, int]]:
-    """For each way, its worst failure and the number of pinned cases that fail so.
+def failures_by_mark(search: Search, worst: Failure) -> dict[str, tuple[Failure, list[Failure]]]:
+    """For each way, its worst failure, and those of the pinned cases.
 
     A way is one expectation of one test. Its mark is a digest of which pinned cases fail there, how
     far each got, and whether that is silent. Drawn cases vary with the seed, so a test that fails
@@ -27,12 +27,13 @@ def failures_by_mark(search: Search, worst: Failure) -> dict[str, tuple[Failure,
             way = result.test.name, result.place, result.is_crash, "" if is_alike else route
             ways[way][f"{position}{route}"] = result
     found = {
-        _mark(cases): (min(cases.values(), key=search.rank), len(cases)) for cases in ways.values()
+        _mark(cases): (min(cases.values(), key=search.rank), [*cases.values()])
+        for cases in ways.values()
     }
     marked = {failure.test.name for failure, _ in found.values()}
     for failure in sorted([worst, *(each for _, each in search.drawn)], key=search.rank):
         if failure.test.name not in marked:
-            found.setdefault(failure.test.name, (failure, 0))
+            found.setdefault(failure.test.name, (failure, []))
     return found
 
 

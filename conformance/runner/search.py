@@ -109,7 +109,8 @@ class Search:
                 self._draw(test, self._settings.examples // (1 if test is tests[0] else 2))
             for route in self._subject.connection.handshake.routes:
                 for test in tests:
-                    self._follow(route, test, _ON_A_ROUTE[test is not tests[0]])
+                    few = _ON_A_ROUTE[test is not tests[0]]
+                    self._follow(route, test, len(self.pinned) if test.on_each_route else few)
             if self._settings.shrink and self.worst:
                 self._shrink(self.worst)
 

@@ -88,8 +88,14 @@ def replace(bench: Workbench, request: ops.Replace) -> None:
 
 @serves("flagged_linear")
 def flagged_linear(bench: Workbench, request: ops.FlaggedLinear) -> None:
-    inputs, outputs = bench.blueprint.nodes[0].features
-    bench.modules[0] = bench.adapter.flagged_linear(inputs, outputs, request.flag)
+    inputs, outputs = bench.blueprint.nodes[request.node].features
+    bench.modules[request.node] = bench.adapter.flagged_linear(inputs, outputs, request.flag)
+
+
+@serves("lazy_linear")
+def lazy_linear(bench: Workbench, request: ops.LazyLinear) -> None:
+    _, outputs = bench.blueprint.nodes[request.node].features
+    bench.modules[request.node] = bench.adapter.lazy_linear(outputs)
 
 
 @serves("forward")

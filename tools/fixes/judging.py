@@ -97,7 +97,7 @@ def run_suite(framework: str, version: str, clauses: tuple[str, ...]) -> dict[st
     """With no clauses named, it runs them all."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        options = ["--impl", framework, f"--report={report}", "--hypothesis-profile=unshrunk"]
+        options = ["--impl", framework, f"--report={report}", "--hypothesis-profile=quick"]
         options += [f"--clause={id}" for id in clauses]
         command = [str(python_of(framework, version)), "-m", "conformance", "run", *options]
         variables = variables_for(framework)
