@@ -155,6 +155,9 @@ const operations = {
   set_requires_grad: ["layer.trainable = flag", ({ node, flag }) => {
     modules[node].trainable = flag;
   }],
+  children: ["model.layers", ({ node }) => (modules[node].layers ?? [])
+    .filter((layer) => modules.includes(layer)) // Not the inputs and joints that `make` adds.
+    .map((layer) => [layer.name, modules.indexOf(layer)])],
   requires_grad: ["layer.trainable", ({ node }) => modules[node].trainable],
   parameter_count: ["layer.countParams()", ({ node }) => String(modules[node].countParams())],
   forward: ["layer.apply", ({ node, input }) => wire(run(node, native(input)))],

@@ -134,6 +134,13 @@ class KerasLayers(Adapter):
         """layer.weights, each under its path"""
         return [(dotted(weight.path), weight.value) for weight in module.weights]
 
+    def set_parameter(self, module: Any, name: str, value: Any) -> None:
+        """variable.assign(value)"""
+        chosen = [weight for weight in module.weights if dotted(weight.path) == name]
+        if len(chosen) != 1:
+            raise Unsupported("assign is a variable's method, and takes no name", moot=True)
+        chosen[0].assign(value)
+
     def describe(self, module: Any) -> str:
         """repr(module)"""
         return repr(module)

@@ -8,7 +8,7 @@ import paddle
 from paddle import nn
 
 from conformance.adapters.copying import copy_of
-from conformance.adapters.editing import assign_at, edit_in_place
+from conformance.adapters.editing import edit_in_place
 from conformance.adapters.errors import Unsupported, refuse_options
 from conformance.adapters.interface import Adapter, ErrorKind, ErrorPattern, Hook, Listing
 from conformance.adapters.probes import FunctionProbe, ModuleProbe
@@ -116,8 +116,8 @@ class PaddleAdapter(Adapter):
         edit_in_place(container, action, key, child)
 
     def replace(self, root: Any, path: list[int | str], old: Any, new: Any) -> None:
-        """root.a[0].b = new"""
-        assign_at(root, path, old, new, lambda holder: not isinstance(holder, Probe))
+        """root.set_sublayer(path, new)"""
+        root.set_sublayer(".".join(map(str, path)), new)
 
     def hooked(self, inner: Any, hook: Hook) -> Any:
         inner.register_forward_post_hook(lambda _, args, out: hook(args[0].shape, out.shape, out))
@@ -144,6 +144,10 @@ class PaddleAdapter(Adapter):
     def named_parameters(self, module: Any) -> Any:
         """layer.named_parameters()"""
         return module.named_parameters()
+
+    def set_parameter(self, module: Any, name: str, value: Any) -> None:
+        """layer.get_parameter(name).set_value(value)"""
+        module.get_parameter(name).set_value(value)
 
     def describe(self, module: Any) -> str:
         """repr(module)"""

@@ -109,6 +109,17 @@ def test_collection(subject: Subject, script: list[Change], of_parameters: bool)
     expect_holds("the state", model.state_dict().items(), held)
 
 
+@clause("edit.container")
+def test_attribute_of_a_container(subject: Subject) -> None:
+    if not subject.supports("assign") or not subject.supports("mutation"):
+        raise Unsupported("its modules take no attributes", moot=True)
+    tree = draft(module("sequential", builtin("linear", 3, 2)), builtin("linear", 2, 4))
+    model = subject.build(tree)
+    if not attempt(model.assign, "spare", Item("module", node=2)):
+        listed = sorted(value.size for _, value in model.named_parameters())
+        expect_equal("the sizes of the listed parameters", listed, [2, 4, 6, 8])
+
+
 def path_to(tree: Blueprint, number: int) -> list[int | str]:
     for parent, node in enumerate(tree.nodes):
         for name, child in node.children:

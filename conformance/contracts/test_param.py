@@ -93,6 +93,12 @@ def test_own_name(subject: Subject) -> None:
     expect(ends == ["beta", "w"], "names that end in beta and in w", str(names))
 
 
+@clause("param.prefix")
+def test_own_name_in_a_built_in_layer(subject: Subject) -> None:
+    names = subject.build(LINEAR).names()
+    expect(any(name.endswith("bias") for name in names), "a name that ends in bias", str(names))
+
+
 @clause("param.set", tree=trees(WIDE, LOOKALIKES, STACK, extremes=EXTREMES, mixed_flags=True))
 def test_set(subject: Subject, tree: Blueprint) -> None:
     model = build(subject, tree)

@@ -2,7 +2,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from conformance.cases.arithmetic import INPUT
-from conformance.cases.builders import Sketch, builtin, draft, leaf, module
+from conformance.cases.builders import Sketch, draft, leaf, module
 from conformance.cases.edge_cases import ONLY_BUFFERS, specimens
 from conformance.cases.faults import slots_in_load_order
 from conformance.cases.fills import other, values
@@ -140,15 +140,6 @@ def test_attribute_in_a_model_in_use(subject: Subject, item: Item, placeholder: 
     ):
         expect_equal("what the root gained", set(now.values()) - set(earlier.values()), due)
     expect(model.attribute("head", 2).same, "head reads back as it was given", "it doesn't")
-
-
-@clause("register.attribute")
-def test_attribute_of_a_container(subject: Subject) -> None:
-    tree = draft(module("sequential", builtin("linear", 3, 2)), builtin("linear", 2, 4))
-    model = subject.build(tree)
-    if not attempt(model.assign, "spare", Item("module", node=2)):
-        listed = sorted(value.size for _, value in model.named_parameters())
-        expect_equal("the sizes of the listed parameters", listed, [2, 4, 6, 8])
 
 
 @clause("register.ledgers", name=names, item=[MODULE, PARAMETER, BUFFER])

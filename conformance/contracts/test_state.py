@@ -165,8 +165,17 @@ def expect_loads_under(subject: Subject, keys: list[str], route: Route) -> None:
     fixture.expect_loads("a state", fixture.renewed())
 
 
-@clause("state.round-trip", kind=["list", "dict"], of=["parameter", "tensor"])
-def test_tensors_in_a_collection(subject: Subject, kind: str, of: str) -> None:
+@clause("state.round-trip", of=["parameter", "tensor"])
+def test_tensors_in_a_list(subject: Subject, of: str) -> None:
+    expect_loads_into(subject, "list", of)
+
+
+@clause("state.round-trip", of=["parameter", "tensor"])
+def test_tensors_in_a_dict(subject: Subject, of: str) -> None:
+    expect_loads_into(subject, "dict", of)
+
+
+def expect_loads_into(subject: Subject, kind: str, of: str) -> None:
     if not subject.supports("edit_attribute"):
         raise Unsupported("it has no list or dict of tensors", moot=True)
     model = subject.build(draft(leaf("layer", w=(2,))))
