@@ -19,7 +19,7 @@ from conformance.adapters.probes import ModuleProbe
 from conformance.adapters.traits import with_trait
 from conformance.protocol.tensor import Array
 
-_MOST_ELEMENTS, _MOST_TENSORS = 500, 16
+_MOST_ELEMENTS, _MOST_TENSORS = 500, 12
 _FLAG = "is_param" if hasattr(Tensor, "is_param") else "requires_grad"
 
 
@@ -56,6 +56,9 @@ class TinygradAdapter(Adapter):
     name = "tinygrad"
     version = importlib.metadata.version("tinygrad")
     is_slow = True
+    notes: Mapping[str, str] = {
+        "container.no-forward": "One plain list serves as a ModuleList and as a Sequential.",
+    }
     errors: Mapping[ErrorPattern, ErrorKind] = {
         (TypeError, "'dict' object is not callable"): "Other"
     }

@@ -65,6 +65,7 @@ OF_LISTS = [
     *map(_script, ("pop -1, append", "pop 1, insert 1", "insert 1, delete -2, put 2, append")),
     _script(", ".join(["insert 1"] * 9 + ["delete 2", "append"])),  # "10" sorts before "2".
 ]
+BEYOND = [_script("insert -5"), _script("insert 7")]
 OF_DICTS = [
     *map(_script, ("put dec", "put mid", "delete enc", "pop dec", "delete mid", "pop mid")),
     *map(_script, ("discard mid", "discard aux", "delete enc, put enc", "pop dec, put mid")),

@@ -15,6 +15,7 @@ from conformance.cases.edge_cases import (
 )
 from conformance.cases.faults import FaultPlan, failing_restores, failing_stores
 from conformance.cases.fills import NOISE, Fill, FillPair, changes, other, refilled, values
+from conformance.cases.from_state import with_extra
 from conformance.cases.items import nest
 from conformance.cases.ties import every_key, tied_parameters, untied
 from conformance.cases.trees import EXTREMES, trees
@@ -320,7 +321,11 @@ def test_save_atomic(subject: Subject, tree: Blueprint, share: float, linked: bo
         expect(now == old, f"the earlier file, of {size} bytes", left)
 
 
-@clause("checkpoint.overwrite", tree=[MATRICES, STACK], earlier=[chain(3, 9, 9, 2), chain(1, 1)])
+# The last has every tensor of MATRICES as it is, and one more.
+EARLIER = [chain(3, 9, 9, 2), chain(1, 1), with_extra(MATRICES, {}, "zz", values((2,), 9))]
+
+
+@clause("checkpoint.overwrite", tree=[MATRICES, STACK], earlier=EARLIER)
 def test_overwrite(subject: Subject, tree: Blueprint, earlier: Blueprint) -> None:
     with scratch_file(subject) as path:
         subject.build(earlier).ask(ops.Save(str(path)))
@@ -366,6 +371,24 @@ def test_plain_container(subject: Subject, kinds: list[str], members: int) -> No
         model.ask(ops.Load(str(path)))
     due = {(at, each.name): each.value for at, n in enumerate(saved.nodes) for each in n.parameters}
     expect_equal("what is restored from the file", model.values(), due)
+
+
+@clause("checkpoint.complete", kinds=[["list"], ["tuple", "list"], ["tuple", "dict"]])
+def test_layer_that_comes_later(subject: Subject, kinds: list[str]) -> None:
+    def with_layer(tree: Blueprint) -> Model | None:
+        (model := subject.build(tree)).assign("blocks", nest(kinds, ()))
+        return (
+            None if attempt(model.ask, ops.AddToAttribute("blocks", Item("module", 1))) else model
+        )
+
+    subject.require("load")
+    saved = draft(leaf("layer", v=(2,)), leaf("layer", w=(2,)))
+    with scratch_file(subject) as path:
+        if not (model := with_layer(saved)) or attempt(model.ask, ops.Save(str(path))):
+            return
+        with_layer(refilled(saved, NOISE))
+        model.ask(ops.Load(str(path)))
+    expect_equal("w, from the file", model.values()[1, "w"], saved.nodes[1].parameters[0].value)
 
 
 def not_run_yet(subject: Subject) -> Model:

@@ -1,12 +1,23 @@
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 from conformance.adapters.errors import Unsupported
 from conformance.cases.arithmetic import INPUT, compute
 from conformance.cases.builders import Sketch, builtin, draft, leaf, module
-from conformance.cases.edits import ADDING, KEYS, REORDERING, Change, is_keyed, scripts, stages
+from conformance.cases.edits import (
+    ADDING,
+    BEYOND,
+    KEYS,
+    REORDERING,
+    Change,
+    is_keyed,
+    scripts,
+    stages,
+)
 from conformance.cases.fills import values
 from conformance.cases.trees import BOTH
+from conformance.client.errors import Refused
 from conformance.client.model import Model
 from conformance.client.subject import Subject
 from conformance.contracts.expecting import (
@@ -28,6 +39,14 @@ def expect_holds(what: str, found: Iterable[tuple[str, Tensor]], due: Iterable[T
     expect_equal(f"the tensors of {what}", dict(times), dict(Counter(due)))
 
 
+def put_to_use(subject: Subject, model: Model) -> None:
+    """So that whatever is cached would be there to go stale. Elsewhere, use may lock a model."""
+    model.named_parameters()
+    if subject.supports("claims_interface"):
+        model.state_dict()
+        model.forward(INPUT)
+
+
 def kinds_for(script: list[Change]) -> list[Kind]:
     return ["dict"] if is_keyed(script) else ["sequential", "list"]
 
@@ -40,20 +59,24 @@ def kinds_for(script: list[Change]) -> list[Kind]:
     members=InTurn(["layer", "probe", "layer"]),
 )
 def test_container(subject: Subject, script: list[Change], kind: Kind, members: Kind) -> None:
+    run_edits(subject, script, kind, [leaf(members, w=(2,)) for _ in KEYS])
+
+
+def run_edits(subject: Subject, script: list[Change], kind: Kind, first: list[Sketch]) -> None:
     subject.require("edit")
-    first, *new = ([leaf(members, w=(2,)) for _ in each] for each in (KEYS, script))
     root = module("layer", blocks=Sketch(kind, [*zip(KEYS, first, strict=True)]))
-    tree = draft(root, *new[0])  # Member n is node n + 2.
+    tree = draft(root, *(leaf(first[0].kind, w=(2,)) for _ in script))
+    nodes = [*(n for _, n in tree.nodes[1].children), *range(len(tree.nodes))[-len(script) :]]
     model = subject.build(tree)
-    model.named_parameters()  # so that a cached listing would be there to go stale
+    put_to_use(subject, model)
     for change, member, after in stages(script):
-        child = member + 2 if change.action in ADDING else None
+        child = nodes[member] if change.action in ADDING else None
         edit = ops.Edit(change.action, change.key, child, node=1)
         if after is None:
             expect_refused(f"{change}, which is not there,", attempt(model.ask, edit))
         else:
             model.ask(edit)
-            tree = tree.replace(1, children=tuple((name, n + 2) for name, n in after.items()))
+            tree = tree.replace(1, children=tuple((name, nodes[n]) for name, n in after.items()))
         expect_holds(
             f"the listing after {change}", model.named_parameters(), tree.values().values()
         )
@@ -63,6 +86,19 @@ def test_container(subject: Subject, script: list[Change], kind: Kind, members: 
         expect_close(subject, "the output", model.forward(INPUT), compute(tree).output)
     made = subject.build(tree).state_dict()
     expect_equal("the state, as of a model that was made so", state, made, silent=False)
+
+
+@clause("edit.container", script=BEYOND, kind=POSITIONAL)
+def test_insert_beyond_an_end(subject: Subject, script: list[Change], kind: Kind) -> None:
+    """Python puts the member at that end, and a container may refuse it."""
+    with suppress(Refused):
+        run_edits(subject, script, kind, [leaf("layer", w=(2,)) for _ in KEYS])
+
+
+@clause("edit.container", script=[[Change("pop", -1)], [Change("delete", 2)]], kind=POSITIONAL)
+def test_member_that_is_there_twice(subject: Subject, script: list[Change], kind: Kind) -> None:
+    twice = leaf("layer", w=(2,))
+    run_edits(subject, script, kind, [twice, leaf("layer", w=(2,)), twice])
 
 
 @clause("edit.container", kind=["sequential", "list"], empty=[1, 2])
@@ -132,6 +168,10 @@ def _layer() -> Sketch:
     return leaf("layer", w=(2,))
 
 
+def _buffered() -> Sketch:
+    return Sketch("layer", shapes={"w": (2,)}, buffers={"tally": (3,)})
+
+
 def _in_sequentials(depth: int, *members: Sketch) -> Sketch:
     return module("sequential", *([_in_sequentials(depth - 1, *members)] if depth > 1 else members))
 
@@ -143,6 +183,7 @@ REPLACING = [
     draft(module("layer", enc=_in_sequentials(2, _layer(), _layer()), dec=_layer()), _layer()),
     draft(module("layer", enc=module("list", _layer(), _layer())), _layer()),
     draft(module("layer", enc=module("dict", aux=_layer(), mid=_layer())), _layer()),
+    draft(_in_sequentials(1, _layer(), _buffered()), _buffered()),
 ]
 
 
@@ -162,11 +203,12 @@ def replaced(tree: Blueprint, old: int) -> Blueprint:
 def test_replace(subject: Subject, tree: Blueprint, old: int) -> None:
     subject.require("replace")
     model, made = subject.build(tree), replaced(tree, old)
-    model.named_parameters()
+    put_to_use(subject, model)
     model.ask(ops.Replace(path_to(tree, old), old, len(tree.nodes) - 1))
-    expect_holds("the listing", model.named_parameters(), made.values().values())
+    listing = [each for each in model.named_parameters() if each[1] not in made.buffers().values()]
+    expect_holds("the listing", listing, made.values().values())
     state = model.state_dict()
-    expect_holds("the state", state.items(), made.values().values())
+    expect_holds("the state", state.items(), made.tensors().values())
     if tree.nodes[0].kind == "sequential" and subject.supports("forward"):
         expect_close(subject, "the output", model.forward(INPUT), compute(made).output)
     expect_equal("the state", state, subject.build(made).state_dict(), silent=False)

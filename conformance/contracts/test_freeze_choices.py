@@ -6,7 +6,7 @@ from conformance.client.subject import Subject
 from conformance.contracts.expecting import attempt, expect_close, expect_equal, expect_refused
 from conformance.contracts.observing import trained
 from conformance.protocol import operations as ops
-from conformance.protocol.blueprint import Blueprint
+from conformance.protocol.blueprint import Blueprint, Kind
 from conformance.protocol.tensor import Tensor
 from conformance.runner.clause_tests import clause
 
@@ -43,10 +43,10 @@ def test_by_name(subject: Subject, tree: Blueprint, name: str) -> None:
         )
 
 
-@clause("freeze.flag", text=["False", "no"])
-def test_flag(subject: Subject, text: str) -> None:
+@clause("freeze.flag", text=["False", "no"], root=["sequential", "layer", "hooked"])
+def test_flag(subject: Subject, text: str, root: Kind) -> None:
     subject.require("any_flag")
-    model = subject.build(draft(module("sequential", leaf("layer", w=(2,)))))
+    model = subject.build(draft(module(root, enc=leaf("layer", w=(2,)))))
     model.set_requires_grad(False)
     expect_refused(f"the flag {text!r}", attempt(model.set_requires_grad, text))
     expect_equal("what trains after the refusal", trained(model, INPUT), [])

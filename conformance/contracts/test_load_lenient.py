@@ -10,6 +10,7 @@ from conformance.client.subject import Subject
 from conformance.contracts.expecting import attempt, expect_equal
 from conformance.contracts.fixtures import LOADERS, ROUTES, Fixture, Route, without
 from conformance.protocol.blueprint import BUILTIN, Blueprint
+from conformance.protocol.tensor import Shape
 from conformance.runner.clause_tests import Drawn, clause
 
 _ROW = module("sequential", leaf("layer", w=(2,), v=(3,)), leaf("layer", w=(2,)))
@@ -74,10 +75,10 @@ def test_surplus_keys(subject: Subject, tree: Blueprint, route: Route) -> None:
         expect_takes_what_fits(fixture, f"with the extra key {key}", given, key)
 
 
-@clause("load.lenient", tree=models.examples[1:3], route=ROUTES)
-def test_other_shape(subject: Subject, tree: Blueprint, route: Route) -> None:
+@clause("load.lenient", tree=models.examples[1:3], route=ROUTES, shape=[(5,), (1,), (2, 1)])
+def test_other_shape(subject: Subject, tree: Blueprint, route: Route, shape: Shape) -> None:
     fixture = leniently(subject, tree, route)
     key = fixture.some_keys()[-1]
-    given = fixture.renewed() | {key: values((5,))}
+    given = fixture.renewed() | {key: values(shape)}
     if not attempt(fixture.load, given, leniently=True):
         expect_takes_what_fits(fixture, f"with another shape for {key}", given, key)

@@ -1,12 +1,14 @@
+from conformance.adapters.errors import Unsupported
+from conformance.cases.arithmetic import INPUT
 from conformance.cases.builders import draft, leaf, module
 from conformance.cases.networks import NORMED, Network, networks
 from conformance.cases.trees import BOTH, BUILT_IN_COMPOSITES, every_container, trees
 from conformance.client.subject import Subject
-from conformance.contracts.expecting import expect_close, expect_equal
+from conformance.contracts.expecting import attempt, expect_close, expect_equal
 from conformance.contracts.fixtures import build
 from conformance.contracts.observing import moved_by_forward
 from conformance.protocol import operations as ops
-from conformance.protocol.blueprint import CONTAINERS, Blueprint
+from conformance.protocol.blueprint import CONTAINERS, Blueprint, Fault, Kind
 from conformance.protocol.tensor import Tensor
 from conformance.runner.clause_tests import Drawn, InTurn, Tags, clause
 
@@ -90,3 +92,25 @@ def test_argument(subject: Subject, network: Network, training: bool) -> None:
         expect_equal(
             "the statistics move in a later call", moved, dict.fromkeys(norms, not training)
         )
+
+
+@clause("mode.argument", network=NORMED[1:])
+def test_argument_over_mixed_modes(subject: Subject, network: Network) -> None:
+    subject.require("forward_in_mode")
+    if not subject.supports("set_training"):
+        raise Unsupported("its layers keep no mode", moot=True)
+    model, norms = subject.build(network.tree), network.tree.numbers("batchnorm")
+    model.set_training(False)
+    model.set_training(True, norms[-1])
+    moved = moved_by_forward(model, network, norms, False)
+    expect_equal("the statistics move in a call that evaluates", moved, dict.fromkeys(norms, False))
+
+
+@clause("mode.argument", kind=["probe", "layer"], fails=BOTH)
+def test_modes_after_the_call(subject: Subject, kind: Kind, fails: bool) -> None:
+    if not (subject.supports("forward_in_mode") and subject.supports("training")):
+        raise Unsupported("it has no mode to keep beside that of a call", moot=True)
+    model = subject.build(draft(module("sequential", leaf(kind), leaf(kind), leaf(kind))))
+    model.set_training(False, 2)
+    attempt(model.ask, ops.ForwardInMode(INPUT, False, [Fault(3, "forward")] * fails))
+    expect_equal("training", [model.training(n) for n in range(4)], [True, True, False, True])

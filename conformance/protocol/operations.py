@@ -235,6 +235,7 @@ class ForwardInMode(Operation[Tensor], frozen=True):
 
     input: Tensor
     training: bool
+    faults: Faults = ()
     node: int = 0
 
 

@@ -62,8 +62,8 @@ class Summary:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         properties: dict[str, Any] = dict(report.user_properties)
         # The report of an xdist worker's death has no properties, but that of the setup had.
-        named = properties.get("clause", report.nodeid)
-        clause_id = self._clause_of.setdefault(report.nodeid, named)
+        test = report.nodeid.partition("@")[0]  # Only some reports have xdist's group after it.
+        clause_id = self._clause_of.setdefault(test, properties.get("clause", test))
         if "verdict" in properties:
             self._found[clause_id] = msgspec.json.decode(properties["verdict"], type=Verdict)
         elif report.failed:

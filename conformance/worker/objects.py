@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from msgspec.structs import replace
 
-from conformance.adapters.errors import ProbeError
+from conformance.adapters.errors import ProbeError, Unsupported
 from conformance.adapters.interface import Adapter
 from conformance.protocol import operations as ops
 from conformance.protocol.attributes import Item, Whereabouts
@@ -41,7 +41,7 @@ def is_module(bench: Workbench, request: ops.IsModule) -> bool:
 
 @serves("parameter")
 def assign(bench: Workbench, request: ops.Assign) -> None:
-    setattr(bench.modules[request.node], request.name, made := _make(bench, request.item))
+    setattr(_module(bench, request.node), request.name, made := _make(bench, request.item))
     bench.assigned[request.node, request.name] = request.item, made
 
 
@@ -63,7 +63,10 @@ def declare(bench: Workbench, request: ops.Declare) -> None:
 
 @serves()
 def override(bench: Workbench, request: ops.Override) -> None:
-    layer, members = bench.modules[request.node], {bench.adapter.native_name(request.method): _fail}
+    layer, members = (
+        _module(bench, request.node),
+        {bench.adapter.native_name(request.method): _fail},
+    )
     base = type(layer)
     made = _subclass({}, type("Mixin", (), members), base)
     if request.home != "mixin":
@@ -71,6 +74,12 @@ def override(bench: Workbench, request: ops.Override) -> None:
     if request.home != "class":  # The first base gives it the layout that the instance has.
         made = _subclass({}, _subclass({}, base), made)
     object.__setattr__(layer, "__class__", made)
+
+
+def _module(bench: Workbench, node: int) -> Any:
+    if type(bench.modules[node]) in (list, dict):
+        raise Unsupported("Python's own lists and dicts are no modules", moot=True)
+    return bench.modules[node]
 
 
 def _subclass(members: dict[str, Any], *bases: Any) -> Any:
