@@ -271,6 +271,7 @@ def test_a_run_goes_on_with_a_new_process(script, act, verdict):
 
 
 PYTHON_ONLY = ("Item", "Whereabouts", "Construct", "Assign", "Register", "AddToAttribute")
+PYTHON_ONLY += ("Override", "EditAttribute")
 
 
 def test_the_page_names_every_operation_field_and_value():

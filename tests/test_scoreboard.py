@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance import spec
 from conformance.reporting.causes import causes
 from conformance.reporting.report import Implementation, Report, Verdict
 from conformance.reporting.wording import NAMES as NAME_OF
@@ -41,7 +42,9 @@ def test_the_counts_are_those_of_the_listed_verdicts(page, name):
     (row,) = (row for row in rows_of(page) if row.get("implementation", "").startswith(f"{name} "))
     listed = listed_verdicts(name)
     shown = {verdict: int(row[NAME_OF[verdict]].split()[0]) for verdict in VERDICTS}
-    assert Counter(shown) == Counter(listed.values())
+    own = [listed[id] for id, clause in spec.suite_clauses().items() if clause.is_own_design]
+    assert Counter(shown) == Counter(listed.values()) - Counter(own)
+    assert row["own design"] == f"{own.count('pass')} of {len(own) - own.count('unsupported')}"
     silent = {id: Verdict("fail", "", silent=True) for id in listed if listed[id] == "silent"}
     report = Report(1, "", Implementation(name, ""), silent)
     for clause_id in CAUSES_OF_THEIR_OWN.get(name, ()):

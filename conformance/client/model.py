@@ -17,6 +17,7 @@ from conformance.protocol.tensor import Tensor
 
 Arguments = ParamSpec("Arguments")
 State = dict[str, Tensor]
+_MOST_GRADIENTS_IF_SLOW = 100
 
 
 def _asks(
@@ -43,6 +44,9 @@ class Model:
         """Where `values` finds each tensor in the state, if there is no `inspect`."""
 
     def ask(self, request: Operation[Value]) -> Value:
+        is_slow = isinstance(request, ops.Gradients) and self._connection.capabilities.has("slow")
+        if is_slow and len(self.blueprint.values()) > _MOST_GRADIENTS_IF_SLOW:
+            raise Unsupported("so many gradients are left to optim.step", moot=True)
         try:
             return self._connection.ask(request)
         finally:

@@ -30,6 +30,7 @@ from conformance.protocol.tensor import Array, Shape, Tensor
 Route = Literal["dict", "file"]
 ROUTES: tuple[Route, ...] = ("dict", "file")
 LOADERS = {"dict": "load_state_dict", "file": "load"}
+_MOST_IN_A_SLOW_FILE = 13
 _ROOM_FOR_A_CASE = 2**21
 
 
@@ -46,11 +47,13 @@ def build(subject: Subject, tree: Blueprint) -> Model:
 
 
 class Fixture:
-    most_in_a_twin: float = 60
-    """Tensors, where the subject is slow."""
-
     def __init__(
-        self, subject: Subject, tree: Blueprint, route: Route = "dict", fill: Fill | None = None
+        self,
+        subject: Subject,
+        tree: Blueprint,
+        route: Route = "dict",
+        fill: Fill | None = None,
+        is_round_trip: bool = False,
     ) -> None:
         subject.require("load" if route == "file" else "state_dict")
         self.subject = subject
@@ -58,6 +61,9 @@ class Fixture:
         self.model = build(subject, tree)
         self.before = self.model.state_dict()
         self.keys = self.model.keys(self.before)
+        is_large = len(self.before) > _MOST_IN_A_SLOW_FILE and subject.supports("slow")
+        if is_large and self.uses_twins and (tree.numbers("probe") or not is_round_trip):
+            raise Unsupported("so large a file is left to the round trips of Layers", moot=True)
         if fill is not None:
             self.rebuild(refilled(tree, fill))
 
@@ -116,7 +122,7 @@ class Fixture:
     def load(
         self, state: State, faults: Faults = (), leniently: bool = False, **options: Any
     ) -> LoadReport | None:
-        if not leniently and (options or _shapes(state) != _shapes(self.before)):
+        if not leniently and (options or faults or _shapes(state) != _shapes(self.before)):
             needs_strict(self.subject, self.route)
         if self.route == "dict":
             extra = {k: self._fitted(v) for k, v in state.items() if k not in self.before}
@@ -134,8 +140,6 @@ class Fixture:
         if not self.subject.has_own_format:
             write(path, state)
             return
-        if len(state) > self.most_in_a_twin and self.subject.supports("slow"):
-            raise Unsupported("so large a file is left to checkpoint.round-trip", moot=True)
         tree = twin_holding(self.model.blueprint, self.keys, state)
         for key in (key for key in state if key not in self.before):
             tree = with_extra(tree, self.keys, key, self._fitted(state[key]))

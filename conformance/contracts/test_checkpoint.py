@@ -1,4 +1,3 @@
-import math
 from itertools import pairwise
 from typing import get_args
 
@@ -59,7 +58,6 @@ def chain(*widths: int) -> Blueprint:
 
 
 def expect_round_trip(subject: Subject, fixture: Fixture, fill: Fill) -> None:
-    fixture.most_in_a_twin = math.inf
     with scratch_file(subject) as path:
         fixture.model.ask(ops.Save(str(path)))
         if not subject.has_own_format:
@@ -94,12 +92,12 @@ def needs_safetensors(subject: Subject) -> None:
     tree=trees(MATRICES, STACK, EMPTY_TENSOR, EMPTY_IN_LAYER, extremes=EXTREMES, mixed_flags=True),
 )
 def test_round_trip(subject: Subject, tree: Blueprint) -> None:
-    expect_round_trip(subject, Fixture(subject, tree, "file"), Fill("noise"))
+    expect_round_trip(subject, Fixture(subject, tree, "file", is_round_trip=True), Fill("noise"))
 
 
 @clause("checkpoint.round-trip", tree=specimens, change=changes)
 def test_round_trip_of_any_values(subject: Subject, tree: Blueprint, change: FillPair) -> None:
-    fixture = Fixture(subject, tree, "file", change.before)
+    fixture = Fixture(subject, tree, "file", change.before, is_round_trip=True)
     if fixture.uses_twins:  # Their file is the library's own, so this is a round trip already.
         fixture.expect_loads(str(change.after), fixture.filled(change.after))
     else:

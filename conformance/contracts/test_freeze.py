@@ -225,7 +225,7 @@ def renew(fixture: Fixture, through: str) -> None:
     through=WAYS_IN,
 )
 def test_survives_load(subject: Subject, tree: Blueprint, through: str) -> None:
-    fixture = Fixture(subject, tree)
+    fixture = Fixture(subject, tree, "file" if through == "load" else "dict")
     flags, names = fixture.model.flags(), fixture.model.listed_names()
     renew(fixture, through)
     expect_equal(f"the flags after {through}", fixture.model.flags(), flags)

@@ -104,6 +104,8 @@ def test_set(subject: Subject, tree: Blueprint) -> None:
     model = build(subject, tree)
     slot_of = {name: slot for slot, name in model.listed_names().items()}
     listing, held = dict(model.named_parameters()), model.values()
+    is_apart = {*listing.values()}.isdisjoint(tree.buffers().values())
+    rely_on(is_apart, "a buffer is listed", "register.buffer")
     for name in few(list(listing), 40):
         listing[name] = other(listing[name])
         model.set_parameter(name, listing[name])

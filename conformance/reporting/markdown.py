@@ -92,7 +92,9 @@ def _verdicts(board: Scoreboard, clause_id: str) -> list[str]:
 
 def _gist(clause_id: str) -> str:
     clause = spec.clauses().get(clause_id)
-    return _prose(clause.gist) if clause else ""
+    if clause is None:
+        return ""
+    return _prose(clause.gist) + f" *({wording.OWN_DESIGN})*" * clause.is_own_design
 
 
 def _prose(text: str) -> str:

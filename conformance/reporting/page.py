@@ -229,7 +229,9 @@ def _legend() -> Element:
 
 def _row_heading(clause_id: str) -> Element:
     clause = spec.clauses().get(clause_id)
-    level = _tag("small", clause.level) if clause and clause.level != "MUST" else ""
+    marks = [clause.level] * (clause.level != "MUST") if clause else []
+    marks += [wording.OWN_DESIGN] * bool(clause and clause.is_own_design)
+    level = _tag("small", " · ".join(marks)) if marks else ""
     return _tag(
         "th", _tag("code", clause_id), " ", level, _tag("p", *_gist(clause_id)), scope="row"
     )

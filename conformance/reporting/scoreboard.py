@@ -10,7 +10,7 @@ from conformance.reporting import wording
 from conformance.reporting.causes import causes
 from conformance.reporting.report import Report, Verdict
 
-COUNTED = ("silent causes", *wording.NAMES.values(), wording.NOT_RUN)
+COUNTED = ("silent causes", *wording.NAMES.values(), wording.NOT_RUN, wording.OWN_DESIGN)
 MAX_NAME = 200
 
 
@@ -45,13 +45,17 @@ class Scoreboard:
     def counts(self, column: Column) -> list[str]:
         """One entry for each of COUNTED."""
         verdicts = column.report.clauses
-        counts = wording.count_standings(verdicts.values())
+        own = {id for id, clause in spec.suite_clauses().items() if clause.is_own_design}
+        counted = [v for id, v in verdicts.items() if id not in own or v.verdict == "error"]
+        apart = Counter(verdict.verdict for id, verdict in verdicts.items() if id in own)
+        counts = wording.count_standings(counted)
         passes, *others = (str(counts[name]) for name in wording.STANDINGS)
-        if in_part := sum(map(wording.is_partial_pass, verdicts.values())):
+        if in_part := sum(map(wording.is_partial_pass, counted)):
             passes += f" ({in_part} in part)"
         # Against the whole of SPEC.md, so that a run of three clauses doesn't look clean.
-        not_run = {*spec.suite_clauses(), *self.clause_ids()} - verdicts.keys()
-        return [str(len(causes(column.report, "silent"))), passes, *others, str(len(not_run))]
+        not_run = {*spec.suite_clauses(), *self.clause_ids()} - verdicts.keys() - own
+        kept = f"{apart['pass']} of {apart['pass'] + apart['fail']}"
+        return [str(len(causes(column.report, "silent"))), passes, *others, str(len(not_run)), kept]
 
     def caveats(self) -> list[str]:
         lines = [

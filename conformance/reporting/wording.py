@@ -11,6 +11,7 @@ STANDINGS = ("pass", "silent", "crash", "differs", "unsupported", "error")
 NAMES = {name: name for name in STANDINGS} | {"silent": "silent risk"}
 SEVERITY = {"pass": 0, "differs": 1, "crash": 2, "silent": 3}
 NOT_RUN = "not run"
+OWN_DESIGN = "own design"
 LEGEND = {
     "pass": "The clause passed on every case.",
     "pass 9/12": "It passed on 9 cases. The other 3 could not be judged.",
@@ -20,6 +21,7 @@ LEGEND = {
     "unsupported": "No case could be judged. This is not a pass.",
     "error": "The adapter went wrong, which leaves no verdict.",
     NOT_RUN: "The report doesn't have the clause.",
+    OWN_DESIGN: "Counted apart: how many judged clauses of one library's own design it passes.",
 }
 HEADINGS = {
     "silent": "Silent risks",

@@ -36,7 +36,7 @@ def configure(config: pytest.Config) -> None:
         raise pytest.UsageError("\n".join(one_line(line, 1000) for line in lines)) from None
     config.add_cleanup(subject.connection.close)
     if settings.profile is None and subject.supports("slow"):
-        settings = msgspec.structs.replace(settings, examples=settings.examples // 4)
+        settings = msgspec.structs.replace(settings, examples=settings.examples // 4, shrink=False)
     _refuse_mixed_report(files, subject.connection.handshake.name)
     config.pluginmanager.register(Judging(settings, subject), JUDGING)
     config.pluginmanager.register(RemoteWorkers())

@@ -1,3 +1,4 @@
+import os
 import re
 from types import MappingProxyType
 
@@ -157,3 +158,14 @@ def suggests_by_the_number_of_elements(patch):
         error.args = ("\n".join(lines),)
 
     on_failure(patch, alter)
+
+
+@breaks("checkpoint.overwrite", "save")
+def save_keeps_a_file_that_is_there(original, model, path):
+    if not os.path.exists(path):
+        original(model, path)
+
+
+@breaks("checkpoint.complete")
+def plain_containers_are_never_looked_into(patch):
+    patch.setattr("reference.modules.guards.strays.watch", lambda *_: None)

@@ -368,3 +368,14 @@ class RestoreThatRaisesCountsAsFailed(RollbackStopsAtItsFirstFailure):
 @breaks("freeze.calls-setters", "modules.freezing.set_flag")
 def a_layers_override_is_bypassed(original, self, module, flag):
     return original(module if isinstance(module, Layer) else self, module, flag)
+
+
+@breaks("freeze.flag", "Layer.set_requires_grad")
+def any_text_counts_as_true(original, self, requires_grad):
+    original(self, bool(requires_grad))
+
+
+@breaks("freeze.by-name", "Module.named_modules")
+def only_the_first_module_of_each_name_is_listed(original, self):
+    by_name = {path.rpartition(".")[2]: (path, each) for path, each in reversed(original(self))}
+    return list(by_name.values())

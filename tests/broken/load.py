@@ -253,3 +253,8 @@ class SetterGetsTheCallersTensor(Load):
 class BuffersAreNotCopied(Load):
     def apply(self, module, key, value):
         self.write(module, key, value.copy() if key in dict(module.named_parameters()) else value)
+
+
+@breaks("load.lenient", "checkpoints.load._Target.write")
+def what_the_file_lacks_is_set_to_zero(original, self, by_array):
+    original(self, {id(old): old * 0 for old in self.own.values()} | by_array)

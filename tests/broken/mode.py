@@ -34,3 +34,9 @@ def dict_forgets_itself(original, self, training):
 def list_starts_in_evaluation_mode(original, self, modules=()):
     original(self, modules)
     set_own_mode(self, False)
+
+
+@breaks("mode.argument", "predict")
+def predict_leaves_the_model_in_evaluation_mode(original, model, input):
+    model.set_training(False)
+    return original(model, input)

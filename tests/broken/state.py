@@ -91,3 +91,8 @@ def load_resets_the_mode(original, self, state):
 @breaks("state.keys", "Module.state_dict")
 def keys_must_be_ascii(original, self):
     return {key: value for key, value in original(self).items() if key.isascii()}
+
+
+@breaks("state.dtype", "checkpoints.load.read_tensor")
+def file_is_read_through_float32(original, key, entry, like):
+    return original(key, entry, like).astype("float32").astype(like.dtype)

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 
 from reference import BatchNorm1d, Layer, Parameter
@@ -152,3 +154,9 @@ def optimizer_steps_its_own_copy_of_the_weights(patch):
 
     replace(patch, "optim.SGD.__init__", init)
     replace(patch, "optim.SGD.step", step)
+
+
+@breaks("copy.after-use", "optim.SGD.step", harmless=True)
+def step_leaves_a_lock_on_the_model(original, self, gradients):
+    vars(self._model)["_stepping"] = threading.Lock()
+    original(self, gradients)
