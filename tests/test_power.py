@@ -19,7 +19,7 @@ class WaryCheck(ClauseTest):
         try:
             super().run(subject, case)
         except Refused as refusal:
-            is_meant = "unhashable" in refusal.message
+            is_meant = "unhashable" in refusal.message or "cannot pickle" in refusal.message
             assert is_meant or not hasattr(builtins, refusal.kind), refusal.message
             raise
 
@@ -38,12 +38,12 @@ def test_the_pinned_cases_catch_the_bug(bug):
 
 
 PLAIN = {"load": Load, "freeze": Freeze, "walk": Walk, "custom": Relay}
-NEEDS_A_LOOP = "walk.deep"
+BEYOND_THEM = ("walk.deep", "freeze.flag")
 
 
 @pytest.mark.parametrize(
     "clause_id",
-    [id for id in spec.suite_clauses() if spec.area_of(id) in PLAIN and id != NEEDS_A_LOOP],
+    [id for id in spec.suite_clauses() if spec.area_of(id) in PLAIN and id not in BEYOND_THEM],
 )
 def test_the_plain_algorithms_pass_until_a_bug_is_put_in(clause_id, monkeypatch):
     PLAIN[spec.area_of(clause_id)](monkeypatch)

@@ -82,7 +82,7 @@ def _child(parent: Any, name: int | str) -> Any:
     parent = _resolved(parent)
     if isinstance(parent, list | eqx.nn.Sequential):
         return parent[int(name)]
-    return parent[name] if isinstance(parent, dict) else getattr(parent, name)
+    return parent[name] if isinstance(parent, dict) else getattr(parent, str(name))
 
 
 def _probes(module: Any) -> list[ModuleProbe]:

@@ -3,7 +3,7 @@
 import importlib.metadata
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 os.environ.setdefault("DEV", "PYTHON")  # Its emulator runs a small kernel before clang has read it.
@@ -25,7 +25,7 @@ _FLAG = "is_param" if hasattr(Tensor, "is_param") else "requires_grad"
 
 class Probe:
     def __init__(self, probe: ModuleProbe) -> None:
-        self.probe = lambda: probe  # The walk looks into no closure.
+        self.probe: Callable[[], ModuleProbe] = lambda: probe  # The walk looks into no closure.
         for name, tensor in (probe.parameters | probe.buffers).items():
             setattr(tensor, _FLAG, name in probe.parameters and not probe.frozen)
             setattr(self, name, tensor)

@@ -320,7 +320,8 @@ def test_save_atomic(subject: Subject, tree: Blueprint, share: float, linked: bo
 
 
 # The last has every tensor of MATRICES as it is, and one more.
-EARLIER = [chain(3, 9, 9, 2), chain(1, 1), with_extra(MATRICES, {}, "zz", values((2,), 9))]
+EARLIER = [refilled(MATRICES, NOISE), chain(3, 9, 9, 2), chain(1, 1)]
+EARLIER += [with_extra(MATRICES, {}, "zz", values((2,), 9))]
 
 
 @clause("checkpoint.overwrite", tree=[MATRICES, STACK], earlier=EARLIER)

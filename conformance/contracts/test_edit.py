@@ -64,7 +64,7 @@ def test_container(subject: Subject, script: list[Change], kind: Kind, members: 
 
 def run_edits(subject: Subject, script: list[Change], kind: Kind, first: list[Sketch]) -> None:
     subject.require("edit")
-    root = module("layer", blocks=Sketch(kind, [*zip(KEYS, first, strict=True)]))
+    root = module(first[0].kind, blocks=Sketch(kind, [*zip(KEYS, first, strict=True)]))
     tree = draft(root, *(leaf(first[0].kind, w=(2,)) for _ in script))
     nodes = [*(n for _, n in tree.nodes[1].children), *range(len(tree.nodes))[-len(script) :]]
     model = subject.build(tree)

@@ -21,7 +21,7 @@ LEGEND = {
     "unsupported": "No case could be judged. This is not a pass.",
     "error": "The adapter went wrong, which leaves no verdict.",
     NOT_RUN: "The report doesn't have the clause.",
-    OWN_DESIGN: "Counted apart: how many judged clauses of one library's own design it passes.",
+    OWN_DESIGN: "Clauses of one library's own design, apart: passes of those judged.",
 }
 HEADINGS = {
     "silent": "Silent risks",

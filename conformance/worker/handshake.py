@@ -29,7 +29,7 @@ def on_each_route(adapter: Adapter) -> dict[str, Adapter]:
     """By the route's name, which is empty for the default one."""
     found, base = {"": adapter}, type(adapter)
     for name, route in adapter.routes.items():
-        if not (isinstance(route, type) and issubclass(route, Adapter) and name):
+        if not (isinstance(route, type) and Adapter in route.__mro__[1:] and name):
             raise AdapterError(f"`routes` must map names to subclasses of Adapter: mend {name!r}")
         found[name] = copy.copy(adapter)
         found[name].__class__ = type(base.__name__, (route, base), {"__module__": base.__module__})

@@ -22,6 +22,7 @@ class Edited:
 
     def handshake(self):
         handshake = json.loads(self.server.handshake())
+        del handshake["routes"]  # Each has abilities of its own.
         self.greet(handshake)
         return json.dumps(handshake).encode()
 

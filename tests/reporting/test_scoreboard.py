@@ -21,7 +21,9 @@ from tests.reporting.support import (
     report,
 )
 
-CLAUSES = len(spec.suite_clauses())
+OWN = [id for id, clause in spec.suite_clauses().items() if clause.is_own_design]
+PORTABLE = [id for id in spec.suite_clauses() if id not in OWN]
+CLAUSES = len(PORTABLE)
 
 
 def changes(shown):
@@ -39,14 +41,15 @@ def test_clauses_are_rows_and_implementations_are_columns(show):
 def test_rows_are_in_the_order_of_the_specification(show):
     shown = show(report(dict.fromkeys(sorted(spec.suite_clauses()), PASS)))
     assert re.findall(r"^(\S+) +pass$", shown.terminal, re.M) == list(spec.suite_clauses())
-    assert shown.row("one 1.0") == ["0", str(CLAUSES), "0", "0", "0", "0", "0", "0"]
+    assert shown.row("one 1.0") == ["0", str(CLAUSES), *["0"] * 6, f"{len(OWN)} of {len(OWN)}"]
 
 
 def test_each_standing_has_its_own_count(show):
     verdicts = [PASS] * 5 + [PARTIAL] + [SILENT] * 2 + [DIFFERS] * 3 + [UNSUPPORTED] * 4 + [ERROR]
     verdicts += [CRASH] * 5
-    shown = show(report(dict(zip(spec.suite_clauses(), verdicts, strict=False))))
-    counts = ["1", "6 (1 in part)", "2", "5", "3", "4", "1", str(CLAUSES - 21)]
+    apart = dict(zip(OWN, [PASS, DIFFERS, UNSUPPORTED, ERROR], strict=False))
+    shown = show(report(dict(zip(PORTABLE, verdicts, strict=False)) | apart))
+    counts = ["2", "6 (1 in part)", "2", "5", "3", "4", "2", str(CLAUSES - 21), "1 of 2"]
     assert re.search(
         "silent causes +pass +silent risk +crash +differs +unsupported", shown.terminal
     )
@@ -83,7 +86,7 @@ def test_a_minimal_report_opens_whole(show):
 
 
 def test_a_report_of_no_clauses_opens(show):
-    assert show(report({})).row("one 1.0") == ["0"] * 7 + [str(CLAUSES)]
+    assert show(report({})).row("one 1.0") == ["0"] * 7 + [str(CLAUSES), "0 of 0"]
 
 
 def test_clauses_and_fields_of_a_later_release_are_kept_or_passed_over(show):

@@ -27,7 +27,7 @@ class Routed(Plain):
 
 
 class Idle(Plain):
-    routes = {"same": Adapter}
+    routes = {"same": type("Same", (Adapter,), {})}
 """
 SURVIVES = "--clause=freeze.survives-load"
 
@@ -51,8 +51,9 @@ def test_the_verdict_names_the_route_and_its_call(run, impl):
 def test_a_replay_takes_the_route_and_is_red_without_it(run, impl):
     run(impl("Routed"), SURVIVES, "--report=out.json")
     assert "on the route 'restore'" in run(impl("Routed"), "--replay=out.json").output
-    done = run(impl("Plain"), "--replay=out.json")
-    assert done.status != 0 and "it has no route 'restore'" in done.output
+    done = run(impl("Plain"), "--replay=out.json", "--report=out.json")
+    assert done.status != 0
+    assert done.verdict("freeze.survives-load")["detail"] == "it has no route 'restore'"
 
 
 def test_a_route_that_changes_nothing_is_refused(run, impl):
@@ -69,7 +70,7 @@ def test_a_lenient_route_is_not_asked_to_refuse(run):
 def test_portable_leaves_out_own_design_and_nothing_else(run):
     done = run("--portable", "--collect-only")
     portable = [each for each in spec.suite_clauses().values() if not each.is_own_design]
-    assert f"{len(portable)}/{len(spec.suite_clauses())} tests collected" in done.output
+    assert done.output.count(".py::test_") == len(portable) < len(spec.suite_clauses())
     assert {"api", "default"}.isdisjoint(each.area for each in portable)
 
 

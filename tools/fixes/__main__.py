@@ -22,7 +22,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--set-aside",
         action="store_true",
-        help="take the third that is set aside. Once seen, it gives no first-try figure again",
+        help="take the third that the suite was not widened for",
     )
     flag = parser.add_mutually_exclusive_group().add_argument
     flag("--must-find", action="store_true", help="fail unless the suite finds them all")

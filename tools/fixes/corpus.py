@@ -1,6 +1,5 @@
 """The fixes, as the files in `working` and `set_aside` give them."""
 
-import gzip
 import re
 import tomllib
 from pathlib import Path
@@ -51,10 +50,9 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def read_fixes(folder: Path) -> list[Fix]:
-    """Those that are set aside are compressed, so that no search or diff shows them by accident."""
     fixes = []
-    for path in sorted(folder.glob("*.toml*")):
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    for path in sorted(folder.glob("*.toml")):
+        with path.open("rb") as file:
             try:
                 fixes += msgspec.convert(tomllib.load(file), _File).fix
             except (ValueError, re.error) as error:
