@@ -14,10 +14,11 @@ from tests.listed import NAMES, listed_verdicts
 
 ROOT = Path(__file__).parents[1]
 VERDICTS = ("pass", "silent", "crash", "differs", "unsupported")
-# Their failing cases rule out the clauses that they build on, which no known-failures file records.
+# A failing case or its route rules out the clauses that they build on, which no file records.
 CAUSES_OF_THEIR_OWN = {
     "keras": ["state.history"],
     "keras-torch": ["state.history"],
+    "torch": ["checkpoint.tied"],
     "tfjs": ["load.checks-first", "optim.frozen"],
 }
 

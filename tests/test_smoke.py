@@ -176,8 +176,10 @@ def test_every_operation_of_the_reference_works(capsys):
 def test_a_framework_that_departs_from_the_clauses_is_not_miswired(capsys, name):
     status, found, output = run(capsys, name)
     assert status == 0, output
-    assert found["load_state_dict"] == found["load"] == found["custom"] == found["train"] == "works"
-    assert found["setting_parameter"] == ("unsupported" if name == "equinox" else "works")
+    assert found["load_state_dict"] == found["load"] == found["train"] == "works"
+    assert found["custom"] == ("unsupported" if name == "tinygrad" else "works")
+    has_no_setter = name in ("equinox", "tinygrad")
+    assert found["setting_parameter"] == ("unsupported" if has_no_setter else "works")
     assert found["children_mut"] == "unsupported"
 
 

@@ -81,6 +81,12 @@ class PlainLayers(Adapter):
             raise Unsupported("a keras.Layer doesn't list its layers", moot=True)
         return super().children(module)
 
+    def parameter_count(self, module: Any) -> Any:
+        """layer.count_params()"""
+        if isinstance(module, ProbeLayer) and not module.built:
+            module.build(None)
+        return super().parameter_count(module)
+
 
 class Functional(Adapter):
     node_kinds = ("sequential", "linear", "batchnorm")

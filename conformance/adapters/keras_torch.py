@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from conformance.adapters.errors import Unsupported
 from conformance.adapters.interface import Adapter, Listing
 from conformance.adapters.on_torch import AutogradAdapter
 from conformance.adapters.probes import FunctionProbe
@@ -15,7 +16,7 @@ os.environ["KERAS_BACKEND"] = "torch"  # Keras reads this once, when it is impor
 import keras
 
 from conformance.adapters.keras_layers import KerasLayers
-from conformance.adapters.keras_models import dotted
+from conformance.adapters.keras_models import dotted, in_use
 
 
 class AsTorchModule(Adapter):
@@ -23,7 +24,11 @@ class AsTorchModule(Adapter):
 
     def named_parameters(self, module: Any) -> Listing:
         """layer.named_parameters(), which is PyTorch's"""
-        return [(dotted(name), parameter) for name, parameter in module.named_parameters()]
+        return [(dotted(name), parameter) for name, parameter in in_use(module).named_parameters()]
+
+    def edit(self, container: Any, action: str, key: int | str, child: Any) -> None:
+        """layer.named_parameters(), which is PyTorch's"""
+        raise Unsupported("a layer that PyTorch can list is built, and so locked", moot=True)
 
     def gradients_by_name(self, gradients: Any, module: Any) -> Mapping[str, Any]:
         """.grad of each of layer.named_parameters()"""
@@ -37,6 +42,9 @@ class KerasTorchAdapter(KerasLayers, AutogradAdapter):
     version = f"{keras.__version__} (torch {torch.__version__})"
     code_of: Mapping[str, str] = {"tape": "PyTorch"}
     routes: Mapping[str, type[Adapter]] = {**KerasLayers.routes, "torch.nn.Module": AsTorchModule}
+
+    def to_numpy(self, tensor: Any) -> Any:
+        return super().to_numpy(tensor.value if isinstance(tensor, keras.Variable) else tensor)
 
     def function(self, probe: FunctionProbe) -> Any:
         def forward(*inputs: Any) -> Any:

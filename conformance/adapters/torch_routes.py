@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from conformance.adapters.errors import refuse_options
+from conformance.adapters.errors import Unsupported, refuse_options
 from conformance.adapters.interface import Adapter
 from conformance.adapters.probes import FunctionProbe
 
@@ -44,6 +44,8 @@ class Lenient(Adapter):
 class WholeModel(Adapter):
     def copy(self, module: Any, how: str) -> Any:
         """torch.save(module, file), and torch.load(file, weights_only=False)"""
+        if how != "pickle":
+            raise Unsupported("torch.save pickles", moot=True)
         torch.save(module, file := io.BytesIO())
         return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
 

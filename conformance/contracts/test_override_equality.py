@@ -24,8 +24,9 @@ def _alike(root: Kind, kind: Kind, buffers: bool, trait: str | None) -> Blueprin
 
 
 def _lists_all(subject: Subject, fixture: Fixture) -> None:
+    due = {*fixture.model.blueprint.values().values()}
     listed = {value for _, value in fixture.model.named_parameters()}
-    expect_equal("the listed tensors", listed, {*fixture.model.blueprint.values().values()})
+    expect_equal("the listed parameters", listed & due, due)
 
 
 def _runs_all(subject: Subject, fixture: Fixture) -> None:

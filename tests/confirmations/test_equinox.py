@@ -63,3 +63,22 @@ def test_a_load_gives_no_report(eqx, layer, tmp_path):
     with pytest.raises(RuntimeError) as error:
         eqx.tree_deserialise_leaves(tmp_path / "model.eqx", [layer, layer])
     assert not hasattr(error.value, "report")
+
+
+@pytest.mark.confirms("copy.after-use")
+def test_the_pickle_of_a_module_with_a_default_field_has_another_structure():
+    import pickle
+
+    import equinox as eqx
+    import jax
+
+    class Scale(eqx.Module):
+        weight: jax.Array
+        power: int = eqx.field(default=1, static=True)
+
+        def __init__(self, weight):
+            self.weight = weight
+
+    Scale.__qualname__, globals()["Scale"] = "Scale", Scale  # where pickle finds it
+    mapped = jax.tree.map(lambda leaf: leaf * 2, Scale(jax.numpy.ones(1)))
+    assert jax.tree.structure(pickle.loads(pickle.dumps(mapped))) != jax.tree.structure(mapped)

@@ -145,3 +145,16 @@ def test_a_layer_at_two_places_is_listed_once(keras, dense):
     model = keras.Model()
     model.enc = model.dec = dense("a")
     assert model.layers == [model.enc]
+
+
+@pytest.mark.confirms("edit.container")
+def test_a_layer_that_is_assigned_to_a_sequential_is_not_among_its_weights():
+    import keras
+
+    model, spare = (
+        keras.Sequential([keras.Input([3]), keras.layers.Dense(2)]),
+        keras.layers.Dense(4),
+    )
+    spare.build((1, 2))
+    model.spare = spare
+    assert len(model.weights) == 2

@@ -145,3 +145,11 @@ def test_the_loader_gives_only_missing_and_unexpected_keys(pair):
 def test_a_child_at_two_places_is_listed_once(torch):
     layer = torch.nn.Linear(1, 1)
     assert list(torch.nn.ModuleList([layer, layer]).children()) == [layer]
+
+
+@pytest.mark.confirms("edit.container")
+def test_a_module_list_cannot_insert_before_its_last_member():
+    from torch import nn
+
+    with pytest.raises(KeyError, match="-1"):
+        nn.ModuleList([nn.ReLU(), nn.Tanh()]).insert(-1, nn.GELU())
