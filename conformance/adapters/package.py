@@ -29,7 +29,11 @@ class Waiving(Adapter):
 
     def load(self, module: Any, path: str, rename: dict[str, str], ignore: list[str]) -> Any:
         """load(module, path, ignore=[""])"""
-        return super().load(module, path, rename, [*ignore, ""])
+        try:
+            return super().load(module, path, rename, [*ignore, ""])
+        except Malformed as lack:  # That is for the clauses on waivers to report.
+            reason = str(lack)
+        raise Unsupported(f"its load has no such route: {reason}")
 
 
 class PackageAdapter(Adapter):
@@ -47,6 +51,7 @@ class PackageAdapter(Adapter):
         if not chosen:
             raise TypeError(f"{type(self).__name__} must set `package` to the package under test")
         self._package = importlib.import_module(chosen) if isinstance(chosen, str) else chosen
+        self.takes_any_flag &= type(self).set_requires_grad is PackageAdapter.set_requires_grad
         self._classes: dict[tuple[str, str | None], Any] = {}
         self.name = self.name or self._package.__name__
         if self.version == Adapter.version:

@@ -67,13 +67,14 @@ def override(bench: Workbench, request: ops.Override) -> None:
         _module(bench, request.node),
         {bench.adapter.native_name(request.method): _fail},
     )
-    base = type(layer)
-    made = _subclass({}, type("Mixin", (), members), base)
-    if request.home != "mixin":
-        made = _subclass(members, base)
-    if request.home != "class":  # The first base gives it the layout that the instance has.
-        made = _subclass({}, _subclass({}, base), made)
-    object.__setattr__(layer, "__class__", made)
+    base, mixin = type(layer), type("Mixin", (), members)
+    try:
+        made = _subclass({}, mixin, base) if request.home == "mixin" else _subclass(members, base)
+        if request.home != "class":  # The first base gives it the layout that the instance has.
+            made = _subclass({}, _subclass({}, base), made)
+        object.__setattr__(layer, "__class__", made)
+    except TypeError:
+        raise Unsupported("a module that is made cannot be given a subclass") from None
 
 
 def _module(bench: Workbench, node: int) -> Any:

@@ -84,3 +84,9 @@ def test_a_release_that_is_too_old_gets_one_line(monkeypatch, starts):
     else:
         with pytest.raises(lookup.AdapterError, match=line):
             lookup.find_adapter("old")
+
+
+def test_a_loader_with_no_waivers_fails_no_clause_for_the_route_that_it_lacks(run, package):
+    impl = package("import reference\ndef load(module, path): return reference.load(module, path)")
+    done = run(impl, "--clause=checkpoint.overwrite", "--clause=load.lenient", "--report=out.json")
+    assert done.status == 0 and done.verdict("load.lenient")["verdict"] == "unsupported"
