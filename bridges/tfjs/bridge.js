@@ -161,6 +161,9 @@ const operations = {
   requires_grad: ["layer.trainable", ({ node }) => modules[node].trainable],
   parameter_count: ["layer.countParams()", ({ node }) => String(modules[node].countParams())],
   forward: ["layer.apply", ({ node, input }) => wire(run(node, native(input)))],
+  forward_in_mode: ["layer.apply(input, { training })", ({ node, input, training }) => (
+    wire(modules[node].apply(native(input), { training }))
+  )],
   gradients: ["tf.variableGrads of model.trainableWeights", ({ node, input, weights, ...rest }) => {
     if (rest.flag_between != null) throw new Unsupported("forward and backward are one call");
     const { y, ofInput, grads } = differentiate(node, input, weights);

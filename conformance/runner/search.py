@@ -192,9 +192,8 @@ class Search:
         others.sort(
             key=lambda x: (x.result is not None, -len(own & x.asked), zlib.crc32(x.encoded))
         )
-        for each in [each for each in others if each.position is not None][
-            : pinned * _TRIES_ON_A_ROUTE
-        ]:
+        fixed = [each for each in others if each.position is not None]
+        for each in fixed[: pinned * _TRIES_ON_A_ROUTE]:
             pinned -= not isinstance(self._repeat(test, each, route, each.position), Unsupported)
             if not pinned:
                 break

@@ -148,9 +148,7 @@ def test_a_layer_at_two_places_is_listed_once(keras, dense):
 
 
 @pytest.mark.confirms("edit.container")
-def test_a_layer_that_is_assigned_to_a_sequential_is_not_among_its_weights():
-    import keras
-
+def test_a_layer_that_is_assigned_to_a_sequential_is_not_among_its_weights(keras):
     model, spare = (
         keras.Sequential([keras.Input([3]), keras.layers.Dense(2)]),
         keras.layers.Dense(4),

@@ -91,7 +91,8 @@ def test_the_keyboard_opens_and_closes_a_cell(visit):
 
 def test_the_counts_and_the_filters_agree(visit):
     page = visit(report(MIXED))
-    assert page.locator("#counts td").all_inner_texts()[:5] == ["1", "2 (1 in part)", "1", "0", "1"]
+    counts = page.locator("#counts td").all_inner_texts()
+    assert [*counts[:5], counts[-1]] == ["1", "2 (1 in part)", "1", "0", "0", "0 of 1"]
     for choice, clause_ids in {
         "silent risks": {"load.rollback"},
         "failures and errors": {"load.rollback", "walk.no-root", "walk.cycle"},

@@ -122,7 +122,8 @@ def test_a_known_failures_file_of_the_release_stays_green(run, package, tmp_path
 
 def test_a_report_of_the_release_keeps_its_verdicts_and_is_grouped(show):
     shown = show(json.loads((RELEASE / "torch.json").read_text(encoding="utf-8")))
-    assert shown.row("torch 2.14.1")[:6] == ["2", "0", "5", "0", "0", "1"]
+    assert shown.row("torch 2.14.1")[:6] == ["2", "0", "4", "0", "0", "1"]
+    assert shown.row("torch 2.14.1")[-1] == "0 of 1"  # load.full-restore is counted apart.
     assert all("2 causes, in 5 clauses" in text for text in shown.everywhere())
 
 
