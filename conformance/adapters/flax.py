@@ -232,10 +232,10 @@ class FlaxAdapter(JaxAdapter):
 
     def step(self, optimizer: Any, module: Any, gradients: Any) -> None:
         """optimizer.update(module, gradients)"""
-        if optimizer[1] != _trained(module):
+        native, made_for = optimizer
+        if made_for != _trained(module):
             raise Unsupported("an optimizer is made for the parameters that train", moot=True)
-        update = optimizer[0].update
-        update(*[module] * takes(update, "model"), gradients.tree)
+        native.update(*[module] * takes(native.update, "model"), gradients.tree)
 
     def copy(self, module: Any, how: str) -> Any:
         """copy.deepcopy(module), or pickle.loads(pickle.dumps(module))"""

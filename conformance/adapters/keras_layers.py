@@ -158,13 +158,13 @@ class KerasLayers(Adapter):
     def load_state_dict(self, module: Any, state: Mapping[str, Any]) -> None:
         """model.set_state_tree(tree)"""
         if not hasattr(keras.Model, "set_state_tree"):
-            return WeightsList.load_state_dict(self, module, state)
+            WeightsList.load_state_dict(self, module, state)
+            return
         tree: dict[str, dict[str, Any]] = {}
         for key, value in state.items():
             group, _, path = key.partition(".")
             tree.setdefault(group, {})[path.replace(".", "/")] = value
         as_model(module).set_state_tree(tree)
-        return None
 
     def set_requires_grad(self, module: Any, flag: bool) -> None:
         """layer.trainable = flag"""

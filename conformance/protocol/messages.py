@@ -60,7 +60,9 @@ class Handshake(msgspec.Struct, frozen=True):
     """One line for whoever reads the verdicts, such as that the release is too old."""
 
     def on(self, name: str) -> "Handshake":
-        """The subject as it is on one of its routes."""
+        """The subject as it is on one of its routes. No name is the default one."""
+        if not name:
+            return self
         route = self.routes[name]
         own = {k: v for k, v in msgspec.structs.asdict(route).items() if v is not None}
         own["operations"] = self.operations | route.operations

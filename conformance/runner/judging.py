@@ -96,9 +96,7 @@ class Judge:
         except AdapterError as error:
             connection.close()  # What went wrong there may have left it in any state.
             verdict = Verdict("error", _tidy(str(error)), case_text=_describe(search.current))
-        handshake = (
-            connection.handshake.on(verdict.route) if verdict.route else connection.handshake
-        )
+        handshake = connection.handshake.on(verdict.route)
         verdict.native_calls = sorted({handshake.operations.get(name, "") for name in used} - {""})
         if verdict.verdict in ("pass", "fail"):
             of_area = handshake.code_of.get(spec.area_of(clause_id), "")
