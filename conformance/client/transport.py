@@ -126,8 +126,8 @@ class ProcessTransport:
         if self._closed:
             return
         self._closed = True
-        self._requests.put(None)
         watchdog.kill_family(self._watched, self._mark)
+        self._requests.put(None)  # Only now, or a broken pipe may become its last words.
         self._watchdog.kill()
         self._process.wait()
         self._watchdog.communicate()
