@@ -1,1 +1,1 @@
-"""check_module on real models, with each finding confirmed in plain PyTorch."""
+"""check_module on real models, with each finding confirmed by their framework alone."""

@@ -1,41 +1,21 @@
-"""Run check_module on real models, and confirm what it says with plain PyTorch.
+"""Run check_module on real models, and confirm what it says with their framework alone.
 
 Exits with 1 if a finding is not confirmed, a known fault is missed, or a check fails or changes
 its model.
 """
 
 import argparse
-import gc
-import importlib
+import fcntl
 import json
-import logging
-import os
-import resource
-import subprocess
 import sys
-import time
-import traceback
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
-# The libraries read these as they are imported.
-os.environ |= {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
+from tools.sweep.examine import Record, Worker
+from tools.sweep.families import FAMILIES, FRAMEWORKS, builders, framework_of
 
-import torch
-import torch._dynamo  # An optimizer imports it, which would take seconds in each process.
-
-from conformance import check_module
-from conformance.model_checks.errors import UnsafeModel
-from tools.sweep import confirm
-from tools.sweep.case import Case
-
-FAMILIES = sorted(file.stem.removeprefix("of_") for file in Path(__file__).parent.glob("of_*.py"))
-CPU_SECONDS, MEMORY = 150, 6 << 30
 # What CI runs: those that once raised a false alarm, and those with a known fault.
 SAMPLE = {
     "torch": "compile-mlp checkpoint-reentrant spectral_norm prune bfloat16-encoder jagged "
@@ -57,71 +37,6 @@ KNOWN_FAULTS = {
     "diffusers/AutoencoderTiny": "author.reached",
     "transformers/levit": "author.round-trip",
 }
-Record = dict[str, Any]
-
-
-def confirmed(case: Case, duty: str, paths: list[str]) -> list[bool]:
-    answers, model = [], None
-    for path in paths:
-        torch.manual_seed(0)
-        # One model that has trained answers for all its parameters.
-        model = model if model is not None and duty == "author.reached" else case.make()
-        try:
-            answers.append(bool(confirm.BY_DUTY[duty](case, model, path)))
-        except Exception:
-            answers.append(False)
-    return answers
-
-
-def examine(build: Callable[[], Case]) -> Record:
-    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-    torch.manual_seed(0)
-    try:
-        case = build()
-    except Exception as error:
-        return {"unbuilt": f"{type(error).__name__}: {error}"[:200]}
-    torch.manual_seed(0)
-    model = case.make()
-    before, start = confirm.state(model), time.process_time()
-    optimizer = torch.optim.SGD([{"params": list(model.parameters())}])
-    # A model that needs labels to train cannot show which parameters it trains.
-    needs_labels = confirm.raises(confirm.outputs, case, case.make().train())
-    waive = dict.fromkeys(["author.modes", "author.reached"] * needs_labels, "*")
-    options = {"call": case.call, "fresh": case.make, "optimizer": optimizer}
-    try:
-        result = check_module(model, case.example, waive=waive, **options)
-    except AssertionError as error:
-        result = error.result
-    except UnsafeModel as error:
-        return {"refused": str(error)}
-    except Exception:
-        return {"failed": traceback.format_exc()[-3000:]}
-    record: Record = {"seconds": round(time.process_time() - start, 1), "text": str(result)}
-    if confirm.differ(*(list(confirm.tensors(each)) for each in (before, model.state_dict()))):
-        return {"failed": "the check changed the model"}
-    for kind, table in (("findings", result.broken), ("warnings", result.warnings)):
-        record[kind] = {
-            duty: all(confirmed(case, duty, [each.path for each in found]))
-            for duty, found in table.items()
-        }
-    return record | {"not judged": list(result.not_judged)}
-
-
-def isolated(build: Callable[[], Case]) -> Record:
-    """In a process of its own, so that one model's crash or size doesn't end the sweep."""
-    context = get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    child = context.Process(target=lambda: sender.send(examine(build)))
-    gc.freeze()  # Or each child would go through all that has been imported.
-    child.start()
-    sender.close()
-    try:
-        return receiver.recv()
-    except EOFError:
-        return {"failed": f"it crashed, or took more than {CPU_SECONDS} s"}
-    finally:
-        child.join()
 
 
 def faults(name: str, record: Record) -> Iterator[str]:
@@ -137,7 +52,7 @@ def faults(name: str, record: Record) -> Iterator[str]:
 def report(records: dict[str, Record]) -> None:
     print("\n| family | tried | built | quiet | with warnings only | with findings |")
     print("|---" * 6 + "|")
-    for family in (*FAMILIES, ""):
+    for family in (*dict.fromkeys(name.partition("/")[0] for name in records), ""):
         tried = [each for name, each in records.items() if family in ("", name.partition("/")[0])]
         checked = [each for each in tried if "findings" in each]
         loud = sum(bool(each["findings"]) for each in checked)
@@ -155,23 +70,27 @@ def report(records: dict[str, Record]) -> None:
     print(f"\nnot judged: {dict(unjudged)}")
 
 
-def selected(patterns: list[str]) -> Iterator[tuple[str, Callable[[], Case]]]:
+def selected(patterns: list[str], frameworks: list[str]) -> Iterator[str]:
+    """A family that a pattern names in full is taken whatever its framework."""
+    starts = [pattern.partition("/")[0] for pattern in patterns]
     for family in FAMILIES:
-        if any(fnmatchcase(family, pattern.partition("/")[0]) for pattern in patterns):
-            builders = importlib.import_module(f"tools.sweep.of_{family}").builders()
-            for name, build in builders.items():
-                if any(fnmatchcase(f"{family}/{name}", pattern) for pattern in patterns):
-                    yield f"{family}/{name}", build
+        is_asked = framework_of(family) in frameworks
+        if family in starts or (is_asked and any(fnmatchcase(family, each) for each in starts)):
+            names = (f"{family}/{name}" for name in builders(family))
+            yield from (name for name in names if any(fnmatchcase(name, p) for p in patterns))
 
 
-def declare_vision_operators() -> None:
-    """Let torchvision, which timm imports, load beside a PyTorch that it wasn't built for.
-
-    It then lacks its compiled operators. No model here uses them, but its import names two.
-    """
-    probe = subprocess.run([sys.executable, "-c", "import torchvision"], capture_output=True)
-    for name in ("nms", "qnms") if probe.returncode else ():
-        torch.library.define(f"torchvision::{name}", "(Tensor a, Tensor b, float c) -> Tensor")
+def shared(results: Path | None, new: dict[str, Record]) -> dict[str, Record]:
+    """Add to the file, which other sweeps may be using, and give all that it holds."""
+    if results is None:
+        return new
+    with results.open("a+", encoding="utf-8") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if new:
+            print(json.dumps(new), file=file)
+            return new
+        file.seek(0)
+        return {name: each for line in file for name, each in json.loads(line).items()}
 
 
 def main() -> int:
@@ -179,27 +98,32 @@ def main() -> int:
     parser.add_argument(
         "patterns", nargs="*", default=["*/*"], help="such as 'timm/*' or '*/llama'"
     )
-    parser.add_argument("--results", type=Path, help="add to this file, and skip the models in it")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        help="add to this file, and skip the models in it; sweeps that run at once may share it",
+    )
     parser.add_argument("--sample", action="store_true", help="the few dozen that CI runs")
+    parser.add_argument(
+        "--framework",
+        action="append",
+        choices=FRAMEWORKS,
+        help="the one whose families --sample and '*' stand for, torch by default; may be repeated",
+    )
     options = parser.parse_args()
+    frameworks = options.framework or ["torch"]
     if options.sample:
-        options.patterns = [f"{f}/{name}" for f, names in SAMPLE.items() for name in names.split()]
-    warnings.simplefilter("ignore")
-    logging.disable(logging.ERROR)
-    declare_vision_operators()
-    known: dict[str, Record] = {}
-    if options.results and options.results.exists():
-        for line in options.results.read_text("utf-8").splitlines():
-            known |= json.loads(line)
-    records = {}
-    for name, build in selected(options.patterns):
-        records[name] = record = known.get(name) or isolated(build)
-        if options.results and name not in known:
-            with options.results.open("a", encoding="utf-8") as file:
-                print(json.dumps({name: record}), file=file)
+        sample = {f: names for f, names in SAMPLE.items() if framework_of(f) in frameworks}
+        options.patterns = [f"{f}/{name}" for f, names in sample.items() for name in names.split()]
+    known, records, worker = shared(options.results, {}), {}, Worker()
+    for name in selected(options.patterns, frameworks):
+        if name not in known:
+            known |= shared(options.results, {name: worker.examine(name)})
+        records[name] = record = known[name]
         said = [*record.get("findings", ()), *(f"({d})" for d in record.get("warnings", ()))]
         said += [key for key in ("refused", "failed") if key in record]
         print(name, "not built" if "unbuilt" in record else " ".join(said), flush=True)
+    worker.close()
     report(records)
     problems = [
         f"{name}: {fault}" for name, each in records.items() for fault in faults(name, each)

@@ -1,10 +1,10 @@
 """What each family of models gives to the sweep."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import torch
+import numpy as np
 
 
 @dataclass
@@ -13,6 +13,8 @@ class Case:
     example: tuple[Any, ...] | dict[str, Any]
     call: Callable[[Any, Any], Any] | None = None
     """As `check_module` takes it, for a model that is not used through its forward."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Other arguments of `check_module`, such as `causal` and `step`."""
 
     def run(self, model: Any) -> Any:
         if self.call:
@@ -25,12 +27,21 @@ class Case:
 Builders = dict[str, Callable[[], Case]]
 
 
+def real_places(rows: int, length: int) -> Any:
+    """A mask whose last row ends in about a third of padding."""
+    mask = np.ones((rows, length), bool)
+    mask[-1, length - round(length / 3) :] = False
+    return mask
+
+
 def size(model: Any) -> int:
     return sum(each.numel() for each in (*model.parameters(), *model.buffers()))
 
 
 def first_that_runs(make: Callable[[], Any], examples: Iterable[Any]) -> Case:
-    """The first example that the model takes in evaluation mode."""
+    """The first example that a model of PyTorch's takes in evaluation mode."""
+    import torch
+
     model = make().eval()
     failure: Exception = ValueError("no example fits its forward")
     for example in examples:

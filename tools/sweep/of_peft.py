@@ -8,7 +8,7 @@ import peft
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from tools.sweep.case import Builders, Case, first_that_runs
+from tools.sweep.case import Builders, Case, first_that_runs, real_places
 
 # Given to each config that has a field of that name.
 SETTINGS = {
@@ -41,7 +41,9 @@ def build(config: Any, **more: Any) -> Case:
         return peft.get_peft_model(copy.deepcopy(base), config(**settings))
 
     words = {"input_ids": torch.randint(3, 60, (2, 6))}
-    return first_that_runs(make, [words, words | {"task_ids": torch.zeros(2, dtype=torch.long)}])
+    mask = {"attention_mask": torch.from_numpy(real_places(2, 6)).long()}
+    tasks = {"task_ids": torch.zeros(2, dtype=torch.long)}
+    return first_that_runs(make, [words | mask, words | mask | tasks, words, words | tasks])
 
 
 def builders() -> Builders:

@@ -1,5 +1,6 @@
 """torch.nn's own layers, bare and inside PyTorch's wrappers."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,13 @@ from torch.ao import quantization
 from torch.nn.utils import parametrizations, prune
 from torch.utils.checkpoint import checkpoint
 
-from tools.sweep.case import Builders, Case
+from tools.sweep.case import Builders, Case, real_places
+
+MASKS = {
+    nn.TransformerEncoder: ["src_key_padding_mask"],
+    nn.Transformer: ["src_key_padding_mask", "memory_key_padding_mask"],
+    nn.MultiheadAttention: ["key_padding_mask"],
+}
 
 
 def mlp() -> Any:
@@ -63,7 +70,16 @@ def for_quantization() -> Any:
 
 
 def case(make: Callable[[], Any], *shapes: tuple[int, ...], dtype: Any = torch.float32) -> Case:
-    return Case(make, tuple(torch.randn(shape, dtype=dtype) for shape in shapes))
+    inputs = tuple(torch.randn(shape, dtype=dtype) for shape in shapes)
+    model = make()
+    model = getattr(model, "_orig_mod", model)
+    if type(model) not in MASKS:
+        return Case(make, inputs)
+    keys = shapes[isinstance(model, nn.MultiheadAttention)]
+    sizes = keys[:2] if getattr(model, "batch_first", True) else keys[1::-1]
+    named = dict(zip(inspect.signature(model.forward).parameters, inputs, strict=False))
+    padding = torch.from_numpy(~real_places(*sizes))
+    return Case(make, named | dict.fromkeys(MASKS[type(model)], padding))
 
 
 def in_dtype(make: Callable[[], Any], shape: tuple[int, ...], dtype: Any) -> Case:
@@ -77,6 +93,7 @@ def jagged() -> Case:
 
 def builders() -> Builders:
     rows, steps, images = (4, 8), (3, 5, 8), (2, 3, 8, 8)
+    keys = (5, 3, 8)  # With the batch second.
     bodies = {
         "mlp": (mlp, rows),
         "convolutions": (convolutions, images),
@@ -104,8 +121,8 @@ def builders() -> Builders:
         "gru": (partial(nn.GRU, 8, 4, batch_first=True), steps),
         "rnn-cell": (partial(nn.RNNCell, 8, 4), rows),
         "bilinear": (partial(nn.Bilinear, 8, 8, 2), rows, rows),
-        "attention": (partial(nn.MultiheadAttention, 8, 2, 0.5), steps, steps, steps),
-        "transformer": (partial(nn.Transformer, 8, 2, 1, 1, 16), steps, steps),
+        "attention": (partial(nn.MultiheadAttention, 8, 2, 0.5), (4, 3, 8), keys, keys),
+        "transformer": (partial(nn.Transformer, 8, 2, 1, 1, 16), keys, (4, 3, 8)),
     }
     return {
         **{name: partial(case, *recipe) for name, recipe in plain.items()},

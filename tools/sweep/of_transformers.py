@@ -11,7 +11,7 @@ import transformers
 import transformers.models.llama.modeling_llama  # Most of what any model imports, loaded once.
 from transformers.models.auto import modeling_auto
 
-from tools.sweep.case import Builders, Case, first_that_runs, size
+from tools.sweep.case import Builders, Case, first_that_runs, real_places, size
 
 VOCABULARY, LARGEST_IMAGE = 128, 1000
 LAYERS = r"(num|n)_(hidden_|encoder_|decoder_)?layers?|(en|de)coder_layers|depth"
@@ -39,6 +39,7 @@ REST = {r"(?!.*(token|position|rate|window|length|theta)).*(size|dim|channels|fi
 WIDE = {"head_dim": 128, "hidden_size": 256, r"num_(attention|key_value)_heads": 2}
 ATTEMPTS = (COUNTS | WIDTHS, COUNTS | WIDTHS | REST, COUNTS, COUNTS | WIDE)
 MOST_PARAMETERS = 12_000_000
+MASKED = ("input_ids", "input_values", "input_features")
 # A config works these out from the number of layers.
 DERIVED = r"_?out_features|_?out_indices|stage_names|per_layer_config"
 # What some defaults leave open, and what must agree with the widths above.
@@ -90,7 +91,7 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
     bins = getattr(config, "num_mel_bins", getattr(config, "feature_size", 80))
     frames = 2 * getattr(config, "max_source_positions", 32)
     text = {"input_ids": ids} if "input_ids" in taken else {}
-    decoder = {"decoder_input_ids": ids.flip(1)} if "decoder_input_ids" in taken else {}
+    decoder = {"decoder_input_ids": ids.flip(1)[:, :9]} if "decoder_input_ids" in taken else {}
     shapes = {
         "pixel_values": [
             (2, channels, *sides),
@@ -117,6 +118,26 @@ def examples(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
         yield text | decoder | {"use_cache": False}
 
 
+def padded_first(cls: Any, config: Any) -> Iterator[dict[str, Any]]:
+    """Each example with a mask for its text or its sound, and then without."""
+    takes_mask = "attention_mask" in inspect.signature(cls.forward).parameters
+    for example in examples(cls, config):
+        names = [name for name in MASKED if name in example]
+        if takes_mask and names:
+            values = example[names[0]]
+            # A spectrogram may have its frames last, where the mask would cover its bins.
+            is_bins = values.shape[1] in (1, getattr(config, "num_mel_bins", None))
+            if not (values.ndim == 3 and is_bins):
+                mask = torch.from_numpy(real_places(*values.shape[:2]))
+                pad = getattr(getattr(config, "text_config", None) or config, "pad_token_id", None)
+                pad = pad if names[0] == "input_ids" else 0
+                values = values.clone()
+                if isinstance(pad, int) and pad >= 0:
+                    values[~mask] = pad
+                yield example | {names[0]: values, "attention_mask": mask.long()}
+        yield example
+
+
 def build(kind: str, name: str) -> Case:
     cls, default = getattr(transformers, name), transformers.CONFIG_MAPPING[kind]()
 
@@ -128,7 +149,7 @@ def build(kind: str, name: str) -> Case:
             outline = make()
         if size(outline) > MOST_PARAMETERS:
             raise ValueError(f"it still has {size(outline):,} parameters")
-        return first_that_runs(make, examples(cls, outline.config))
+        return first_that_runs(make, padded_first(cls, outline.config))
 
     failures = []
     for limits in ATTEMPTS:

@@ -1,10 +1,9 @@
-"""Shows each finding and warning again with plain PyTorch, and none of the checker's code.
+"""The confirmations that are written in plain PyTorch.
 
 Each function gets the case, a new model and the path that was named.
 """
 
 import copy
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -13,16 +12,8 @@ import torch
 from torch import nn
 
 from tools.sweep.case import Case
-
-
-def tensors(output: Any) -> Iterator[Any]:
-    if isinstance(output, torch.Tensor):
-        yield output
-    elif isinstance(output, Mapping | list | tuple):
-        for each in output.values() if isinstance(output, Mapping) else output:
-            yield from tensors(each)
-    elif hasattr(output, "__dict__") and not isinstance(output, type | nn.Module):
-        yield from tensors(vars(output))
+from tools.sweep.confirm.compare import is_below, raises
+from tools.sweep.native.pytorch import tensors
 
 
 def outputs(case: Case, model: Any, seed: int = 0) -> list[Any]:
@@ -55,14 +46,6 @@ def shaken(model: Any) -> Any:
 
 def state(model: Any) -> dict[str, Any]:
     return copy.deepcopy(model.state_dict())
-
-
-def raises(action: Any, *arguments: Any) -> bool:
-    try:
-        action(*arguments)
-    except Exception:
-        return True
-    return False
 
 
 def changes_state(case: Case, model: Any, part: Any) -> bool:
@@ -103,7 +86,7 @@ def reached(case: Case, model: Any, path: str) -> bool:
         for _ in range(8):
             train_step(case, model)
         model.has_trained = True
-    below = [x for name, x in model.named_parameters() if f"{name}.".startswith(f"{path}.")]
+    below = [x for name, x in model.named_parameters() if is_below(name, path)]
     return bool(live := [x for x in below if x.requires_grad]) and all(x.grad is None for x in live)
 
 
@@ -200,6 +183,58 @@ def functions(case: Case, model: Any, path: str) -> bool:
     return not torch.autograd.gradcheck(forward, x, raise_exception=False)
 
 
+def initialised(case: Case, model: Any, path: str) -> bool:
+    """In deterministic mode, PyTorch fills new memory with NaN, or with the largest integer."""
+
+    def is_unset(model: Any) -> bool:
+        return any(
+            each.isnan().any() or (each == torch.iinfo(torch.long).max).any()
+            for name, each in (*model.named_parameters(), *model.named_buffers())
+            if is_below(name, path)
+        )
+
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        if is_unset(case.make()):
+            return True
+        with torch.device("meta"):
+            model = case.make()
+        if not all(each.is_meta for each in model.parameters()):
+            return False  # It starts from weights that exist, as an adapter does.
+        model.to_empty(device="cpu")
+        if hasattr(model, "init_weights"):
+            model.init_weights()
+        else:
+            for each in model.modules():
+                for name in ("reset_parameters", "_reset_parameters"):
+                    getattr(each, name, lambda: None)()
+        return is_unset(model)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def moves(case: Case, model: Any, path: str) -> bool:
+    """A forward computes with the tensor and another one, and `to` leaves it behind."""
+    held, used = list(tensors(reduce(getattr, path.split("."), model))), []
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None):
+            given, result = list(tensors([args, kwargs])), function(*args, **kwargs or {})
+            mine = [any(each is other for other in held) for each in given]
+            if any(mine) and function.__name__ in ("to", "type_as"):
+                return result.clone()
+            if any(mine):
+                used.append(not all(mine))
+                held.extend(tensors(result) if all(mine) else ())  # Such as a slice of it.
+            return result
+
+    with Watch():
+        for training in (False, True):
+            case.run(model.train(training))
+    left = tensors(reduce(getattr, path.split("."), model.to("meta")))
+    return any(used) and any(not each.is_meta for each in left)
+
+
 BY_DUTY = {
     "author.paired": paired,
     "author.stable-children": stable_children,
@@ -215,4 +250,6 @@ BY_DUTY = {
     "author.frozen": frozen,
     "author.copy": deep_copy,
     "author.functions": functions,
+    "author.initialised": initialised,
+    "author.moves": moves,
 }
