@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -18,6 +20,7 @@ Checked = TypeVar("Checked")
 Check: TypeAlias = Callable[[Checked], Iterator[Finding]]
 Waive: TypeAlias = Mapping[str, str | Iterable[str]]
 Waivers: TypeAlias = dict[str, list[str]]
+_PATIENCE = 2.0  # Seconds.
 
 
 def read_waivers(waive: Waive | None, duties: Collection[str]) -> Waivers:
@@ -45,7 +48,7 @@ def judge(
 ) -> Result:
     __tracebackhide__ = True
     result, obstacles = Result(name), {}
-    for duty, check in checks.items():
+    for duty, check in _with_progress(name, checks):
         findings, ending = _attempt(check, subject)
         patterns = waivers.get(duty, [])
         excused = {f for f in findings if any(_covers(each, f, name) for each in patterns)}
@@ -78,6 +81,21 @@ def judge(
     for duty, findings in result.warnings.items():
         warnings.warn("\n".join(sentences(name, duty, findings)), stacklevel=3)
     return result
+
+
+def _with_progress(name: str, checks: Mapping[str, Checked]) -> Iterator[tuple[str, Checked]]:
+    """On a terminal, a check that takes long shows on one line which duty it is at."""
+    start, is_shown = time.monotonic(), False
+    try:
+        for number, (duty, check) in enumerate(checks.items(), 1):
+            if time.monotonic() - start > _PATIENCE and sys.stderr and sys.stderr.isatty():
+                is_shown = True
+                line = f"{name}: {number}/{len(checks)} {duty}"
+                print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+            yield duty, check
+    finally:
+        if is_shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def _attempt(check: Check[Checked], subject: Checked) -> tuple[list[Finding], Exception | None]:

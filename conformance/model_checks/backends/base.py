@@ -1,7 +1,7 @@
 """All that the checks ask of a framework.
 
-A backend is only ever given copies. A method that changes a model returns it, so that an
-immutable framework can return a new one. Errors of the user's code come out as `ModelError`.
+A backend is only ever given copies, and changes them in place, also where the framework's models
+are immutable. Errors of the user's code come out as `ModelError`.
 """
 
 from abc import ABC, abstractmethod
@@ -10,14 +10,37 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from unittest.mock import patch
+
+import numpy as np
 
 from conformance.adapters.package import PackageAdapter
-from conformance.model_checks.errors import ModelError
+from conformance.model_checks.errors import ModelError, NotApplicable
+from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.example import Example
 from conformance.model_checks.wording import prefixes
 from conformance.protocol.tensor import Array
 
 Listing: TypeAlias = list[tuple[str, Any]]
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """The advice that differs between frameworks. The defaults are in PyTorch's words."""
+
+    unlisted_list: str = "use ModuleList"
+    unlisted_dict: str = "use ModuleDict"
+    unlisted_layer: str = "assign it as an attribute, or hold it in weakref.ref(...)"
+    unlisted_parameter: str = "assign a Parameter, made last, to the attribute"
+    unlisted_parameters: str = "give each Parameter an attribute, or use register_parameter"
+    unsaved: str = "register it as a buffer"
+    freeze: str = "call requires_grad_(False)"
+    dropout: str = "pass the mode to it, or use a Dropout layer that __init__ makes"
+    eval_override: str = "override train in its place"
+    drift: str = "override train to keep it in evaluation mode"
+    padding: str = "apply the mask there too, or read each row at its own length"
+    slope: str = "check custom backwards and hooks, and let checkpoint preserve the random state"
+    left_behind: str = "register it as a buffer, with persistent=False if it needs no saving"
 
 
 @dataclass(frozen=True)
@@ -33,13 +56,26 @@ class Traits:
     """What users derive their layers and custom functions from, with the ancestors."""
     forward: str
     mode_getter: str
-    mode_setter: str
-    flag_setter: str
-    reference_holder: str
-    none_is_zero: bool
+    repairs: Repairs
+    mode_setter: str = ""
+    """The method that takes the mode, if there is one."""
+    flag_setter: str = ""
+    """What freezes a layer, if anything does."""
+    reference_holder: str = "weakref.ref(...)"
+    none_is_zero: bool = False
     """Whether a custom function may give None for a gradient of zero."""
+    is_pure: bool = False
+    """Whether a gradient is taken of a function of the parameters, and values keep no graph."""
+    is_tree: bool = False
+    """Whether a model is a tree of values that takes one sample: nothing in it is shared."""
+    has_meta_device: bool = False
+    saves_config: bool = False
+    """Whether a load, or a deep copy, builds the model anew from settings that it has saved."""
+    shows_branches: bool = True
+    """Whether an observer can see a forward read a tensor into Python."""
     norms: tuple[type, ...] = ()
-    """Layers whose running statistics become those of one batch at a `momentum` of 1."""
+    no_memory: float = 1.0
+    """The `momentum` at which the running statistics of `norms` become those of one batch."""
     generators: tuple[type, ...] = ()
     """Its own kinds of random generator, which have `get_state` and `set_state`."""
     unsafe: Mapping[str, str] = field(default_factory=dict)
@@ -59,6 +95,8 @@ class LayerInfo:
     children: Listing = field(default_factory=list)
     parameters: Listing = field(default_factory=list)
     """At any depth."""
+    buffers: list[Any] = field(default_factory=list)
+    """Its own tensors that are declared to be no parameters."""
     frozen: set[int] = field(default_factory=set)
     """The ids of those parameters that this layer keeps from training."""
     training: bool = False
@@ -69,6 +107,10 @@ class LayerInfo:
     """Whether it is a built-in layer that is documented to adapt to each batch, in any mode."""
     has_padding: bool = False
     """Whether it is an embedding with a row that by design gets no gradient."""
+    masks_zero: bool = False
+    """Whether it tells the layers after it that zeros in its input are padding."""
+    drops_mode: bool = False
+    """Whether the framework's training loop would not tell it to train."""
     wraps: Any = None
     """The layer that this one stands in for, if it is a transparent wrapper."""
     error: ModelError | None = None
@@ -84,15 +126,17 @@ class LayerInfo:
 class RunResult:
     """One use of a model on an example."""
 
-    model: Any
-    """As it is afterwards."""
+    paths: list[str]
+    """Where each value stands in what the forward returned."""
     values: list[Any]
     outputs: list[Array]
     """Copies of the values."""
-    leaves: list[Any]
+    leaves: list[Any] = field(default_factory=list)
     """The tensors that the forward asked gradients for."""
+    weights: dict[int, Array] = field(default_factory=dict)
+    """By the index of an output, its `uneven` weights in the sum that is differentiated."""
     gradients: dict[str, Array] = field(default_factory=dict)
-    """By parameter, if asked for: of a sum of the outputs, under `uneven` weights."""
+    """By parameter, if asked for. One that the outputs are not connected to is left out."""
     inner_gradients: dict[int, Array] = field(default_factory=dict)
     """The same for an observer's values, by their ids, where the framework can tell."""
     drew: bool = False
@@ -114,8 +158,9 @@ class AppliedFunction(NamedTuple):
     needs_gradient: Sequence[bool]
 
 
-Step: TypeAlias = AppliedFunction | Literal["dropout", "branch"]
-"""What a forward does: "branch" is to read a tensor into Python, where it may choose layers."""
+Step: TypeAlias = AppliedFunction | Literal["dropout", "branch", "detach", "not training"]
+"""What a forward does. "branch" is to read a tensor into Python, where it may choose layers.
+"not training" is a call of a layer that heeds the mode, and has not been told to train."""
 
 
 class FunctionResult(NamedTuple):
@@ -149,8 +194,43 @@ class Backend(ABC):
         """A context in which the caller's settings, such as gradients being off, do no harm."""
         return nullcontext()
 
+    def tensors_in(self, value: object) -> Listing:
+        return [(p, x) for p, x in objects.find("", value, self.is_opaque) if self.is_tensor(x)]
+
+    def unwrapped(self, tensor: Any) -> Any:
+        """The array in a variable, for a framework that has both."""
+        return tensor
+
     def global_generators(self) -> list[Any]:
         return []
+
+    def generators_in(self, model: Any) -> list[Any]:
+        """For a framework that keeps random state in a model's variables."""
+        return []
+
+    def ready(self, model: Any, first_use: Callable[[], Any]) -> Any:
+        """The user's model, or one that stands for it. `first_use` gives a copy that has run."""
+        return model
+
+    def forgives(self, model: Any) -> bool:
+        """Whether an index out of range does no lasting harm. On a GPU it ends all later work."""
+        return True
+
+    def fresh_memory_marked(self) -> AbstractContextManager[object]:
+        """A context in which floating-point memory is NaN until it is written to."""
+        empty = np.empty
+
+        def marked(*args: Any, **kwargs: Any) -> Any:
+            array = empty(*args, **kwargs)
+            if array.dtype.kind == "f":
+                array.fill(np.nan)
+            return array
+
+        return patch.object(np, "empty", marked)
+
+    @abstractmethod
+    def native(self, array: Array) -> Any:
+        """The framework's own tensor for a NumPy array of the example's."""
 
     @abstractmethod
     def clone(self, tensor: Any, copy_of: Callable[[Any], Any], memo: dict[Any, Any]) -> Any:
@@ -178,17 +258,44 @@ class Backend(ABC):
     def state(self, model: Any) -> dict[str, Any]: ...
 
     @abstractmethod
-    def load(self, model: Any, state: dict[str, Any]) -> Any: ...
+    def load(self, model: Any, state: dict[str, Any]) -> None: ...
 
     @abstractmethod
-    def update(self, model: Any, change: Callable[[str, Array], Array | None]) -> Any:
+    def update(self, model: Any, change: Callable[[str, Array], Array | None]) -> None:
         """Set parameters as an optimizer would. `change` may write to the array that it gets."""
 
     @abstractmethod
-    def set_mode(self, model: Any, training: bool) -> Any: ...
+    def set_mode(self, model: Any, training: bool) -> None: ...
 
-    @abstractmethod
-    def set_trainable(self, model: Any, flag: bool) -> Any: ...
+    def set_trainable(self, model: Any, flag: bool) -> None:
+        """Of a framework that has a `flag_setter`."""
+        raise NotApplicable(f"{self.traits.name} freezes by a filter that is no part of the model")
+
+    def from_config(self, model: Any) -> Any:
+        """A new model with the settings of this one, for a framework that `saves_config`."""
+        raise NotApplicable(f"{self.traits.name} saves no settings")
+
+    def fill(self, tensor: Any, value: float) -> None:
+        """Of a framework with a meta device."""
+        raise NotApplicable(f"initialise= is for a meta device, which {self.traits.name} lacks")
+
+    def cast(self, model: Any, dtype: str) -> None:
+        """Make the model compute in "float16" or "bfloat16", in the framework's usual way."""
+        raise NotApplicable(f"{self.traits.name} has no half precision")
+
+    def narrowed(self, tensor: Any, dtype: str) -> Any:
+        """A floating-point tensor in that dtype."""
+        raise NotApplicable(f"{self.traits.name} has no half precision")
+
+    def left_on_device(self, model: Any, example: Example, held: Listing) -> list[str]:
+        """Those of the held tensors that a move leaves behind, and the forward uses as they are."""
+        return []
+
+    def curvature(
+        self, model: Any, example: Example, direction: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        """The derivative of a run's gradients along a direction in the parameters."""
+        raise NotApplicable(f"{self.traits.name} has no second derivatives")
 
     @abstractmethod
     def run(
@@ -203,8 +310,8 @@ class Backend(ABC):
     def recognize(self, frame: FrameType) -> Step | None:
         """What a call means that an observer sees."""
 
-    @abstractmethod
     def apply(
         self, function: Any, examples: Sequence[Any], arrays: Mapping[int, Array], mask: list[bool]
     ) -> FunctionResult:
         """Run a custom function's forward on the examples, with `arrays` in the place of some."""
+        raise NotApplicable(f"the custom functions of {self.traits.name} are not checked alone")

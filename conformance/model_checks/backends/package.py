@@ -16,6 +16,7 @@ from conformance.model_checks.backends.base import (
     FunctionResult,
     LayerInfo,
     Observer,
+    Repairs,
     RunResult,
     Step,
     Traits,
@@ -37,6 +38,8 @@ class PackageBackend(Backend):
         self._parameter, self._layer = self._classes("Parameter"), self._classes("Layer")
         self._function = self._classes("CustomFunction")
         module = adapter.class_named("Module")
+        holder = "Ref(...)" if self._classes("Ref") else "weakref.ref(...)"
+        mode_setter, flag_setter = map(adapter.native_name, ("set_training", "set_requires_grad"))
         self.traits = Traits(
             name=adapter.name,
             layer=module,
@@ -45,10 +48,17 @@ class PackageBackend(Backend):
             bases=tuple(b for c in (module, *self._layer, *self._function) for b in c.__mro__),
             forward=adapter.native_name("forward"),
             mode_getter=adapter.native_name("training"),
-            mode_setter=adapter.native_name("set_training"),
-            flag_setter=adapter.native_name("set_requires_grad"),
-            reference_holder="Ref(...)" if self._classes("Ref") else "weakref.ref(...)",
-            none_is_zero=False,
+            repairs=Repairs(
+                unlisted_layer=f"assign it as an attribute, or hold it in {holder}",
+                freeze=f"call {flag_setter}(False)",
+                eval_override=f"override {mode_setter} in its place",
+                drift=f"override {mode_setter} to keep it in evaluation mode",
+                slope="check its custom functions",
+                left_behind="",
+            ),
+            mode_setter=mode_setter,
+            flag_setter=flag_setter,
+            reference_holder=holder,
             interface=adapter,
         )
 
@@ -62,6 +72,9 @@ class PackageBackend(Backend):
     def _ask(self, operation: str, *arguments: Any) -> Any:
         with users_code(self._adapter.native_name(operation)):
             return getattr(self._adapter, operation)(*arguments)
+
+    def native(self, array: Array) -> Any:
+        return array
 
     def clone(self, tensor: Any, copy_of: Callable[[Any], Any], memo: dict[Any, Any]) -> Any:
         # A Var never changes, and leads to its tape.
@@ -101,6 +114,7 @@ class PackageBackend(Backend):
 
     def _listings(self, layer: Any) -> LayerInfo:
         info = LayerInfo(layer, registers=isinstance(layer, self._layer))
+        info.buffers = objects.buffers(layer)
         with suppress(ModelError), users_code("children"):
             info.children = [(str(n), child) for n, child in self._adapter.children(layer)]
         try:
@@ -114,11 +128,10 @@ class PackageBackend(Backend):
         with users_code("state_dict"):
             return dict(self._adapter.state_dict(model))
 
-    def load(self, model: Any, state: dict[str, Any]) -> Any:
+    def load(self, model: Any, state: dict[str, Any]) -> None:
         self._ask("load_state_dict", model, state)
-        return model
 
-    def update(self, model: Any, change: Callable[[str, Array], Array | None]) -> Any:
+    def update(self, model: Any, change: Callable[[str, Array], Array | None]) -> None:
         listing = self._listings(model).parameters
         while listing:  # So that each old value is freed as it is replaced.
             name, tensor = listing.pop()
@@ -127,15 +140,12 @@ class PackageBackend(Backend):
                 # A setter may be strict about values. A faulty one is for `author.paired`.
                 with suppress(ModelError):
                     self._ask("set_parameter", model, name, self.tensor(array, tensor))
-        return model
 
-    def set_mode(self, model: Any, training: bool) -> Any:
+    def set_mode(self, model: Any, training: bool) -> None:
         self._ask("set_training", model, training)
-        return model
 
-    def set_trainable(self, model: Any, flag: bool) -> Any:
+    def set_trainable(self, model: Any, flag: bool) -> None:
         self._ask("set_requires_grad", model, flag)
-        return model
 
     def run(
         self, model: Any, example: Example, gradients: bool, observer: Observer | None
@@ -151,7 +161,7 @@ class PackageBackend(Backend):
             except ModelError:
                 raise error from error.__cause__
         if gradients:
-            self._differentiate(tape, run, observer.values if observer else [])
+            self._differentiate(model, tape, run, observer.values if observer else [])
         return run
 
     def _forward(
@@ -168,9 +178,9 @@ class PackageBackend(Backend):
         lifted = example._replace(value=converted(example.value, lift))
         with observer.watching() if observer else nullcontext():
             returned = lifted.feed(model, forward, forward)
-        found = objects.find("", returned, self.is_opaque)
-        values = [each for _, each in found if isinstance(each, self._var)]
-        return tape, RunResult(model, values, [self.array(each) for each in values], leaves)
+        found = {path: x for path, x in self.tensors_in(returned) if isinstance(x, self._var)}
+        values = list(found.values())
+        return tape, RunResult(list(found), values, [self.array(x) for x in values], leaves)
 
     def _constant(self, tape: Any, array: Array) -> Any:
         return self._ask("leaf", tape, self.tensor(np.array(array, np.float32), None), False)
@@ -191,16 +201,17 @@ class PackageBackend(Backend):
         tape.given_to_var = leaves
         return tape
 
-    def _differentiate(self, tape: Any, run: RunResult, watched: list[Any]) -> None:
+    def _differentiate(self, model: Any, tape: Any, run: RunResult, watched: list[Any]) -> None:
         adapter, random = self._adapter, np.random.default_rng(0)
-        tracked = [each for each in run.values if self._ask("tracked", each)]
+        tracked = {i: each for i, each in enumerate(run.values) if self._ask("tracked", each)}
         if not tracked:
             return
-        weights = [self._constant(tape, uneven(self.array(each), random)) for each in tracked]
+        run.weights = {index: uneven(run.outputs[index], random) for index in tracked}
+        weights = [self._constant(tape, each) for each in run.weights.values()]
         with users_code("the backward"):
-            sums = map(adapter.sum, map(adapter.multiply, tracked, weights))
+            sums = map(adapter.sum, map(adapter.multiply, tracked.values(), weights))
             gradients = adapter.backward(tape, reduce(adapter.add, sums))
-            by_name = adapter.gradients_by_name(gradients, run.model)
+            by_name = adapter.gradients_by_name(gradients, model)
         run.gradients = {name: self.array(each) for name, each in by_name.items()}
         for value in watched:
             with suppress(ModelError):  # An untracked value is refused.
@@ -213,6 +224,8 @@ class PackageBackend(Backend):
             by_user = caller and not self.traits.is_built_in(caller.f_globals.get("__name__"))
             if name == self._adapter.native_name("value") and by_user:
                 return "branch"
+            if name == "detach":
+                return "detach"
             if "dropout" in name:
                 return "dropout"
         if frame.f_code.co_argcount == 2:

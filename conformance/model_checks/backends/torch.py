@@ -1,6 +1,7 @@
 """The backend for PyTorch."""
 
 import copy
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,12 +15,14 @@ from torch import nn
 from torch.distributions import Distribution
 from torch.nn.utils import parametrize
 
-from conformance.model_checks.backends import torch_functions
+from conformance.model_checks.backends import torch_devices, torch_functions
 from conformance.model_checks.backends.base import (
     Backend,
     FunctionResult,
     LayerInfo,
+    Listing,
     Observer,
+    Repairs,
     RunResult,
     Step,
     Traits,
@@ -33,6 +36,7 @@ from conformance.protocol.tensor import Array
 _SHARDED = "its weights are sharded; check it before it is wrapped"
 _BRANCHES = {"__bool__", "__int__", "__index__", "item", "tolist", "numpy", "nonzero", "unique"}
 _DROPOUTS = ("dropout", "scaled_dot_product_attention", "bernoulli_")
+_TAKES_SHAPE = re.compile("^new_|^to$|_like$|_as$")
 
 
 class TorchBackend(Backend):
@@ -44,10 +48,11 @@ class TorchBackend(Backend):
         bases=(*nn.Module.__mro__, *torch.autograd.Function.__mro__),
         forward="forward",
         mode_getter="training",
+        repairs=Repairs(),
         mode_setter="train",
         flag_setter="requires_grad_",
-        reference_holder="weakref.ref(...)",
         none_is_zero=True,
+        has_meta_device=True,
         norms=(nn.modules.batchnorm._NormBase,),
         generators=(torch.Generator,),
         unsafe={
@@ -75,6 +80,23 @@ class TorchBackend(Backend):
     def global_generators(self) -> list[Any]:
         devices = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
         return [torch.default_generator, *devices]
+
+    def forgives(self, model: Any) -> bool:
+        return all(each.is_cpu for _, each in self.describe(model).parameters)
+
+    @contextmanager
+    def fresh_memory_marked(self) -> Iterator[None]:
+        # PyTorch fills it so in deterministic mode. The public switch would import the compiler.
+        switch = torch._C._set_deterministic_algorithms
+        was_on = torch.are_deterministic_algorithms_enabled()
+        warned = torch.is_deterministic_algorithms_warn_only_enabled()
+        with ExitStack() as stack:
+            stack.callback(switch, was_on, warn_only=warned)
+            switch(True, warn_only=True)
+            yield stack.enter_context(super().fresh_memory_marked())
+
+    def native(self, array: Array) -> Any:
+        return torch.tensor(array)
 
     def clone(self, tensor: Any, copy_of: Callable[[Any], Any], memo: dict[Any, Any]) -> Any:
         if nn.parameter.is_lazy(tensor):
@@ -135,6 +157,7 @@ class TorchBackend(Backend):
 
     def describe(self, layer: Any) -> LayerInfo:
         info = LayerInfo(layer, training=bool(vars(layer).get("training")))
+        info.buffers = objects.buffers(layer)
         info.time_first = vars(layer).get("batch_first") is False
         info.has_padding = (
             isinstance(layer, nn.Embedding | nn.EmbeddingBag) and layer.padding_idx is not None
@@ -158,12 +181,11 @@ class TorchBackend(Backend):
             state: dict[str, Any] = model.state_dict()
         return copy.copy(state)
 
-    def load(self, model: Any, state: dict[str, Any]) -> Any:
+    def load(self, model: Any, state: dict[str, Any]) -> None:
         with users_code("load_state_dict"):
             model.load_state_dict(state)
-        return model
 
-    def update(self, model: Any, change: Callable[[str, Array], Array | None]) -> Any:
+    def update(self, model: Any, change: Callable[[str, Array], Array | None]) -> None:
         for name, tensor in self.describe(model).parameters:
             is_dense = tensor.layout == torch.strided and self.rounding(tensor)
             if is_dense and (array := change(name, _shared(tensor))) is not None:
@@ -172,17 +194,28 @@ class TorchBackend(Backend):
                     tensor.copy_(value)
                     # For a cache that watches it: a copy onto itself is not counted.
                     torch.autograd.graph.increment_version(tensor)
-        return model
 
-    def set_mode(self, model: Any, training: bool) -> Any:
+    def set_mode(self, model: Any, training: bool) -> None:
         with users_code("train" if training else "eval"):
             (model.train if training else model.eval)()
-        return model
 
-    def set_trainable(self, model: Any, flag: bool) -> Any:
+    def set_trainable(self, model: Any, flag: bool) -> None:
         with users_code(f"requires_grad_({flag})"):
             model.requires_grad_(flag)
-        return model
+
+    def fill(self, tensor: Any, value: float) -> None:
+        if _is_plain(tensor.data) and not tensor.is_quantized:
+            tensor.data.fill_(value)
+
+    def cast(self, model: Any, dtype: str) -> None:
+        with users_code(f"to(torch.{dtype})"):
+            model.to(getattr(torch, dtype))
+
+    def narrowed(self, tensor: Any, dtype: str) -> Any:
+        return tensor.detach().to(getattr(torch, dtype) if tensor.is_floating_point() else None)
+
+    def left_on_device(self, model: Any, example: Example, held: Listing) -> list[str]:
+        return torch_devices.left_behind(model, example, held)
 
     def run(
         self, model: Any, example: Example, gradients: bool, observer: Observer | None
@@ -194,14 +227,16 @@ class TorchBackend(Backend):
             returned = example.feed(model, model, model.forward)
             found = objects.find("", returned, lambda x: self.is_opaque(x) or _is_lazy_output(x))
             scores = [_score(each) for _, each in found if _is_lazy_output(each)]
-        values = [x for _, x in objects.find("", returned, self.is_opaque) if self.is_tensor(x)]
-        values += scores
+        named = [*self.tensors_in(returned), *(("", each) for each in scores)]
+        values = [each for _, each in named]
         graph = objects.reach("", values, lambda _, item: (("", x) for x in self._behind(item)))
         leaves = [x for _, x in graph if isinstance(x, nn.Parameter) and x.requires_grad]
-        run = RunResult(model, values, [self.array(x) for x in values], leaves)
+        run = RunResult(
+            [path for path, _ in named], values, [self.array(x) for x in values], leaves
+        )
         run.drew = bool(scores)
         if gradients:
-            self._differentiate(run, observer.values if observer else [])
+            self._differentiate(model, run, observer.values if observer else [])
         return run
 
     def _behind(self, item: Any) -> list[Any]:
@@ -209,11 +244,31 @@ class TorchBackend(Backend):
             return item
         return [item.grad_fn] if self.is_tensor(item) else self.sources(item)
 
-    def _differentiate(self, run: RunResult, watched: list[Any]) -> None:
+    def _weighted(self, run: RunResult) -> tuple[list[Any], list[Any]]:
+        """The outputs that have a graph, and their upstream gradients."""
         random = np.random.default_rng(0)
-        tracked = [_dense(each) for each in run.values if each.requires_grad]
-        upstreams = [self.tensor(uneven(self.array(each), random), each) for each in tracked]
-        listing = [(n, x) for n, x in self.describe(run.model).parameters if x.requires_grad]
+        tracked = {i: _dense(each) for i, each in enumerate(run.values) if each.requires_grad}
+        run.weights = {index: uneven(run.outputs[index], random) for index in tracked}
+        return list(tracked.values()), [self.tensor(run.weights[i], x) for i, x in tracked.items()]
+
+    def curvature(
+        self, model: Any, example: Example, direction: Mapping[str, Array]
+    ) -> dict[str, Array]:
+        named = {n: x for n, x in self.describe(model).parameters if n in direction}
+        tracked, upstreams = self._weighted(self.run(model, example, False, None))
+        inputs, options = list(named.values()), {"materialize_grads": True, "create_graph": True}
+        with users_code("the second backward"):
+            first = torch.autograd.grad(tracked, inputs, upstreams, **options)
+            along = sum(
+                _dense(x * self.tensor(direction[name], x).conj()).sum()
+                for name, x in zip(named, first, strict=True)
+            )
+            second = torch.autograd.grad(along, inputs, **options)
+        return dict(zip(named, map(self.array, second), strict=True))
+
+    def _differentiate(self, model: Any, run: RunResult, watched: list[Any]) -> None:
+        tracked, upstreams = self._weighted(run)
+        listing = [(n, x) for n, x in self.describe(model).parameters if x.requires_grad]
         watched = [each for each in watched if each.requires_grad]
         for each in watched:
             each.retain_grad()
@@ -240,6 +295,8 @@ class TorchBackend(Backend):
         return [each for each, _ in item.next_functions if each]
 
     def recognize(self, frame: FrameType) -> Step | None:
+        if frame.f_code is _detached.__code__:
+            return "detach"
         if frame.f_code is not _Visible.__torch_function__.__code__:
             return torch_functions.application(frame)
         name = getattr(frame.f_locals["function"], "__name__", "")
@@ -259,7 +316,23 @@ class _Visible(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return function(*args, **(kwargs or {}))
+        result = function(*args, **(kwargs or {}))
+        is_constant = isinstance(result, float) or (
+            isinstance(result, torch.Tensor)
+            and result.is_floating_point()
+            and not result.requires_grad
+        )
+        # The forward of a custom function has no graph either, and no forward-mode gradients.
+        if is_constant and torch._C._is_fwd_grad_enabled():
+            takes_values = not _TAKES_SHAPE.search(getattr(function, "__name__", ""))
+            sources = args if takes_values else ()
+            if any(isinstance(each, torch.Tensor) and each.requires_grad for each in sources):
+                _detached()
+        return result
+
+
+def _detached() -> None:
+    """Called for an observer to see that a result has left the graph."""
 
 
 def _is_plain(tensor: Any) -> bool:

@@ -57,9 +57,13 @@ class Original:
     def is_shared(self, item: object) -> bool:
         """Whether it belongs to the process, and not to any model."""
         kind, backend = type(item), self.backend
+        is_of_jax = str(kind.__module__).partition(".")[0] in ("jax", "jaxlib")
+        if is_of_jax and not backend.is_tensor(item) and not issubclass(kind, partial | tuple):
+            return True
         if backend.is_opaque(item) or issubclass(kind, Iterator):
             return issubclass(kind, io.IOBase)
         is_internal = backend.traits.is_built_in(kind.__module__) and "._" in kind.__module__
+        is_internal &= not backend.traits.is_tree  # There, all modules are named so.
         is_internal &= not is_generator(backend.traits, item)
         return objects.is_closed(item) or is_internal
 

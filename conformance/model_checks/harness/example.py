@@ -22,11 +22,35 @@ class Example(NamedTuple):
     value: Any
     call: Callable[[Any, Any], object] | None
 
-    def feed(self, model: Any, forward: Callable[..., Any], signed: Callable[..., Any]) -> Any:
-        """Give the example to `call`, or else to `forward`, which has the signature of `signed`."""
+    def feed(
+        self, model: Any, forward: Callable[..., Any], signed: Callable[..., Any], **defaults: Any
+    ) -> Any:
+        """Give the example to `call`, or else to `forward`, which has the signature of `signed`.
+
+        The forward gets those of the `defaults` that it names, and that the example leaves out.
+        """
         args, kwargs = ((model, self.value), {}) if self.call else _spread(signed, self.value)
+        if defaults and not self.call:
+            left = parameter_names(signed)[len(args) :]
+            kwargs = {name: each for name, each in defaults.items() if name in left} | kwargs
         with users_code("the forward"):
             return (self.call or forward)(*args, **kwargs)
+
+
+def parameter_names(function: Callable[..., Any]) -> list[str]:
+    """In their order. `*args` and `**kwargs` are given as "*" and "**"."""
+    try:
+        parameters = inspect.signature(function, **_UNEVALUATED).parameters.values()
+    except (TypeError, ValueError):  # A compiled forward has no signature.
+        return []
+    return [{x.VAR_POSITIONAL: "*", x.VAR_KEYWORD: "**"}.get(x.kind, x.name) for x in parameters]
+
+
+def by_name(value: object, names: list[str]) -> dict[str, Any]:
+    """An example as keyword arguments, for a forward with these parameters."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    return dict(zip(names, value if isinstance(value, tuple) else [value], strict=False))
 
 
 def _spread(forward: Callable[..., Any], value: object) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -48,13 +48,15 @@ class ModelCopy:
         self,
         original: Original,
         example: Original,
-        call: Any,
+        functions: tuple[Any, Any, Any],
         randomness: Randomness,
         convert: Callable[[Any], Any] | None = None,
     ) -> None:
         made = Copier(original, convert)
         self.backend = original.backend
-        self.root, self.call = made.of(original.root), made.of(call, as_code=True)
+        self.root = made.of(original.root)
+        # Where the caller's functions name the model, their copies reach this one.
+        self.call, self.step, self.initialise = (made.of(x, as_code=True) for x in functions)
         self._originals, self._example, self._kept = original.parts, example, made.weakly_held
         self.copied = made.sources()
         """From the id of each part that it had before any forward to that of the original."""
@@ -64,7 +66,13 @@ class ModelCopy:
             if self.backend.is_layer(item) and id(item) in self.copied:
                 with suppress(ModelError):
                     self.backend.set_mode(item, False)
-        self.own_randomness, self._randomness = Randomness(made.generators), randomness
+        self._randomness, self._generators = randomness, made.generators
+        self._keep_random_state()
+
+    def _keep_random_state(self) -> None:
+        """Each run starts from the state that the model's own generators have now."""
+        own = [*self._generators, *self.backend.generators_in(self.root)]
+        self.own_randomness = Randomness(own)
 
     def with_root(self, root: Any) -> "ModelCopy":
         """Another model that is run in the same way, such as a deep copy of this one."""
@@ -72,7 +80,8 @@ class ModelCopy:
         vars(other).pop("layers", None)
         other.root, traits = root, self.backend.traits
         held = [item for _, item in other.held()]
-        other.own_randomness = Randomness(x for x in held if is_generator(traits, x))
+        other._generators = [each for each in held if is_generator(traits, each)]
+        other._keep_random_state()
         return other
 
     @cached_property
@@ -107,6 +116,16 @@ class ModelCopy:
             for found in objects.reach(joined(info.path, name), value, self.within_layer, seen)
         ]
 
+    def constants(self) -> Listing:
+        """The tensors that it came with, and that are no parameters."""
+        backend, listed = self.backend, {id(each) for _, each in self.parameters()}
+        return [
+            (path, item)
+            for path, item in self.held()
+            if backend.is_tensor(item) and id(item) in self.copied and id(item) not in listed
+            if not backend.sources(item) and backend.parameter_in(item) is None
+        ]
+
     def each(self, summary: Callable[[Array], Summary]) -> dict[str, Summary]:
         """Of the tensors in the state and of the parameters, one at a time to spare memory."""
         named = dict(self.parameters())
@@ -122,18 +141,24 @@ class ModelCopy:
         now = self.fingerprints()
         return [key for key in before if now.get(key) != before[key]]
 
+    def state(self) -> dict[str, Any]:
+        self.own_randomness.rewind()
+        return self.backend.state(self.root)
+
     def load(self, state: dict[str, Any]) -> None:
-        self.root = self.backend.load(self.root, state)
+        self.own_randomness.rewind()
+        self.backend.load(self.root, state)
+        self._keep_random_state()
 
     def set_mode(self, training: bool) -> "ModelCopy":
         with suppress(ModelError):  # `author.paired` reports that.
-            self.root = self.backend.set_mode(self.root, training)
+            self.backend.set_mode(self.root, training)
         return self
 
     def update(self, change: Callable[[int, Array], Array], names: Container[str]) -> "ModelCopy":
         """Change these parameters, each by its place in the listing and its values."""
         places = {name: place for place, (name, _) in enumerate(self.parameters()) if name in names}
-        self.root = self.backend.update(
+        self.backend.update(
             self.root, lambda name, array: change(places[name], array) if name in places else None
         )
         return self
@@ -146,7 +171,7 @@ class ModelCopy:
         backend, parameters = self.backend, {id(each) for _, each in self.parameters()}
         names = {name for name, _ in self.parameters()}
         with suppress(ModelError):  # A model may refuse values that are not its own.
-            state = backend.state(self.root)
+            state = self.state()
             others = {
                 key: backend.tensor(altered(backend.array(each)), each)
                 for key, each in state.items()
@@ -167,7 +192,7 @@ class ModelCopy:
         ]
         momenta = [each.momentum for each in norms]
         for each in norms:
-            each.momentum = 1.0
+            each.momentum = self.backend.traits.no_memory
         run = self.set_mode(True).run()
         for each, momentum in zip(norms, momenta, strict=True):
             each.momentum = momentum
@@ -180,23 +205,21 @@ class ModelCopy:
         gradients: bool = False,
         trace: ForwardTrace | None = None,
         rewind: bool = True,
+        call: Callable[[Any, Any], object] | None = None,
     ) -> RunResult:
         """One forward in the present mode, on a copy of the example unless one is given.
 
         It draws the same random numbers as every other, unless `rewind` is off.
         """
-        value = Copier(self._example).of(self._example.root) if example is None else example
         if rewind:
-            self._randomness.rewind()
-            self.own_randomness.rewind()
+            self.rewind()
         before = self._random_position()
         tracer = None
         if trace:
-            tracer = Tracer(
-                self.backend, self.layers, self._originals, self._random_position, trace
-            )
+            known = self.layers, self._originals, self.copied
+            tracer = Tracer(self.backend, *known, self._random_position, trace)
         try:
-            run = self.backend.run(self.root, Example(value, self.call), gradients, tracer)
+            run = self.backend.run(self.root, self.example(example, call), gradients, tracer)
         except ModelError as error:
             error.path = self._raised_in(error.__cause__)
             raise
@@ -206,8 +229,16 @@ class ModelCopy:
                 "the forward reaches a parameter of the model by way of a global, so a copy would "
                 "use the original; reach it through self"
             )
-        self.root, run.drew = run.model, run.drew or before != self._random_position()
+        run.drew = run.drew or before != self._random_position()
         return run
+
+    def example(self, value: object = None, call: Any = None) -> Example:
+        value = Copier(self._example).of(self._example.root) if value is None else value
+        return Example(value, call or self.call)
+
+    def rewind(self) -> None:
+        self._randomness.rewind()
+        self.own_randomness.rewind()
 
     def _random_position(self) -> bytes:
         return self._randomness.position() + self.own_randomness.position()

@@ -12,7 +12,7 @@ import numpy as np
 from conformance.model_checks.errors import NotJudged
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
-from conformance.model_checks.harness.values import differences, rounded_otherwise, scale_of
+from conformance.model_checks.harness.values import differ, differences, rounded_otherwise, scale_of
 from conformance.protocol.tensor import Array
 
 _TRIES = 3
@@ -31,9 +31,10 @@ def noise_floors(
     subject: CheckedModel,
     prepare: Callable[[], ModelCopy],
     observe: Callable[[ModelCopy], Sequence[Array]] = outputs_of,
+    rounding: float = _LEAST_ROUNDING,
 ) -> list[float]:
     """For each array that is observed of a prepared model, the difference that is only noise."""
-    size = max(_LEAST_ROUNDING, *(run.trace.rounding for run in subject.first_runs.values()))
+    size = max(rounding, *(run.trace.rounding for run in subject.first_runs.values()))
     first = observe(prepare())
     floors = [0.0] * len(first)
     for seed in range(_TRIES):
@@ -68,6 +69,12 @@ def require_quiet(arrays: Sequence[Array], floors: list[float]) -> None:
     """For a difference that was put down to noise: that is no pass if the noise is loud."""
     if any(floor > _LOUD * scale_of(x) > 0 for x, floor in zip(arrays, floors, strict=False)):
         raise NotJudged("rounding or chance alone changes its results as much as a fault would")
+
+
+def samples(model: ModelCopy) -> bool:
+    """Whether its output is random. Inputs of other shapes then get other random numbers."""
+    first = model.run()
+    return first.drew and differ(first.outputs, model.run(rewind=False).outputs)
 
 
 def really_differ(

@@ -62,7 +62,12 @@ def holdings(layer: object) -> list[tuple[str, Any]]:
     """A layer's attributes, with those in its ledgers under their own names."""
     found = attributes(layer)
     ledgers = [found.pop(name) for name in _LEDGERS if isinstance(found.get(name), dict)]
-    return [*found.items(), *(pair for ledger in ledgers for pair in ledger.items())]
+    ledgers += [layer] * issubclass(type(layer), dict)  # A layer of MLX's is its own ledger.
+    return [*found.items(), *(pair for ledger in ledgers for pair in dict.items(ledger))]
+
+
+def buffers(layer: object) -> list[Any]:
+    return [each for each in attributes(layer).get("_buffers", {}).values() if each is not None]
 
 
 def same_listing(first: list[tuple[str, Any]], second: list[tuple[str, Any]]) -> bool:

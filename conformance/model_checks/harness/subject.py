@@ -2,8 +2,9 @@
 
 import gc
 import math
+import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from types import FunctionType
@@ -11,11 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from conformance.model_checks.backends import refuse_unsupported
+from conformance.model_checks.backends import refuse_foreign
 from conformance.model_checks.backends.base import Backend
-from conformance.model_checks.errors import ModelError, NotJudged, UnsafeModel, release
+from conformance.model_checks.errors import ModelError, NotJudged, UnsafeModel, release, users_code
 from conformance.model_checks.harness import code, objects
 from conformance.model_checks.harness.copying import Copier, Original
+from conformance.model_checks.harness.example import converted, parameter_names
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.randomness import Randomness
 from conformance.model_checks.harness.tracing import ForwardTrace
@@ -32,6 +34,13 @@ class Options(NamedTuple):
     fresh: Callable[[], object] | None
     optimized: list[Any] | None
     batch_axis: int | None
+    time_axis: int | None
+    mask: str | None
+    causal: bool | None
+    step: Callable[[Any, Any, Any], Any] | None
+    initialise: Callable[[Any], object] | None
+    half: list[str]
+    second_order: bool
 
 
 class FirstRun(NamedTuple):
@@ -54,21 +63,33 @@ class CheckedModel:
         self.backend, self.traits, self.options = backend, backend.traits, options
         call = options.call
         self._beside = [call, *(code.surroundings(call) if type(call) is FunctionType else ())]
-        self.original, self.example = self.vetted(model), Original(backend, example)
         self.randomness, self._is_large = randomness, False
-        # Before any check, since only a traced forward is stopped on its way to the original.
-        self.first_runs = {training: self._first_run(training) for training in (True, False)}
+        # A forward may want NumPy's arrays as they are.
+        for given in (*_in_own_tensors(backend, example), example):
+            self.example = Original(backend, given)
+            self.original = self.vetted(model)
+            # Before any check, since only a traced forward is stopped on its way to the original.
+            self.first_runs = {training: self._first_run(training) for training in (True, False)}
+            if not all(run.error for run in self.first_runs.values()):
+                break
 
     def vetted(self, model: object) -> Original:
         original = Original(self.backend, model, beside=self._beside)
-        for kind in dict.fromkeys(
-            map(type, filter(self.backend.is_layer, original.parts.values()))
-        ):
-            refuse_unsupported(kind)
+        layers = filter(self.backend.is_layer, original.parts.values())
+        for kind in dict.fromkeys(map(type, layers)):
+            refuse_foreign(kind, self.backend)
             for ancestor in kind.__mro__:
                 if why := self.traits.unsafe.get(ancestor.__name__):
                     raise UnsafeModel(f"{kind.__name__} cannot be checked: {why}")
-        return original
+
+        def first_use() -> Any:
+            used = self.copy(of=original).set_mode(False)
+            with suppress(ModelError), warnings.catch_warnings(action="ignore"):
+                used.run(trace=ForwardTrace())
+            return used.root
+
+        ready = self.backend.ready(model, first_use)
+        return original if ready is model else Original(self.backend, ready, beside=self._beside)
 
     def _first_run(self, training: bool) -> FirstRun:
         outputs, trace, error = [], ForwardTrace(), None
@@ -88,28 +109,91 @@ class CheckedModel:
         """A new copy of the model, or `of` another. `convert` may replace its tensors."""
         if self._is_large:
             gc.collect()
-        model = ModelCopy(
-            of or self.original, self.example, self.options.call, self.randomness, convert
-        )
+        functions = self.options.call, self.options.step, self.options.initialise
+        model = ModelCopy(of or self.original, self.example, functions, self.randomness, convert)
         listing = self.backend.describe(model.root).parameters
         self._is_large = sum(math.prod(getattr(x, "shape", ())) for _, x in listing) > _LARGE
         return model
+
+    def new_instance(self, make: Callable[[], object]) -> ModelCopy:
+        """Made from copies of the layers that `make` names, since building may change them."""
+        made = Copier(self.original)
+        make = made.of(make, as_code=True)
+        try:
+            with users_code("fresh()"):
+                new = make()
+        except ModelError as error:
+            raise NotJudged(str(error), blocking=True) from error.__cause__
+        source = made.sources().get(id(new), id(new))
+        if source == id(self.original.root) or not self.backend.is_layer(new):
+            why = "fresh() must give a new instance of the model at each call"
+            raise NotJudged(why, blocking=True)
+        return self.copy(of=self.vetted(new))
 
     def inputs(self, convert: Callable[[Any], Any] | None = None) -> Any:
         """A new copy of the example. `convert` may replace its tensors."""
         return Copier(self.example, convert).of(self.example.root)
 
+    def inputs_with(self, arrays: Mapping[int, Array]) -> Any:
+        """A new copy of the example, with other values for the tensors that have these ids."""
+
+        def convert(tensor: Any) -> Any:
+            if id(tensor) not in arrays:
+                return None
+            return self.backend.tensor(np.array(arrays[id(tensor)], order="C"), tensor)
+
+        return self.inputs(convert)
+
     @cached_property
     def input_tensors(self) -> list[Any]:
         """The example's own, to be read only."""
-        found = objects.find("", self.example.root, self.backend.is_opaque)
-        return [item for _, item in found if self.backend.is_tensor(item)]
+        return [item for _, item in self.backend.tensors_in(self.example.root)]
+
+    @cached_property
+    def input_arrays(self) -> dict[int, Array]:
+        """Their values, by their ids."""
+        return {id(each): self.backend.array(each) for each in self.input_tensors}
+
+    @cached_property
+    def forward_names(self) -> list[str]:
+        """The parameters of the forward that the example goes to."""
+        forward = getattr(self.copy().root, self.traits.forward, None)
+        if self.options.call or forward is None:
+            return []
+        return parameter_names(forward)[bool(self.traits.interface) :]  # The first is the tape.
+
+    @cached_property
+    def input_names(self) -> dict[str, int]:
+        """The id of each of its tensors: by key or attribute, and by position and parameter."""
+        names: dict[str, int] = {}
+        for path, tensor in self.backend.tensors_in(self.example.root):
+            *outer, last = re.findall(r"\w+", path) or ["0"]
+            parameters = self.forward_names[int(last) :] if last.isdigit() and not outer else []
+            for name in (*parameters[:1], last):
+                names.setdefault(name, id(tensor))
+        return names
+
+    @property
+    def takes_one_sample(self) -> bool:
+        """As a model of Equinox's does, unless `call` maps it over a batch."""
+        return self.traits.is_tree and not self.options.call and self.options.batch_axis is None
+
+    def setting(self, name: str) -> Any:
+        """What the model's `config` says, as in transformers."""
+        config = self._configs[0] if self._configs else None
+        with suppress(ModelError), users_code("reading the config"):
+            return getattr(config, name, None)
+        return None
+
+    @cached_property
+    def _configs(self) -> list[Any]:
+        found = (objects.attributes(x.layer).get("config") for x in self.copy().layers.values())
+        return [each for each in found if each is not None]
 
     @cached_property
     def call_tensors(self) -> list[Any]:
         """The data that `call` brings along, such as labels, to be read only."""
-        found = objects.find("", self._beside, self.backend.is_opaque)
-        return [item for _, item in found if self.backend.is_tensor(item)]
+        return [item for _, item in self.backend.tensors_in(self._beside)]
 
     def other_inputs(self) -> Any:
         """A copy of the example with other data. Later tensors may be masks, and stay."""
@@ -130,6 +214,18 @@ class CheckedModel:
             if not any(np.isnan(each).any() for each in run.outputs):
                 return model
         return self.copy().set_mode(training)
+
+    def unused(self, training: bool) -> ModelCopy:
+        """A copy with other weights on which no forward has run, if it takes other weights."""
+        model = self.copy()
+        return (model.perturb(self.trainable) if self._takes_weights else model).set_mode(training)
+
+    @cached_property
+    def _takes_weights(self) -> bool:
+        with suppress(ModelError):
+            outputs = self.copy().perturb(self.trainable).set_mode(self.modes()[0]).run().outputs
+            return not any(np.isnan(each).any() for each in outputs)
+        return False
 
     def evaluated(self) -> ModelCopy:
         return self.trained().set_mode(False)
@@ -174,3 +270,18 @@ class CheckedModel:
         """Whether the layer's version of a method was written outside the framework."""
         version = code.overrides(layer, method, self.traits.layer)
         return bool(version) and not self.traits.is_built_in(getattr(version, "__module__", None))
+
+
+def _in_own_tensors(backend: Backend, example: object) -> list[object]:
+    """The example with the framework's tensors for its NumPy arrays, if it has any."""
+    made: dict[int, Any] = {}
+
+    def convert(item: Any) -> Any:
+        if type(item) is not np.ndarray or item.dtype.kind not in "biuf" or backend.is_tensor(item):
+            return item
+        # NumPy's default is float64, and that of models is float32.
+        array = item.astype(np.float32) if item.dtype == np.float64 else item.copy()
+        return made.setdefault(id(item), backend.native(array))
+
+    own = converted(example, convert)
+    return [own] if made else []

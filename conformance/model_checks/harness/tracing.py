@@ -4,7 +4,8 @@ Python's profiling hook sees every call in any framework, and adds nothing to th
 """
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -14,7 +15,6 @@ import numpy as np
 
 from conformance.model_checks.backends.base import AppliedFunction, Backend, LayerInfo
 from conformance.model_checks.errors import UnsafeModel
-from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.code import arguments_of, code_of
 from conformance.model_checks.harness.values import differ
 from conformance.protocol.tensor import Array
@@ -26,6 +26,8 @@ class TraceEvent:
 
     path: str
     """The layer whose code ran last: the caller at an entry, and the layer itself at a return."""
+    layer: str
+    """The layer that is entered or left."""
     values: list[Any]
     arrays: list[Array]
     """Copies of the values as they were then."""
@@ -49,6 +51,10 @@ class ForwardTrace:
     """The arguments of the outermost layer that are None."""
     dropping: list[str] = field(default_factory=list)
     """The layers in which dropout drew random numbers, if there are events."""
+    detaching: list[str] = field(default_factory=list)
+    """The layers that take a value out of the graph."""
+    untrained: list[tuple[str, str]] = field(default_factory=list)
+    """The layers that heed the mode and were not told to train, each after its caller."""
     strangers: list[tuple[str, Any]] = field(default_factory=list)
     """The layers that ran and are not listed, each after the path of its caller."""
     rounding: float = 0.0
@@ -71,22 +77,27 @@ def profiler_kept() -> Iterator[None]:
 
 
 class Tracer:
-    """Fills a trace. It stops a forward that is about to run one of the user's `originals`."""
+    """Fills a trace. It stops a forward that is about to run one of the user's `originals`.
+
+    `own` has the ids of all that the copy was made with, listed or not.
+    """
 
     def __init__(
         self,
         backend: Backend,
         layers: Mapping[int, LayerInfo],
         originals: Mapping[int, Any],
+        own: Container[int],
         random_position: Callable[[], bytes],
         trace: ForwardTrace,
     ) -> None:
         self._backend, self._layers, self._originals = backend, layers, originals
-        self._random_position, self._trace = random_position, trace
+        self._own, self._random_position, self._trace = own, random_position, trace
         kinds = {type(each.layer) for each in layers.values()}
-        self._forwards = {code_of(getattr(kind, backend.traits.forward)) for kind in kinds}
+        self._forwards = {code_of(getattr(kind, backend.traits.forward, None)) for kind in kinds}
         self._open: list[tuple[FrameType, str, TraceEvent | None]] = []
         self._dropout: tuple[FrameType, bytes] | None = None
+        self._built: dict[int, Any] = {}
         self.values: list[Any] = []
 
     @contextmanager
@@ -118,10 +129,13 @@ class Tracer:
             trace.choosing.add(caller)
         elif step == "dropout" and trace.with_events:
             self._dropout = self._dropout or (frame, self._random_position())
+        elif step == "detach":
+            trace.detaching.append(caller)
         elif isinstance(step, AppliedFunction) and trace.on_function:
             trace.on_function(caller, step)
         is_forward = code in self._forwards or code.co_name == backend.traits.forward
-        if not is_forward and backend.traits.is_built_in(frame.f_globals.get("__name__")):
+        is_built_in = backend.traits.is_built_in(frame.f_globals.get("__name__"))
+        if is_built_in and not is_forward and code.co_name != "__init__":
             return
         layer = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
         if not backend.is_layer(layer):
@@ -131,19 +145,37 @@ class Tracer:
                 f"`{caller or 'the forward'}` reaches the model's {type(layer).__name__} by way of "
                 "a global, so a copy would run the original; reach it through self"
             )
-        if id(layer) not in self._layers:
-            trace.strangers += [(caller, layer)] * (is_forward and bool(self._open))
+        if code.co_name == "__init__":
+            self._built[id(layer)] = layer
+        # A transform of JAX's rebuilds the layers that it is given, without their __init__.
+        is_rebuilt = backend.traits.is_pure and id(layer) not in self._built
+        info = self._layers.get(id(layer)) or (self._rebuilt_from(layer) if is_rebuilt else None)
+        if not info:
+            is_stranger = is_forward and self._open and (not is_rebuilt or id(layer) in self._own)
+            trace.strangers += [(caller, layer)] * bool(is_stranger)
             return
-        path, (_, *arguments) = self._layers[id(layer)].path, arguments_of(frame)
+        path, (_, *arguments) = info.path, arguments_of(frame)
+        trace.untrained += [(caller, path)] * (step == "not training")
         if not self._open:
             trace.left_out += [
                 n for n, x in zip(code.co_varnames[1:], arguments, strict=False) if x is None
             ]
-        if any(isinstance(each, int | str | Mapping | np.ndarray | None) for each in arguments):
+        choosers = int | str | Mapping | np.ndarray | None
+        if not backend.traits.shows_branches or any(isinstance(x, choosers) for x in arguments):
             trace.choosing.add(path)
         trace.ran |= {path} if is_forward else set()
-        entry = self._note(caller, arguments) if is_forward and trace.with_events else None
+        entry = self._note(caller, path, arguments) if is_forward and trace.with_events else None
         self._open.append((frame, path, entry))
+
+    def _rebuilt_from(self, layer: Any) -> LayerInfo | None:
+        """The listed layer of that class which has the very same arrays."""
+
+        def arrays(info: LayerInfo) -> list[int]:
+            return [id(self._backend.unwrapped(each)) for _, each in info.parameters]
+
+        own = arrays(self._backend.describe(layer))
+        alike = (x for x in self._layers.values() if own and type(x.layer) is type(layer))
+        return next((x for x in alike if arrays(self._backend.describe(x.layer)) == own), None)
 
     def _leave(self, frame: FrameType, returned: Any) -> None:
         trace = self._trace
@@ -157,15 +189,15 @@ class Tracer:
                 trace.rounding = max(trace.rounding, self._backend.rounding(returned))
             if entry:
                 entry.end = len(trace.events)
-                self._note(path, returned)
+                self._note(path, path, returned)
 
-    def _note(self, path: str, held: object) -> TraceEvent:
-        backend, event = self._backend, TraceEvent(path, [], [])
-        for _, item in objects.find("", held, backend.is_opaque):
+    def _note(self, path: str, layer: str, held: object) -> TraceEvent:
+        backend, event = self._backend, TraceEvent(path, layer, [], [])
+        for _, item in backend.tensors_in(held):
             # Inside a transform, such as vmap, a tensor has no values to read.
             with suppress(RuntimeError):
-                event.arrays += [backend.array(item)] if backend.is_tensor(item) else []
-                event.values += [item] * backend.is_tensor(item)
+                event.arrays.append(backend.array(item))
+                event.values.append(item)
         self._trace.on_event(event)
         self._trace.events.append(event)
         self.values += event.values
@@ -187,6 +219,31 @@ def origin(events: Sequence[TraceEvent], is_faulty: Callable[[int], bool]) -> in
 
 def path_at(events: Sequence[TraceEvent], index: int | None) -> str:
     return "" if index is None else events[index].path
+
+
+def first_fault(traces: Sequence[ForwardTrace], is_faulty: Callable[..., bool]) -> str:
+    """The layer where a fault starts. `is_faulty` gets one event's arrays in each of the traces.
+
+    Events are matched by their layers, since other inputs may run other experts.
+    """
+
+    def by_place(events: list[TraceEvent]) -> dict[object, list[Array]]:
+        counts, found = Counter[object](), dict[object, list[Array]]()
+        for event in events:
+            counts[place := (event.layer, event.end is None)] += 1
+            found[place, counts[place]] = event.arrays
+        return found
+
+    tables = [by_place(trace.events) for trace in traces]
+    places = list(tables[0])
+
+    def is_faulty_at(index: int) -> bool:
+        arrays = [table.get(places[index], []) for table in tables]
+        # An argument that is None in one trace would shift those after it.
+        count = len(arrays[0]) if len(set(map(len, arrays))) == 1 else min(1, *map(len, arrays))
+        return is_faulty(*(each[:count] for each in arrays))
+
+    return path_at(traces[0].events, origin(traces[0].events, is_faulty_at))
 
 
 def parting(first: Sequence[TraceEvent], second: Sequence[TraceEvent]) -> int | None:

@@ -88,3 +88,19 @@ def _scaled(array: Array, factors: Array, for_zeros: Array) -> Array:
         part = flat[start : start + _NOISE_LENGTH]
         part[...] = np.where(part == 0, for_zeros[: part.size], part * factors[: part.size])
     return flat.reshape(array.shape)
+
+
+def is_filled(array: Array) -> bool:
+    """With zeros or with ones, as a bias or a scale starts."""
+    return array.size > 1 and array.flat[0] in (0, 1) and bool((array == array.flat[0]).all())
+
+
+def looks_like_weight(array: Array) -> bool:
+    """Filled, or drawn at random. A table or a mask has values that repeat, or follow a curve."""
+    flat = array.reshape(-1)[:_NOISE_LENGTH].astype(np.float64)
+    if is_filled(array) or flat.size < 4 or not np.isfinite(flat).all():
+        return is_filled(array)
+    are_round = (np.round(flat, 4).astype(array.dtype) == flat).mean() > 0.5
+    if are_round or np.unique(flat).size < 0.9 * flat.size or len({*np.sign(np.diff(flat))}) == 1:
+        return False
+    return bool(abs(np.corrcoef(flat[1:], flat[:-1])[0, 1]) < 0.1 + 3 / np.sqrt(flat.size))

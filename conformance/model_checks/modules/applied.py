@@ -25,6 +25,8 @@ _CROPPED_AXIS = 8
 
 
 def functions(subject: CheckedModel) -> Iterator[Finding]:
+    if subject.traits.is_pure:
+        raise NotApplicable(f"in {subject.traits.name}, `author.slope` covers custom gradients")
     obstacle, blamed = None, set()
     for path, application in _applications(subject):
         if (name := name_of(application.function)) in blamed:

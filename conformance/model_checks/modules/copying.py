@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from conformance.model_checks.errors import ModelError, users_code
+from conformance.model_checks.errors import ModelError, NotApplicable, users_code
 from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import really_differ
@@ -27,6 +27,8 @@ def _deep_copy(item: Any, memo: dict[int, Any]) -> Any:
 
 
 def stands_alone(subject: CheckedModel) -> Iterator[Finding]:
+    if subject.traits.saves_config:
+        raise NotApplicable("a deep copy is a save and a load, which `author.round-trip` judges")
     for training in reversed(subject.modes()):
         if finding := _shared_with_copy(subject, training):
             yield finding

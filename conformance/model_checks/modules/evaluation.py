@@ -86,7 +86,7 @@ def _other_outputs(subject: CheckedModel) -> Iterator[Finding]:
     path = path_at(trace.events, index)
     is_masked = index is not None and _is_masked(trace.events[index], next_trace.events[index:])
     for place in dict.fromkeys(trace.dropping or [path] * is_masked):
-        repair = "pass the mode to it, or use a Dropout layer that __init__ makes"
+        repair = subject.traits.repairs.dropout
         yield Finding(place, "applies dropout in evaluation mode", _UNREPEATABLE, repair)
     if not trace.dropping and not is_masked:
         repair = "make the noise heed the mode, unless it is meant to sample"
@@ -118,7 +118,7 @@ def _uncalled_overrides(subject: CheckedModel) -> Iterator[Finding]:
                     info.layer.eval()
         return model
 
-    if not (paths := overriding(subject.copy())):
+    if not hasattr(subject.traits.layer, "eval") or not (paths := overriding(subject.copy())):
         return
     plain = subject.evaluated().run().outputs
     if really_differ(subject, subject.evaluated, plain, each_evaluated().run().outputs):
@@ -128,5 +128,5 @@ def _uncalled_overrides(subject: CheckedModel) -> Iterator[Finding]:
             ([path for path in paths if f"{start}.".startswith(f"{path}.")] or paths)[-1],
             "overrides eval, which its parent never calls",
             "it gives another output than it would if it were evaluated by itself",
-            f"override {subject.traits.mode_setter} in its place",
+            subject.traits.repairs.eval_override,
         )

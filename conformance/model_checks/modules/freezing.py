@@ -34,9 +34,9 @@ def freezes(subject: CheckedModel) -> Iterator[Finding]:
     for training in subject.modes():
         model = subject.copy()
         try:
-            model.root = subject.backend.set_trainable(model.root, False)
+            subject.backend.set_trainable(model.root, False)
         except ModelError as error:
-            problem = f"raised {error.quoted} in {setter}(False)"
+            problem = f"raised {error.quoted} in {error.step}"
             yield Finding("", problem, "it cannot be frozen", "mend what that error names")
             return
         try:
@@ -101,7 +101,7 @@ def frozen(subject: CheckedModel) -> Iterator[Finding]:
             path,
             f"is frozen, but a forward in training mode changes its {some_of(keys)}",
             "it drifts from its trained state",
-            f"override {subject.traits.mode_setter} to keep it in evaluation mode",
+            subject.traits.repairs.drift,
             is_warning=True,
         )
 
@@ -123,6 +123,6 @@ def _false_flags(subject: CheckedModel, model: ModelCopy, live: set[int]) -> Ite
                     path,
                     f"has `{flag} = {value}`, which is only an attribute",
                     "it goes on training",
-                    f"call {subject.traits.flag_setter}(False)",
+                    subject.traits.repairs.freeze,
                     is_warning=is_setting,
                 )

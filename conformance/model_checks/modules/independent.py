@@ -9,7 +9,7 @@ import numpy as np
 
 from conformance.model_checks.backends.base import RunResult
 from conformance.model_checks.errors import ModelError, NotJudged, NotTried
-from conformance.model_checks.harness.batches import Batch
+from conformance.model_checks.harness.batches import Batch, batch_axis
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import noise_floors, require_quiet
 from conformance.model_checks.harness.subject import CheckedModel
@@ -33,7 +33,7 @@ def independent(subject: CheckedModel) -> Iterator[Finding]:
     adapting = [info.path for info in infos if info.adapts]
     del infos
     is_told = subject.options.batch_axis is not None
-    axis = subject.options.batch_axis or int("" in time_first and not is_told)
+    axis = batch_axis(subject)
     experiment, fault = _first_conclusive(subject, axis)
     repair, doubt = "check the axes of its reshapes, softmaxes and means", ""
     with suppress(NotJudged, NotTried):
@@ -61,7 +61,7 @@ def independent(subject: CheckedModel) -> Iterator[Finding]:
                 doubt = "the example has time first"
     if not is_told and not experiment.can_grow:
         doubt = "that axis holds no samples, as its size is fixed"
-    if not is_told and experiment.groups_rows():
+    if not is_told and Batch(subject, axis).groups_rows():
         doubt = "another input says which rows belong together, as in a batch of graphs"
     if mixes:
         problem = f"lets one sample along axis {axis} change the output for another"
@@ -97,26 +97,19 @@ class _Experiment:
         if size < 2:
             raise NotTried("give example_input a batch of two or more samples, or pass batch_axis=")
         self._model, self._rows, self._floors = prepare(), list(range(size)), list[float]()
-        # One more sample shows which inputs, and which axes of the outputs, hold the samples.
-        # The fewest inputs are tried first, since a size may equal the batch's by chance.
-        main, *others = self._batch.candidates
-        oblong = [key for key in others if self._batch.arrays[key].shape[:2] != (size, size)]
-        choices = (main,), (main, *oblong), (main, *others), tuple(self._batch.axes)
-        self._keys: tuple[int, ...] = (main, *oblong)
-        self._grown: list[Array] = []
-        self.can_grow = any(map(self._grows, dict.fromkeys(choices)))
-
-    def _grows(self, keys: tuple[int, ...]) -> bool:
-        with suppress(ModelError):
-            grown = self._batch.rearranged(keys, [*self._rows, self._size - 1])
-            self._grown, self._keys = self._model.run(grown).outputs, keys
-            return True
-        return False
+        growing = self._batch.growing(self._model)
+        self.can_grow = growing is not None
+        self._keys, self._grown = growing or (self._batch.choices()[1], [])
 
     def widen(self) -> bool:
         """Take in the inputs that look like a batch, but that the model broadcasts."""
         everything = tuple(self._batch.candidates)
-        return len(self._keys) < len(everything) and self._grows(everything)
+        with suppress(ModelError):
+            if len(self._keys) < len(everything):
+                self._grown = self._model.run(self._batch.grown(everything)).outputs
+                self._keys = everything
+                return True
+        return False
 
     def _run(
         self, rows: list[int], unlike: bool = False, trace: ForwardTrace | None = None
@@ -124,21 +117,7 @@ class _Experiment:
         return self._model.run(self._batch.rearranged(self._keys, rows, unlike), trace=trace)
 
     def links_rows(self) -> bool:
-        """Whether an input that is no batch may say which rows belong together."""
-        others = [x for key, x in self._batch.arrays.items() if key not in self._keys]
-        others += map(self._subject.backend.array, self._subject.call_tensors)
-
-        def are_rows(x: Array) -> bool:
-            are_positions = x.ndim == 0 or (x == np.arange(x.shape[-1])).all()
-            return x.dtype.kind in "iu" and not are_positions and x.max() <= self._size
-
-        return any(are_rows(x) or x.shape == (self._size, self._size) for x in others)
-
-    def groups_rows(self) -> bool:
-        """Whether an input numbers runs of rows, as 0, 0, 1, 1, 1 does."""
-        vectors = [x for x in self._batch.arrays.values() if x.shape == (self._size,)]
-        steps = [set(np.diff(x).tolist()) for x in vectors if x.dtype.kind in "iu" and not x[0]]
-        return any(each in ({0}, {0, 1}) for each in steps)
+        return self._batch.links_rows(self._keys)
 
     def fault(self) -> tuple[str, bool] | None:
         """The layer where it starts, and whether it mixes samples or else heeds their places."""

@@ -48,13 +48,28 @@ def _takes_more_samples(subject: CheckedModel, training: bool) -> bool:
     return False
 
 
+def never_training(subject: CheckedModel) -> Iterator[Finding]:
+    """Where the mode is an argument, it gets lost on the way down."""
+    for caller, path in subject.first_runs[True].trace.untrained:
+        is_told = not subject.backend.describe(subject.copy().root).drops_mode
+        yield Finding(
+            caller if is_told else "",
+            f"doesn't pass training=True on to `{path}`",
+            "dropout and batch norm act in training as they do in evaluation",
+            "give its call a `training` argument, and pass that on",
+            is_warning=is_told,
+        )
+        if not is_told:
+            return
+
+
 def heeds_mode(subject: CheckedModel, layer: Any) -> bool:
     """Whether the code of the layer's own classes reads the mode, or reacts to a switch."""
     traits = subject.traits
     return subject.is_users(layer, traits.mode_setter) or any(
         name.lstrip("_") == traits.mode_getter
         for _, method in code.methods(type(layer), traits.bases)
-        for name in code.reads(method.__code__)
+        for name in (*code.reads(method.__code__), *method.__code__.co_varnames * traits.is_pure)
     )
 
 

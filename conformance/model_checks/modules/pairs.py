@@ -13,7 +13,7 @@ from conformance.model_checks.harness.code import overrides
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.values import altered, fingerprint
-from conformance.model_checks.modules.modes import mode_setters
+from conformance.model_checks.modules.modes import mode_setters, never_training
 from conformance.model_checks.result import Finding
 from conformance.model_checks.wording import joined
 from conformance.protocol.tensor import Array
@@ -45,6 +45,9 @@ def paired(subject: CheckedModel) -> Iterator[Finding]:
     model, traits = subject.copy(), subject.traits
     infos = model.layers.values()
     written = [(x, name) for x in infos for name in _PARTNERS if has_own(subject, x.layer, name)]
+    if subject.first_runs[True].trace.untrained:
+        yield from never_training(subject)
+        return
     if not written and not any(overrides(x.layer, traits.mode_setter, traits.layer) for x in infos):
         raise NotApplicable("it overrides none of the methods that come in pairs")
     lacking = set()

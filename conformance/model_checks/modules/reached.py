@@ -53,7 +53,9 @@ def reached(subject: CheckedModel) -> Iterator[Finding]:
     for name, part in subtrees(cut_off, subject.trainable).items():
         problem = "changes the outputs, but gets no gradient from them"
         repair = "use it without detaching it, or freeze it"
-        yield Finding(name, problem, "it never trains", repair, part=part)
+        # Where a model has no flag to freeze it, stop_gradient is how that is done.
+        is_frozen = subject.traits.is_tree and bool(subject.first_runs[True].trace.detaching)
+        yield Finding(name, problem, "it never trains", repair, is_frozen, part)
     idle = subtrees([name for name in missed if name not in cut_off], subject.trainable)
     reasons = _Reasons(subject, model)
     verdicts = {part: reasons.why_idle(part) for part in dict.fromkeys(idle.values())}

@@ -13,6 +13,7 @@ from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.model import ModelCopy, survey
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
+from conformance.model_checks.harness.values import is_filled
 from conformance.model_checks.modules.modes import heeds_mode
 from conformance.model_checks.modules.pairs import has_own
 from conformance.model_checks.result import Finding
@@ -58,6 +59,7 @@ class _Search:
         # Before any forward, which may ask for the gradient of a constant, such as a loss of zero.
         tensors = (x for _, x in model.held() if self._backend.is_tensor(x))
         self._constants = {id(x) for x in tensors if self._backend.parameter_in(x) is None}
+        self._constants |= {id(x) for info in model.layers.values() for x in info.buffers}
         self.explained: set[int] = set()
         """What has been reported, or is held in a way that says that it is another model's."""
 
@@ -123,7 +125,19 @@ class _Search:
         elif layers:
             consequence = f"walks, modes and freezes will pass over {counted(layers, 'layer')}"
         problem, repair = self._diagnose(info, value, bool(layers))
-        return Finding(joined(info.path, name), problem, consequence, repair)
+        is_guess = backend.traits.is_pure and not layers and all(map(self._may_be_constant, lost))
+        if (
+            backend.traits.is_pure
+            and backend.is_tensor(value)
+            and backend.unwrapped(value) is value
+        ):
+            problem = "is a bare array that looks like a weight"
+            consequence = f"its {_size(model, lost)} will not be trained"
+        return Finding(joined(info.path, name), problem, consequence, repair, is_guess)
+
+    def _may_be_constant(self, tensor: Any) -> bool:
+        """A bare array of zeros may be a first state, as well as a bias."""
+        return self._backend.unwrapped(tensor) is tensor and is_filled(self._backend.array(tensor))
 
     def _explain(self, layers: dict[int, LayerInfo]) -> None:
         self.explained |= {
@@ -133,11 +147,10 @@ class _Search:
 
     def _matters(self, info: LayerInfo) -> bool:
         """Whether anything is lost when walks pass over the layer. An activation loses nothing."""
-        buffers = objects.attributes(info.layer).get("_buffers", {}).values()
-        has_state = any(x is not None for x in buffers) or any(
-            id(tensor) not in self._listed for _, tensor in info.parameters
-        )
-        return bool(info.error) or has_state or heeds_mode(self._subject, info.layer)
+        has_state = bool(info.buffers) or any(id(x) not in self._listed for _, x in info.parameters)
+        only_passes_on = self._backend.traits.is_pure and bool(info.children)
+        heeds = not only_passes_on and heeds_mode(self._subject, info.layer)
+        return bool(info.error) or has_state or heeds
 
     def _is_unknowable(self, info: LayerInfo, name: str) -> bool:
         """Whether a listing that raised might have had this attribute's parameters in it."""
@@ -146,29 +159,20 @@ class _Search:
         return bool(info.error) and has_own(self._subject, info.layer, "named_parameters")
 
     def _diagnose(self, info: LayerInfo, value: Any, has_layers: bool) -> tuple[str, str]:
-        backend, kind = self._backend, type(value).__name__
+        backend, kind, repairs = self._backend, type(value).__name__, self._backend.traits.repairs
         if not info.registers and has_layers:
             return "is left out of children", "list it there, in children_mut and named_parameters"
         if not info.registers:
             return "is left out of named_parameters", "list it there"
         if backend.is_layer(value):
-            holder = backend.traits.reference_holder
-            return "is not among the children", f"assign it as an attribute, or hold it in {holder}"
+            return "is not among the children", repairs.unlisted_layer
         if backend.is_tensor(value) or backend.parameter_in(value) is not None:
-            return (
-                "is not a registered parameter",
-                "assign a Parameter, made last, to the attribute",
-            )
+            return "is not a registered parameter", repairs.unlisted_parameter
         if not has_layers:
-            return (
-                f"is a plain {kind}",
-                "give each Parameter an attribute, or use register_parameter",
-            )
+            return f"is a plain {kind}", repairs.unlisted_parameters
         if isinstance(value, (Mapping, *objects.SEQUENCES)):
-            return (
-                f"is a plain {kind}",
-                f"use Module{'Dict' if isinstance(value, Mapping) else 'List'}",
-            )
+            is_dict = isinstance(value, Mapping)
+            return f"is a plain {kind}", repairs.unlisted_dict if is_dict else repairs.unlisted_list
         return f"is a {kind}, which is no module", "make it one, or assign its layers to attributes"
 
 

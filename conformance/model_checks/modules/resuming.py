@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from conformance.model_checks.errors import ModelError, NotJudged, NotTried, users_code
+from conformance.model_checks.errors import ModelError, NotJudged, NotTried
 from conformance.model_checks.harness import objects
-from conformance.model_checks.harness.copying import Copier
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import above_noise, noise_floors, require_quiet
 from conformance.model_checks.harness.subject import CheckedModel
@@ -53,26 +52,10 @@ def _used(subject: CheckedModel, saved_in: bool) -> ModelCopy:
     return model
 
 
-def _new_instance(subject: CheckedModel, make: Callable[[], object]) -> ModelCopy:
-    """Made from copies of the layers that `make` names, since building may change them."""
-    made = Copier(subject.original)
-    make = made.of(make, as_code=True)
-    try:
-        with users_code("fresh()"):
-            new = make()
-    except ModelError as error:
-        raise NotJudged(str(error), blocking=True) from error.__cause__
-    if made.sources().get(id(new), id(new)) == id(
-        subject.original.root
-    ) or not subject.backend.is_layer(new):
-        raise NotJudged("fresh() must give a new instance of the model at each call", blocking=True)
-    return subject.copy(of=subject.vetted(new))
-
-
 def _resume(subject: CheckedModel, make: Callable[[], object], saved_in: bool) -> Finding | None:
     def pair() -> tuple[ModelCopy, ModelCopy]:
-        new, old = _new_instance(subject, make), _used(subject, saved_in)
-        new.load(subject.backend.state(old.root))
+        new, old = subject.new_instance(make), _used(subject, saved_in)
+        new.load(old.state())
         return old, new
 
     try:
@@ -126,7 +109,7 @@ def _resume(subject: CheckedModel, make: Callable[[], object], saved_in: bool) -
         _INCOMPLETE,
         "save the state of its random generator too, if its noise must repeat"
         if may_be_chance
-        else "keep what differs in a persistent buffer, or work it out again in a load",
+        else f"find what differs and {subject.traits.repairs.unsaved}, or work it out in a load",
         is_warning=may_be_chance,
     )
 
@@ -195,7 +178,7 @@ def _unsaved_tensors(subject: CheckedModel) -> Iterator[Finding]:
                 continue
         problem = "is a plain tensor that changes the output and is in no checkpoint"
         consequence = "a loaded model is another one, unless __init__ always gives it these values"
-        repair = "register it as a buffer, or pass fresh= to have that tested"
+        repair = f"{subject.traits.repairs.unsaved}, or pass fresh= to have that tested"
         yield from (Finding(path, problem, consequence, repair, True) for path in moved.values())
 
 
@@ -203,11 +186,9 @@ def _plain_tensors(subject: CheckedModel) -> Iterator[tuple[str, int]]:
     """The path of each tensor that is neither declared nor saved, and the id of its original."""
     backend, model = subject.backend, subject.copy()
     saved = set(model.fingerprints().values())
-    ledgers = [objects.attributes(x.layer).get("_buffers", {}) for x in model.layers.values()]
-    buffers = {id(each) for ledger in ledgers for each in ledger.values()}
-    for path, item in model.held():
-        is_plain = backend.is_tensor(item) and id(item) not in buffers and not backend.sources(item)
-        if is_plain and backend.parameter_in(item) is None and id(item) in model.copied:
+    buffers = {id(each) for info in model.layers.values() for each in info.buffers}
+    for path, item in model.constants():
+        if id(item) not in buffers:
             array = backend.array(item)
             if array.size > (array.dtype.kind != "f") and fingerprint(array) not in saved:
                 yield path, model.copied[id(item)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from conformance.model_checks.errors import ModelError, NotJudged
 from conformance.model_checks.harness.model import ModelCopy
@@ -10,10 +11,47 @@ from conformance.model_checks.harness.noise import really_differ
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace, parting, path_at
 from conformance.model_checks.result import Finding
-from conformance.model_checks.wording import joined, subtrees
+from conformance.model_checks.wording import joined, mode_name, subtrees
 
 
 def round_trip(subject: CheckedModel) -> Iterator[Finding]:
+    found = list(_into_itself(subject))
+    yield from found
+    if subject.traits.saves_config and not found:
+        yield from _through_config(subject)
+
+
+def _through_config(subject: CheckedModel) -> Iterator[Finding]:
+    """As a load from a file does, which knows only what `get_config` has told."""
+    repair = "put every argument of __init__ in get_config"
+
+    def pair(training: bool) -> tuple[ModelCopy, ModelCopy]:
+        rebuilt = subject.backend.from_config(subject.copy().root)
+        old, new = subject.unused(training), subject.copy(of=subject.vetted(rebuilt))
+        new.load(old.state())
+        return old, new.set_mode(training)
+
+    for training in reversed(subject.modes()):
+        try:
+            outputs = [model.run().outputs for model in pair(training)]
+        except ModelError as error:
+            problem = f"raised {error.quoted} when it was rebuilt from its config"
+            yield Finding("", problem, "only its weights can be saved and loaded", repair, True)
+            return
+        if really_differ(subject, partial(subject.unused, training), *outputs):
+            traces = ForwardTrace(with_events=True), ForwardTrace(with_events=True)
+            for model, trace in zip(pair(training), traces, strict=True):
+                model.run(trace=trace)
+            yield Finding(
+                path_at(traces[0].events, parting(traces[0].events, traces[1].events)),
+                f"gives another output in {mode_name(training)} when it is rebuilt from its config",
+                "a model that is loaded from a file is another one",
+                repair,
+            )
+            return
+
+
+def _into_itself(subject: CheckedModel) -> Iterator[Finding]:
     """Save the state after one history, and load it after another."""
     counts, modes = Counter(subject.names), subject.modes()
 
@@ -36,7 +74,7 @@ def round_trip(subject: CheckedModel) -> Iterator[Finding]:
         second, first = loader(), saver()
         other.update(second.fingerprints())
         before.update(first.fingerprints())
-        state = subject.backend.state(first.root)
+        state = first.state()
         # Where a state and a load both copy, to keep the saver would make four sets of weights.
         kept = None if subject.traits.interface else first
         del first
@@ -72,7 +110,8 @@ def round_trip(subject: CheckedModel) -> Iterator[Finding]:
             "gives another output after its state is loaded back"
             + f", from `{start}` on" * bool(start),
             "a checkpoint doesn't hold all that the output depends on",
-            "register what the forward updates as a buffer, and drop caches in a load",
+            f"find what the forward updates and {subject.traits.repairs.unsaved}, and drop caches "
+            "in a load",
         )
 
 
@@ -92,5 +131,5 @@ def _cannot_load(subject: CheckedModel, error: ModelError) -> Finding:
         "",
         f"raised {error.quoted} when its own state was taken and loaded back",
         "its checkpoints cannot be used",
-        "make state_dict and load_state_dict agree on keys and shapes",
+        "make saving and loading agree on keys and shapes",
     )

@@ -12,14 +12,28 @@ from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import same_values
 from conformance.model_checks.result import Finding
-from conformance.model_checks.wording import counted, mode_name, subtrees
+from conformance.model_checks.wording import counted, mode_name, prefixes, subtrees
 
 
 def second_step(subject: CheckedModel) -> Iterator[Finding]:
     modes, backend = subject.modes(), subject.backend
     yield from [x for mode in modes for x in _overwritten_input(subject, mode)][:1]
     model = subject.copy().set_mode(modes[0])
+    before = model.fingerprints() if subject.traits.is_pure else {}
     model.run(gradients=True)
+    written = set(model.changed_since(before) if before else ())
+    for name in filter(written.__contains__, subject.trainable):
+        around = [x for x in model.layers.values() if x.path in ("", *prefixes(name))]
+        yield Finding(
+            name,
+            "is trained, and the forward writes to it too",
+            "the optimizer and the forward undo each other's work, or the write is lost",
+            f"compute with a local value, or {subject.traits.repairs.unsaved}",
+            # As a built-in spectral norm does.
+            is_warning=not any(
+                subject.is_users(x.layer, subject.traits.forward) for x in around[-2:]
+            ),
+        )
     kept = _kept_graphs(model)
     try:
         values = model.run(gradients=True).values
@@ -61,8 +75,7 @@ def _overwritten_input(subject: CheckedModel, training: bool) -> Iterator[Findin
     backend = subject.backend
 
     def tensors(value: object) -> dict[str, Any]:
-        found = objects.find("", value, backend.is_opaque)
-        return {path: item for path, item in found if backend.is_tensor(item)}
+        return dict(backend.tensors_in(value))
 
     def changed(now: dict[str, Any]) -> list[str]:
         kept = [path for path in before if path in now]
@@ -91,7 +104,7 @@ def _overwritten_input(subject: CheckedModel, training: bool) -> Iterator[Findin
 
 
 def optimizer(subject: CheckedModel) -> Iterator[Finding]:
-    if subject.traits.interface:
+    if subject.traits.interface or subject.traits.is_pure:
         if subject.options.optimized is not None:
             raise TypeError(f"optimizer= cannot be used with {subject.traits.name}; leave it out")
         raise NotApplicable(f"an optimizer of {subject.traits.name} is given the whole model")

@@ -28,6 +28,12 @@ def names(subject: CheckedModel) -> Iterator[Finding]:
                         "give each a name of its own",
                     )
         yield from _prefixes(model, info)
+    first_names: dict[int, str] = {}
+    for name, tensor in model.parameters() if subject.traits.is_tree else ():
+        if (first := first_names.setdefault(id(tensor), name)) != name and tensor.ndim > 1:
+            problem = f"is the same array as `{first}`, but a tree shares nothing"
+            repair = "hold it once, or tie the two with eqx.nn.Shared"
+            yield Finding(name, problem, "the two part at the first step", repair, True)
 
 
 def _prefixes(model: ModelCopy, info: LayerInfo) -> Iterator[Finding]:
@@ -72,7 +78,7 @@ def stable_children(subject: CheckedModel) -> Iterator[Finding]:
         "after a forward in evaluation mode": lambda: model.set_mode(False).run(),
     }
     for when, event in events.items():
-        with suppress(ModelError):  # Other checks report that.
+        with suppress(ModelError, NotApplicable):  # Other checks report that.
             event()
         for info in infos:
             if info not in blamed and (finding := _instability(subject, info, when)):

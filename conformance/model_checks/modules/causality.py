@@ -1,0 +1,102 @@
+"""`author.causal`: in a causal model, no output depends on a later input."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from conformance.model_checks.errors import NotApplicable, NotJudged, NotTried
+from conformance.model_checks.harness import objects
+from conformance.model_checks.harness.example import by_name
+from conformance.model_checks.harness.model import ModelCopy
+from conformance.model_checks.harness.noise import really_differ
+from conformance.model_checks.harness.sequences import (
+    DECODER_INPUT,
+    Sequences,
+    aligned,
+    require_sequences,
+    sequences_of,
+    without_caches,
+)
+from conformance.model_checks.harness.subject import CheckedModel
+from conformance.model_checks.harness.tracing import ForwardTrace, first_fault
+from conformance.model_checks.harness.values import differ
+from conformance.model_checks.result import Finding
+from conformance.protocol.tensor import Array
+
+
+def is_causal(subject: CheckedModel) -> bool:
+    """Whether the caller or the model says so of the first input."""
+    if subject.options.causal is not None:
+        return subject.options.causal
+    ran = subject.first_runs[False].trace.ran
+    layers = [x.layer for x in subject.copy().layers.values() if x.path in ran]
+    flags = [
+        objects.attributes(x).get("is_causal", getattr(type(x), "is_causal", 0)) for x in layers
+    ]
+    flags = [each for each in flags if type(each) is bool]
+    return (
+        by_name(subject.example.root, subject.forward_names).get("is_causal") is True
+        or (bool(flags) and all(flags))
+        or (subject.setting("is_decoder") is True and not subject.setting("is_encoder_decoder"))
+    )
+
+
+def causal(subject: CheckedModel) -> Iterator[Finding]:
+    if subject.options.causal is False:
+        raise NotApplicable("the caller has said that it is not causal")
+    if not is_causal(subject) and DECODER_INPUT not in subject.input_names:
+        require_sequences(subject)
+        raise NotTried("if no output may depend on a later input, pass causal=True")
+    subject.modes(needed=False)
+    subject.require_numbers()
+    model = subject.evaluated()
+    sequences = sequences_of(subject, model, is_decoder=True)
+    length = sequences.length
+    # Each end, and two neighbours between them, since a leak may stay within a block.
+    starts = {1, length // 2, length // 2 + 1, length - 1} & set(range(1, length))
+    outcomes = [_leak(subject, model, sequences, start) for start in sorted(starts, reverse=True)]
+    for path in outcomes:
+        if isinstance(path, str):
+            yield Finding(
+                path,
+                f"lets a later position along axis {sequences.axis} change an earlier output",
+                "training sees the answers, and generation doesn't",
+                "mask what lies above the diagonal, and pad a convolution on the left alone",
+            )
+            return
+    if not any(outcomes):
+        why = (
+            f"no output with a place for each position along axis {sequences.axis} heeds the input"
+        )
+        if subject.options.causal:
+            raise NotJudged(f"{why}; pass time_axis= or call=", blocking=True)
+        raise NotTried(f"{why}; pass time_axis= or call=")
+
+
+def _leak(subject: CheckedModel, model: ModelCopy, sequences: Sequences, start: int) -> str | bool:
+    """The layer that lets the inputs from `start` on leak back. Or else whether one could show."""
+    past, length = np.arange(start), sequences.length
+    other = sequences.refilled(np.arange(length)[None] >= start, {})
+    can_cut = sequences.can_cut(model, start)
+
+    def examples() -> list[object]:
+        whole = subject.inputs()
+        return [whole, subject.inputs_with(other), *([sequences.at(past)] if can_cut else [])]
+
+    def earlier(*runs: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+        pairs = []
+        for whole, changed, *cut in zip(*runs, strict=False):
+            # Only what has a place for each position can be early.
+            short = cut[0].shape if cut else tuple(start if n == length else n for n in whole.shape)
+            is_timed = short != whole.shape and whole.shape == changed.shape
+            pairs.append(aligned(whole, changed, short if is_timed else (), past, length, spare=1))
+        return [each for each, _ in pairs], [each for _, each in pairs]
+
+    runs = [without_caches(x.paths, x.outputs) for x in map(model.run, examples())]
+    first, second = earlier(*runs)
+    if not really_differ(subject, subject.evaluated, first, second):
+        return any(each.size for each in first) and differ(*runs[:2])
+    traces = [ForwardTrace(with_events=True) for _ in runs]
+    for example, trace in zip(examples(), traces, strict=True):
+        model.run(example, trace=trace)
+    return first_fault(traces, lambda *arrays: differ(*earlier(*arrays)))

@@ -1,0 +1,213 @@
+"""`author.slope` and `author.second-order`: derivatives of the whole model, by finite differences.
+
+A group of parameters is moved at once, each element in the direction of its own gradient. That
+gives the largest change, which float32 can measure.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+
+from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged, NotTried
+from conformance.model_checks.harness.model import ModelCopy
+from conformance.model_checks.harness.subject import CheckedModel
+from conformance.model_checks.harness.tracing import ForwardTrace
+from conformance.model_checks.harness.values import scale_of
+from conformance.model_checks.modules.applied import functions
+from conformance.model_checks.result import Finding
+from conformance.model_checks.wording import prefixes
+from conformance.protocol.tensor import Array
+
+Measure: TypeAlias = Callable[[ModelCopy], float]
+# As fractions of a weight's size. A large step meets curves and kinks, and a small one rounding.
+_STEPS = (1e-3, 1e-4, 1e-2, 3e-4, 3e-3, 1e-5, 3e-5)
+_TOLERANCE = 0.03
+_GROUPS = 4
+
+
+class _Comparison:
+    """Derivatives that the framework gives, against the slope of what `measure` gives."""
+
+    def __init__(
+        self, subject: CheckedModel, claimed: Mapping[str, Array], measure: Measure
+    ) -> None:
+        self._subject, self._measure, model = subject, measure, subject.copy()
+        # The gradient of an embedding's padding row is left out by design.
+        padded = {
+            id(x) for info in model.layers.values() if info.has_padding for _, x in info.parameters
+        }
+        self._signs, self._sizes, self._gains = dict[str, Array](), {}, {}
+        for name, tensor in model.parameters():
+            gain = float(np.abs(claimed[name]).sum(dtype=np.float64)) if name in claimed else 0
+            if 0 < gain < np.inf and id(tensor) not in padded:
+                self._signs[name] = np.sign(claimed[name]).astype(np.int8)
+                self._sizes[name] = max(scale_of(model.backend.array(tensor)) / 2, 0.02)
+                self._gains[name] = gain * self._sizes[name]
+        self.is_unsure = False
+
+    def last_wrong(self) -> tuple[str, float] | None:
+        """The last parameter whose derivative is wrong, and the ratio of it to the slope."""
+        if not self._signs:
+            raise NotApplicable("no parameter has a derivative other than zero")
+        groups = [x.tolist() for x in np.array_split(list(self._signs), _GROUPS) if x.size]
+        for group in reversed(groups):
+            ratio = self._ratio(group)
+            self.is_unsure |= ratio is None
+            while ratio not in (None, 1) and len(group) > 1:
+                for half in (group[len(group) // 2 :], group[: len(group) // 2]):
+                    if (found := self._ratio(half)) not in (None, 1):
+                        group, ratio = half, found
+                        break
+                else:
+                    break
+            if ratio is not None and ratio != 1:
+                return group[-1], ratio
+        return None
+
+    def _ratio(self, names: list[str]) -> float | None:
+        """Exactly 1 if they agree, and None if the slope cannot be measured."""
+        gains = [self._gains[name] for name in names]
+        # Each weighs about the same, or a large gradient would hide the others.
+        usual = max(float(np.median(gains)), max(gains) / 100)
+        shares = {name: min(1, usual / self._gains[name]) for name in names}
+        claimed, slopes = sum(self._gains[name] * shares[name] for name in names), []
+        for step in _STEPS:
+            with suppress(ModelError):
+                rise = self._moved(shares, step) - self._moved(shares, -step)
+                slopes.append(rise / (2 * step) / claimed)
+                if abs(slopes[-1] - 1) < _TOLERANCE:
+                    return 1
+        # Three steps must agree with each other far better than with the derivative.
+        for three in combinations(slopes, 3):
+            mean = float(np.mean(three))
+            if np.ptp(three) < min(abs(mean - 1) / 8, 0.05 * max(abs(mean), 0.1)):
+                return 1 / mean if mean else np.inf
+        return None
+
+    def _moved(self, shares: dict[str, float], step: float) -> float:
+        def change(name: str, array: Array) -> Array | None:
+            if name not in shares:
+                return None
+            array += self._signs[name] * array.dtype.type(step * shares[name] * self._sizes[name])
+            return array
+
+        model = self._subject.unused(self._subject.modes()[0])
+        model.backend.update(model.root, change)
+        return self._measure(model)
+
+
+def _prepared(subject: CheckedModel) -> ModelCopy:
+    if not subject.trainable:
+        raise NotApplicable("it has no parameter that trains")
+    model = subject.unused(subject.modes()[0])
+    subject.require_numbers()
+    roundings = (subject.backend.rounding(each) for _, each in model.parameters())
+    if max(subject.first_runs[subject.modes()[0]].trace.rounding, *roundings) > 1e-6:
+        raise NotTried("check the model in float32 on the CPU, where a slope can be measured")
+    return model
+
+
+def _place(subject: CheckedModel, name: str) -> str:
+    """The innermost layer around a parameter whose forward is the author's, or else its own."""
+    infos, around = subject.copy().layers.values(), prefixes(name)
+    written = {x.path for x in infos if subject.is_users(x.layer, subject.traits.forward)}
+    return next((path for path in reversed(around) if path in written), ["", *around][-1])
+
+
+def slope(subject: CheckedModel) -> Iterator[Finding]:
+    try:
+        run = _prepared(subject).run(gradients=True, trace=(trace := ForwardTrace()))
+    except ModelError:
+        raise NotApplicable("its backward raises, which is for `author.reached` to judge") from None
+    weights = run.weights
+
+    def loss(model: ModelCopy) -> float:
+        outputs = model.run().outputs
+        if any(i >= len(outputs) or outputs[i].shape != x.shape for i, x in weights.items()):
+            return np.nan
+        return sum(
+            float(np.sum(outputs[i] * x, dtype=np.float64, where=np.isfinite(outputs[i])))
+            for i, x in weights.items()
+        )
+
+    comparison = _Comparison(subject, run.gradients, loss)
+    del run
+    if not (wrong := comparison.last_wrong()) and not comparison.is_unsure:
+        return
+    with suppress(NotApplicable, NotJudged):
+        if any(functions(subject)):
+            raise NotTried("it applies a custom function that `author.functions` reports")
+    layers = {info.path: info.layer for info in subject.copy().layers.values()}
+    cuts = [x for x in trace.detaching if subject.is_users(layers[x], subject.traits.forward)]
+    if trace.detaching and not (cuts and wrong):
+        raise NotTried("it detaches a value, and a slope cannot tell what is meant")
+    if not wrong:
+        raise NotJudged("its output is too rough or too noisy for a slope to be measured")
+    problem = f"`{wrong[0]}` a gradient of {wrong[1]:.2g} times the slope of the outputs"
+    consequence = "training doesn't go down the loss"
+    if cuts:
+        repair = "keep the value in the graph, unless it is meant as a target or an estimator"
+        yield Finding(
+            cuts[-1], f"detaches a value, which gives {problem}", consequence, repair, True
+        )
+    else:
+        yield Finding(
+            _place(subject, wrong[0]), f"gives {problem}", consequence, subject.traits.repairs.slope
+        )
+
+
+def second_order(subject: CheckedModel) -> Iterator[Finding]:
+    if not subject.options.second_order:
+        raise NotTried("if it is differentiated twice, pass second_order=True")
+    random, repair = np.random.default_rng(0), "write custom backwards in differentiable operations"
+    gradients = _prepared(subject).run(gradients=True).gradients
+    direction = {n: random.standard_normal(x.shape).astype(x.dtype) for n, x in gradients.items()}
+
+    def along(model: ModelCopy) -> float:
+        found = model.run(gradients=True).gradients
+        return sum(
+            float(np.sum(found[n] * x, dtype=np.float64))
+            for n, x in direction.items()
+            if n in found
+        )
+
+    (model := _prepared(subject)).rewind()
+    try:
+        claimed = subject.backend.curvature(model.root, model.example(), direction)
+    except ModelError as error:
+        problem = f"raised {error.quoted} in a second backward"
+        yield Finding("", problem, "it cannot be differentiated twice", repair)
+        return
+    # The truth along the direction, for a parameter whose second derivative has gone missing.
+    claimed |= {
+        name: each * 1e-12
+        for name, each in _curved(subject, direction).items()
+        if not claimed[name].any()
+    }
+    comparison = _Comparison(subject, claimed, along)
+    if wrong := comparison.last_wrong():
+        problem = f"gives `{wrong[0]}` a second derivative of {wrong[1]:.2g} times the true one"
+        consequence = "a gradient penalty or a physics loss trains it wrongly"
+        yield Finding(_place(subject, wrong[0]), problem, consequence, repair)
+    elif comparison.is_unsure:
+        raise NotJudged("its gradient is too rough or too noisy for a slope to be measured")
+
+
+def _curved(subject: CheckedModel, direction: dict[str, Array]) -> dict[str, Array]:
+    """How the gradients change along the direction, where that is more than rounding."""
+
+    def gradients(step: float) -> dict[str, Array]:
+        model = _prepared(subject)
+        model.backend.update(
+            model.root, lambda n, x: x + step * direction[n] if n in direction else None
+        )
+        return model.run(gradients=True).gradients
+
+    ahead, behind = gradients(1e-3), gradients(-1e-3)
+    changes = {
+        name: ahead[name] - behind[name] for name in ahead.keys() & behind.keys() & direction.keys()
+    }
+    return {name: x for name, x in changes.items() if scale_of(x) > 1e-4 * scale_of(ahead[name])}
