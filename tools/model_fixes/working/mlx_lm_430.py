@@ -1,0 +1,46 @@
+"""GPT-BigCode never made its causal mask, so each token saw those after it."""
+
+SOURCE = "https://github.com/ml-explore/mlx-lm/pull/430"
+FRAMEWORK = "mlx"
+BEFORE = ["mlx-lm==0.27.1", "mlx[cpu]==0.29.2", "transformers==4.57.1"]
+AFTER = ["mlx-lm==0.28.0", "mlx[cpu]==0.29.2", "transformers==4.57.1"]
+
+
+def make():
+    from mlx_lm.models.gpt_bigcode import Model, ModelArgs
+
+    return Model(
+        ModelArgs(
+            model_type="gpt_bigcode",
+            n_embd=16,
+            n_layer=2,
+            n_inner=32,
+            n_head=2,
+            n_positions=64,
+            layer_norm_epsilon=1e-5,
+            vocab_size=32,
+        )
+    )
+
+
+def example():
+    import mlx.core as mx
+
+    return mx.array([[5, 9, 2, 17, 30, 4, 11, 23], [7, 1, 28, 13, 6, 19, 3, 10]])
+
+
+def step(model, piece, cache):
+    from mlx_lm.models.cache import make_prompt_cache
+
+    cache = make_prompt_cache(model) if cache is None else cache
+    return model(piece, cache=cache), cache
+
+
+OPTIONS = {"causal": True, "step": step}
+
+
+def is_sound():
+    import mlx.core as mx
+
+    model, tokens = make(), example()
+    return mx.allclose(model(tokens[:, :4]), model(tokens)[:, :4], atol=1e-4).item()
