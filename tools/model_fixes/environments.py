@@ -11,7 +11,15 @@ from tools.fixes.releases import PYTHON_VERSION, ROOT, _install
 
 ENVIRONMENTS = ROOT / ".envs" / "model_fixes"
 # PyPI's torch brings gigabytes of CUDA with it.
-CONDA = {"torch": [f"python={PYTHON_VERSION}", "pytorch-cpu=2.8.0", "torchvision=0.23.0=cpu*"]}
+CONDA = {
+    "torch": [
+        f"python={PYTHON_VERSION}",
+        "pytorch-cpu=2.8.0",
+        "torchvision=0.23.0=cpu*",
+        "torchaudio=2.8.0=cpu*",
+    ]
+}
+IN_BASE = {"torch", "torchvision", "torchaudio", "numpy"}
 UV = os.environ.get("UV") or shutil.which("uv") or str(ROOT / ".envs/uv/bin/uv")
 
 
@@ -38,9 +46,7 @@ def overlay_of(python: Path, requirements: list[str]) -> Path:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         named = {re.split(r"[^\w-]", each)[0] for each in requirements}
-        (skip := folder / "skip.txt").write_text(
-            "\n".join({"torch", "torchvision", "numpy"} - named)
-        )
+        (skip := folder / "skip.txt").write_text("\n".join(IN_BASE - named))
         options = ["-q", "-p", python, "--target", folder, "--excludes", skip]
         _install(UV, "pip", "install", *options, *requirements)
         receipt.write_text("\n".join(requirements))
