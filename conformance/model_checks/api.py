@@ -57,17 +57,23 @@ MODULE_CHECKS: dict[str, Check[CheckedModel]] = {
     "author.causal": causality.causal,
     "author.cache": cache.cache,
     "author.no-trace": history.no_trace,
-    "author.slope": slopes.slope,
     "author.moves": precision.moves,
     "author.second-step": stepping.second_step,
     "author.frozen": freezing.frozen,
     "author.copy": copying.stands_alone,
     "author.functions": applied.functions,
+    "author.slope": slopes.slope,
     "author.fresh": resuming.fresh,
     "author.initialised": initialised.initialised,
     "author.optimizer": stepping.optimizer,
     "author.half": precision.half,
     "author.second-order": slopes.second_order,
+}
+_CAUSES = {
+    "author.batch-of-one": ["author.independent"],
+    "author.cache": ["author.causal"],
+    "author.slope": ["author.paired", "author.names", "author.round-trip", "author.functions"],
+    "author.second-order": ["author.functions", "author.slope"],
 }
 FUNCTION_CHECKS: dict[str, Check[FunctionSubject]] = {
     "author.pure": pure,
@@ -163,7 +169,7 @@ def check_module(
     )
     with profiler_kept(), backend.isolated(), random_state_kept(backend, model) as randomness:
         subject = CheckedModel(backend, model, example_input, options, randomness)
-        return judge(type(model).__name__, subject, MODULE_CHECKS, waivers, strict)
+        return judge(type(model).__name__, subject, MODULE_CHECKS, waivers, strict, _CAUSES)
 
 
 def _stepped_by(optimizer: Any) -> list[Any] | None:

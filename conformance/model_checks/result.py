@@ -44,15 +44,24 @@ class Result:
         title = f"{self.name}: {counted(len(broken), 'finding') if broken else 'no findings'}"
         lines = [f"{title}, {counted(len(doubts), 'warning')}" if doubts else title, *broken]
         lines += [f"warning: {line}" for line in doubts]
-        lines += [f"not judged: {duty}: {why}" for duty, why in self.not_judged.items()]
-        lines += [f"not tried: {duty}: {how}" for duty, how in self.not_tried.items()]
+        lines += [
+            *_by_reason("not judged", self.not_judged),
+            *_by_reason("not tried", self.not_tried),
+        ]
         lines += [f"held: {', '.join(self.held)}"] * bool(self.held)
         for duty, findings in self.waived.items():
             places = dict.fromkeys(f"`{each.path or self.name}`" for each in findings)
             lines.append(f"waived: {duty} at {', '.join(places)}")
-        lines += [f"did not apply: {duty}: {why}" for duty, why in self.not_applicable.items()]
+        lines += _by_reason("did not apply", self.not_applicable)
         lines += [f"unused waiver: {duty} at `{path}`" for duty, path in self.unused_waivers]
         return "\n  ".join(lines)
+
+
+def _by_reason(outcome: str, reasons: dict[str, str]) -> list[str]:
+    duties = defaultdict(list)
+    for duty, reason in reasons.items():
+        duties[reason].append(duty)
+    return [f"{outcome}: {', '.join(each)}: {reason}" for reason, each in duties.items()]
 
 
 def sentences(root: str, duty: str, findings: Iterable[Finding]) -> list[str]:

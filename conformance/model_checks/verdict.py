@@ -45,11 +45,17 @@ def judge(
     checks: Mapping[str, Check[Checked]],
     waivers: Waivers,
     strict: bool = False,
+    causes: Mapping[str, Collection[str]] | None = None,
 ) -> Result:
+    """`causes` has, for a duty, the earlier ones whose faults would break it too."""
     __tracebackhide__ = True
-    result, obstacles = Result(name), {}
+    result, obstacles, faulty = Result(name), {}, set[str]()
     for duty, check in _with_progress(name, checks):
         findings, ending = _attempt(check, subject)
+        earlier = sorted(faulty.intersection((causes or {}).get(duty, ())))
+        if earlier and (findings or isinstance(ending, NotJudged)):
+            findings, ending = [], NotTried(f"see to {earlier[0]} first")
+        faulty |= {duty} if findings else set()
         patterns = waivers.get(duty, [])
         excused = {f for f in findings if any(_covers(each, f, name) for each in patterns)}
         left = [each for each in findings if each not in excused]

@@ -1,7 +1,6 @@
 """Which libraries the checks take: a renamed port with its adapter, and no other framework."""
 
 import importlib
-import importlib.util
 
 import numpy as np
 import pytest
@@ -83,13 +82,10 @@ def needing(framework, *values):
 @pytest.mark.parametrize(
     ("name", "package", "build"),
     [
-        needing("flax", "Flax", "flax.nnx", lambda nn: nn.Linear(4, 2, rngs=nn.Rngs(0))),
-        needing("keras", "Keras", "keras.layers", lambda nn: nn.Dense(2)),
-        needing("mlx", "MLX", "mlx.nn", lambda nn: nn.Linear(4, 2)),
+        needing("flax", "Flax Linen", "flax.linen", lambda nn: nn.Dense(2)),
         needing("paddle", "Paddle", "paddle.nn", lambda nn: nn.Linear(4, 2)),
     ],
 )
-def test_another_framework_is_refused_in_one_line(name, package, build, monkeypatch):
-    monkeypatch.setenv("KERAS_BACKEND", "jax" if importlib.util.find_spec("jax") else "torch")
+def test_another_framework_is_refused_in_one_line(name, package, build):
     with pytest.raises(TypeError, match=f"^.* is built on {name}, which is not supported.*$"):
         check_module(build(importlib.import_module(package)), X)

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -73,6 +74,9 @@ def test_a_new_instance_must_go_on_alike():
 def test_every_duty_of_the_spec_is_judged_and_has_a_broken_model():
     duties = {id for id in spec.clauses() if id.startswith("author.")}
     duties -= {"author.pure", "author.gradient", "author.fresh", "author.optimizer"}
+    # These need PyTorch, or an option.
+    others = "padding causal cache moves initialised half second-order"
+    duties -= {f"author.{duty}" for duty in others.split()}
     model = nn.Sequential(Scale(), models.squaring(2), nn.Linear(2, 4), models.Pair())
     model[0].set_requires_grad(False)
     assert set(check_module(model, X).held) == duties
@@ -100,9 +104,10 @@ def test_a_finding_gives_id_path_consequence_and_repair():
 def test_a_duty_that_binds_nothing_is_not_shown_as_held():
     result = check_module(nn.ReLU(), X)
     idle = {"names", "setter", "stable-children", "reached", "freezes", "frozen", "functions"}
+    idle |= {"padding", "causal", "cache", "slope", "moves"}
     assert set(result.not_applicable) == {f"author.{duty}" for duty in (*idle, "optimizer")}
     assert not set(result.held) & set(result.not_applicable)
-    assert "did not apply: author.reached: it lists no parameters" in str(result)
+    assert re.search("did not apply: .*author.reached.*: it lists no parameters", str(result))
 
 
 def unused():

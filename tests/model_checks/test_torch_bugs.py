@@ -64,7 +64,7 @@ def test_a_statistic_of_the_first_batch_is_not_resumed(torch, bugs):
     def make():
         return bugs.module(centres, fc=torch.nn.Linear(4, 2), centre=None)
 
-    assert findings(check_module, make(), bugs.X, fresh=make) == {("fresh", "")}
+    assert findings(check_module, make(), bugs.X, fresh=make) == {("fresh", ""), ("no-trace", "")}
 
 
 @pytest.mark.parametrize("part", ["stem", "mid", "head"])

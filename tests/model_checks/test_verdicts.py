@@ -3,6 +3,7 @@
 import copy
 import importlib
 import json
+import re
 
 import pytest
 
@@ -128,7 +129,9 @@ def test_a_forward_that_needs_labels_asks_for_them(torch, bugs):
 
 def test_a_plain_tensor_asks_for_fresh(torch, bugs):
     def make():
-        return bugs.after(lambda s, h: h + s.table, table=torch.arange(4.0), idle=torch.ones(4))
+        return bugs.after(
+            lambda s, h: h + s.table.to(h), table=torch.arange(4.0), idle=torch.ones(4)
+        )
 
     with pytest.warns(UserWarning, match="`mid.table` is a plain tensor .* pass fresh="):
         result = check_module(make(), bugs.X)
@@ -139,10 +142,12 @@ def test_a_plain_tensor_asks_for_fresh(torch, bugs):
 def test_each_check_that_was_not_tried_names_its_argument(torch, bugs):
     result = check_module(torch.nn.Linear(4, 2), bugs.X[:1])
     wanted = {"fresh": "fresh=", "optimizer": "optimizer=", "independent": "batch_axis="}
+    wanted |= {"initialised": "fresh=", "half": "half=", "second-order": "second_order="}
     assert set(result.not_tried) == {f"author.{duty}" for duty in wanted}
     for duty, argument in wanted.items():
         assert argument in result.not_tried[f"author.{duty}"]
-        assert f"not tried: author.{duty}" in str(result) and f"author.{duty}" not in result.held
+        assert re.search(f"not tried: .*author.{duty}", str(result))
+        assert f"author.{duty}" not in result.held
 
 
 def test_the_callers_autocast_and_caches_accuse_nobody(torch, bugs):

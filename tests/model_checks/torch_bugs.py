@@ -47,6 +47,11 @@ def quietens(self):
     return nn.Module.eval(self)
 
 
+def wakes(self, mode=True):
+    self.noise = 1 if mode else self.noise
+    return nn.Module.train(self, mode)
+
+
 def averages(detach, always=False, use=True):
     def operation(self, h):
         if always or self.training:
@@ -240,7 +245,7 @@ QUIET = {
     "dropout that heeds the mode": lambda: after(lambda s, h: F.dropout(h, 0.5, s.training)),
     "eval override at the root": lambda: module(
         lambda s, x: s.fc(x) + s.noise * torch.rand(()),
-        {"eval": quietens},
+        {"eval": quietens, "train": wakes},
         fc=nn.Linear(4, 2),
         noise=1,
     ),

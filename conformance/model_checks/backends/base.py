@@ -158,8 +158,11 @@ class AppliedFunction(NamedTuple):
     needs_gradient: Sequence[bool]
 
 
-Step: TypeAlias = AppliedFunction | Literal["dropout", "branch", "detach", "not training"]
+Step: TypeAlias = (
+    AppliedFunction | Literal["dropout", "branch", "detach", "estimate", "not training"]
+)
 """What a forward does. "branch" is to read a tensor into Python, where it may choose layers.
+"estimate" is to detach on purpose, as a straight-through estimator does.
 "not training" is a call of a layer that heeds the mode, and has not been told to train."""
 
 

@@ -52,7 +52,7 @@ class KerasBackend(PureBackend):
             unlisted_list=_TRACKED,
             unlisted_dict=_TRACKED,
             unlisted_layer=_TRACKED,
-            unlisted_parameter="make it with add_weight, with trainable=False if it is to stay fixed",
+            unlisted_parameter="make it with add_weight, with trainable=False if it stays fixed",
             unlisted_parameters="make each with add_weight",
             unsaved="make it with add_weight(trainable=False)",
             freeze="set its trainable to False",

@@ -1,7 +1,6 @@
 """The backend for PyTorch."""
 
 import copy
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ from torch import nn
 from torch.distributions import Distribution
 from torch.nn.utils import parametrize
 
-from conformance.model_checks.backends import torch_devices, torch_functions
+from conformance.model_checks.backends import torch_devices, torch_functions, torch_operations
 from conformance.model_checks.backends.base import (
     Backend,
     FunctionResult,
@@ -34,9 +33,6 @@ from conformance.model_checks.harness.values import uneven
 from conformance.protocol.tensor import Array
 
 _SHARDED = "its weights are sharded; check it before it is wrapped"
-_BRANCHES = {"__bool__", "__int__", "__index__", "item", "tolist", "numpy", "nonzero", "unique"}
-_DROPOUTS = ("dropout", "scaled_dot_product_attention", "bernoulli_")
-_TAKES_SHAPE = re.compile("^new_|^to$|_like$|_as$")
 
 
 class TorchBackend(Backend):
@@ -222,7 +218,7 @@ class TorchBackend(Backend):
     ) -> RunResult:
         with ExitStack() as stack:
             if observer:
-                stack.enter_context(_Visible())
+                stack.enter_context(torch_operations.Visible())
                 stack.enter_context(observer.watching())
             returned = example.feed(model, model, model.forward)
             found = objects.find("", returned, lambda x: self.is_opaque(x) or _is_lazy_output(x))
@@ -295,44 +291,14 @@ class TorchBackend(Backend):
         return [each for each, _ in item.next_functions if each]
 
     def recognize(self, frame: FrameType) -> Step | None:
-        if frame.f_code is _detached.__code__:
-            return "detach"
-        if frame.f_code is not _Visible.__torch_function__.__code__:
-            return torch_functions.application(frame)
-        name = getattr(frame.f_locals["function"], "__name__", "")
-        if any(each in name for each in _DROPOUTS):
-            return "dropout"
-        return "branch" if name in _BRANCHES else None
+        if frame.f_code is _score.__code__:  # The sample moves with the parameters.
+            return "estimate"
+        return torch_operations.step_in(frame) or torch_functions.application(frame)
 
     def apply(
         self, function: Any, examples: Sequence[Any], arrays: Mapping[int, Array], mask: list[bool]
     ) -> FunctionResult:
         return torch_functions.apply(function, examples, arrays, mask)
-
-
-class _Visible(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """Gives each operation a Python frame, for an observer to see."""
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        result = function(*args, **(kwargs or {}))
-        is_constant = isinstance(result, float) or (
-            isinstance(result, torch.Tensor)
-            and result.is_floating_point()
-            and not result.requires_grad
-        )
-        # The forward of a custom function has no graph either, and no forward-mode gradients.
-        if is_constant and torch._C._is_fwd_grad_enabled():
-            takes_values = not _TAKES_SHAPE.search(getattr(function, "__name__", ""))
-            sources = args if takes_values else ()
-            if any(isinstance(each, torch.Tensor) and each.requires_grad for each in sources):
-                _detached()
-        return result
-
-
-def _detached() -> None:
-    """Called for an observer to see that a result has left the graph."""
 
 
 def _is_plain(tensor: Any) -> bool:

@@ -16,12 +16,12 @@ from conformance.protocol.tensor import Array
 class Batch:
     """Other batches are made of whole samples of the example, and so are as valid as it is."""
 
-    def __init__(self, subject: CheckedModel, axis: int) -> None:
+    def __init__(self, subject: CheckedModel, axis: int, main: int | None = None) -> None:
         self._subject, self.axis, self.arrays = subject, axis, subject.input_arrays
         """The example's tensors, by their ids."""
         # A vector by itself is one sample, unless the caller has said otherwise.
         least = axis + 1 if subject.options.batch_axis is not None else 2
-        main = next((key for key, each in self.arrays.items() if each.ndim >= least), None)
+        main = main or next((key for key, each in self.arrays.items() if each.ndim >= least), None)
         if subject.takes_one_sample:
             main = None
         self.size = 0 if main is None else self.arrays[main].shape[axis]
@@ -58,10 +58,14 @@ class Batch:
 
     def growing(self, model: ModelCopy) -> tuple[tuple[int, ...], list[Array]] | None:
         """The fewest tensors to which the model lets a sample be added, and its outputs then."""
+        before, taken = [x.shape for x in self._subject.first_runs[False].outputs], None
         for keys in dict.fromkeys(self.choices()):
             with suppress(ModelError):
-                return keys, model.run(self.grown(keys)).outputs
-        return None
+                outputs = model.run(self.grown(keys)).outputs
+                if [each.shape for each in outputs] != before:
+                    return keys, outputs
+                taken = taken or (keys, outputs)  # A loss, or the new sample was passed over.
+        return taken
 
     def links_rows(self, keys: Collection[int]) -> bool:
         """Whether an input other than these may say which rows belong together, as edges do."""

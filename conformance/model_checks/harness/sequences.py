@@ -16,11 +16,11 @@ from conformance.model_checks.harness.values import shrunk
 from conformance.protocol.tensor import Array
 
 DECODER_INPUT = "decoder_input_ids"
-CACHES = ("past_key_values", "cache_params")
 _MARKS_PADDING = ("key_padding_mask", "src_key_padding_mask")
 _COMPANIONS = ("attention_mask", "position_ids", "token_type_ids", "cache_position")
 _OF_THE_TARGET = re.compile("^(decoder_|tgt|labels$)")
 _LONGEST = 1024
+_CACHE = re.compile("cache|past_key_values")
 _NOTHING: Array = np.empty(0, np.float32)
 
 
@@ -34,7 +34,7 @@ class Mask(NamedTuple):
 
 
 def mask_names(subject: CheckedModel) -> tuple[str, ...]:
-    """Outside Keras, `mask` and `padding_mask` mean one thing in some libraries, and its reverse."""
+    """Outside Keras, `mask` and `padding_mask` may mark either real places or padding."""
     in_keras = ("mask", "padding_mask") * (subject.traits.name == "Keras")
     return "attention_mask", *_MARKS_PADDING, "lengths", *in_keras
 
@@ -85,7 +85,7 @@ class Sequences:
         if key == self.main:
             return (self.axis,)
         if self.mask and key == self.mask.key:
-            return () if len(shape) == 1 else (len(shape) - 1,)
+            return (len(shape) - 1,) * (len(shape) > 1 and shape[-1] == length)
         names = [name for name, each in self.subject.input_names.items() if each == key]
         if shape[-2:] == (length, length) and any("mask" in name for name in names):
             return len(shape) - 2, len(shape) - 1
@@ -96,7 +96,8 @@ class Sequences:
 
     def can_cut(self, model: ModelCopy, length: int) -> bool:
         """Whether the model takes that length. It also settles which tensors are `members`."""
-        for self.members in self._choices:
+        for members in self._choices:
+            self.members = members
             with suppress(ModelError):
                 model.run(self.at(np.arange(length) % self.length))
                 return True
@@ -206,7 +207,7 @@ def _distance(pair: tuple[Array, Array]) -> float:
 def without_caches(paths: Sequence[str], outputs: Sequence[Array]) -> list[Array]:
     """A cache is no result: it holds the last few positions, whatever they are."""
     pairs = zip(paths, outputs, strict=True)
-    return [_NOTHING if any(name in path for name in CACHES) else x for path, x in pairs]
+    return [_NOTHING if _CACHE.search(path) else x for path, x in pairs]
 
 
 def long_example(subject: CheckedModel, least: int = 300) -> tuple[int, Callable[[], Any]]:
@@ -222,7 +223,7 @@ def long_example(subject: CheckedModel, least: int = 300) -> tuple[int, Callable
     is_flat = sequences.arrays[sequences.main].ndim <= 3
     for length in (*past_limit, *[least] * is_flat, *[4 * given] * is_flat, 2 * given):
         # One that refuses a length may have changed itself on the way.
-        if given < length <= max(_LONGEST + 8, 2 * given):
-            if sequences.can_cut(subject.unused(False), length):
-                return length, partial(sequences.at, np.arange(length) % given)
+        is_fit = given < length <= max(_LONGEST + 8, 2 * given)
+        if is_fit and sequences.can_cut(subject.unused(False), length):
+            return length, partial(sequences.at, np.arange(length) % given)
     raise NotApplicable("it takes no longer input")

@@ -53,6 +53,7 @@ class ForwardTrace:
     """The layers in which dropout drew random numbers, if there are events."""
     detaching: list[str] = field(default_factory=list)
     """The layers that take a value out of the graph."""
+    estimates: bool = False
     untrained: list[tuple[str, str]] = field(default_factory=list)
     """The layers that heed the mode and were not told to train, each after its caller."""
     strangers: list[tuple[str, Any]] = field(default_factory=list)
@@ -129,6 +130,8 @@ class Tracer:
             trace.choosing.add(caller)
         elif step == "dropout" and trace.with_events:
             self._dropout = self._dropout or (frame, self._random_position())
+        elif step == "estimate":
+            trace.estimates = True
         elif step == "detach":
             trace.detaching.append(caller)
         elif isinstance(step, AppliedFunction) and trace.on_function:

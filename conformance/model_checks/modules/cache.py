@@ -12,7 +12,6 @@ from conformance.model_checks.harness.example import by_name
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import above_noise, noise_floors, require_quiet, samples
 from conformance.model_checks.harness.sequences import (
-    CACHES,
     DECODER_INPUT,
     Sequences,
     require_sequences,
@@ -66,7 +65,8 @@ def cache(subject: CheckedModel) -> Iterator[Finding]:
 def _by_convention(subject: CheckedModel, model: ModelCopy) -> Any:
     """The step of a model that takes its cache as those of transformers or of mlx-lm do."""
     names = [] if subject.traits.interface else subject.forward_names
-    if name := next((each for each in CACHES if each in names), None):
+    caches = "past_key_values", "cache_params", *["cache"] * ("use_cache" in names)
+    if name := next((each for each in caches if each in names), None):
         return partial(_step_by_keyword, names, name)
     if "cache" in names and hasattr(type(model.root), "make_cache"):
         return partial(_step_in_place, names)
@@ -190,7 +190,7 @@ class _Experiment:
             sizes = list(zip(mine.shape, theirs.shape, strict=False))
             odd = [axis for axis, (n, m) in enumerate(sizes) if n != m]
             is_timed = [sizes[axis] for axis in odd] == [(end - start, self._sequences.length)]
-            if mine.ndim == theirs.ndim and is_timed:
-                if differ([np.take(theirs, range(start, end), odd[0])], [mine]):
-                    return True
+            is_timed &= mine.ndim == theirs.ndim
+            if is_timed and differ([np.take(theirs, range(start, end), odd[0])], [mine]):
+                return True
         return False

@@ -1,5 +1,6 @@
 """`author.initialised`: no tensor keeps what happened to be in its memory."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -103,13 +104,25 @@ def _after_empty_build(subject: CheckedModel) -> Iterator[Finding]:
         if model.initialise:
             raise NotJudged(str(error), blocking=True) from error.__cause__
         return  # It is a method for something else.
-    unset, parameters = _unset(model), dict(model.parameters())
-    for name, part in subtrees([name for name in unset if unset[name]], unset).items():
+    unset, lacking = _unset(model), _in_no_checkpoint(model) if loads_so else set()
+    names = [name for name in unset if unset[name]]
+    # Before version 5, the loader of transformers made buffers with their values.
+    if loads_so and getattr(sys.modules.get("transformers"), "__version__", "").startswith("4."):
+        names = [name for name in names if name in subject.names]
+    for name, part in subtrees(names, unset).items():
         yield Finding(
             name,
             f"is not set by {method}",
-            "after a build on the meta device it holds whatever was in memory",
+            "after a build on the meta device it holds whatever was in memory"
+            + ", unless a checkpoint has it" * (not model.initialise and name not in lacking),
             "set it there too",
-            is_warning=not (model.initialise or (loads_so and name in parameters)),
+            is_warning=not model.initialise and name not in lacking,
             part=part,
         )
+
+
+def _in_no_checkpoint(model: ModelCopy) -> set[str]:
+    """The buffers that are not saved, and a head that the base model's checkpoint would lack."""
+    saved, base = model.fingerprints(), getattr(model.root, "base_model_prefix", "")
+    prefix = f"{base}." if any(name.startswith(f"{base}.") for name in saved) else ""
+    return {name for name in _tensors(model) if name not in saved or not name.startswith(prefix)}

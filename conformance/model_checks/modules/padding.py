@@ -60,7 +60,7 @@ def _last_row(real: Array, row: Array) -> Array:
 
 
 def _read(subject: CheckedModel, mask: Mask) -> tuple[Sequences, Array]:
-    """The sequences that the mask belongs to, and for each sample and position whether it is real."""
+    """The sequences that the mask belongs to, and whether each position of each row is real."""
     arrays, told = subject.input_arrays, subject.options.time_axis
     values, first = arrays[mask.key], batch_axis(subject)
     is_data = len(arrays) == 1  # As for ids in which 0 is padding.
@@ -118,7 +118,7 @@ class _Experiment:
         self._row = int(np.argmin(real.sum(1)))
         self._places = np.flatnonzero(real[self._row])
         self._base = {} if is_given else self._padded(real)
-        self._batch = Batch(self._subject, batch_axis(self._subject))
+        self._batch = Batch(self._subject, batch_axis(self._subject), sequences.main)
         self._growing = self._batch.growing(self._model) if self._batch.size == len(real) else None
         self._can_cut = sequences.can_cut(self._model, len(self._places))
 

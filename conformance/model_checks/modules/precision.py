@@ -19,8 +19,8 @@ from conformance.model_checks.result import Finding
 from conformance.protocol.tensor import Array
 
 ROUNDINGS = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
-# Its square is past the largest float16, and a sum of some hundreds of it is not.
-_LARGE = 400.0
+# As the outliers of a trained transformer are. A square of it is past the largest float16.
+_LARGE = 2000.0
 _FAR = 0.1
 _LONG = 1000
 

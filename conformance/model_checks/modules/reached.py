@@ -144,6 +144,8 @@ class _Reasons:
         names = self._names[id(self._items[named])] if named in self._items else set()
         # The holder says `self.name`, a layer around it `other.name`, and a helper either.
         holder = next((path for path in reversed(around) if named.startswith(f"{path}.")), "")
+        # Outside PyTorch, layers may stand in a plain list or dict.
+        names = names | {named.removeprefix(f"{holder}.").partition(".")[0]}
         users = [
             function
             for path in around
@@ -192,4 +194,5 @@ class _Reasons:
 
 
 def _is_container(layer: object) -> bool:
-    return hasattr(type(layer), "__getitem__")
+    # Each layer of MLX's is a dict.
+    return getattr(type(layer), "__getitem__", dict.__getitem__) is not dict.__getitem__

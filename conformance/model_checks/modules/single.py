@@ -59,13 +59,11 @@ def batch_of_one(subject: CheckedModel) -> Iterator[Finding]:
 
 
 def _wrong_shapes(*runs: Sequence[Array]) -> tuple[tuple[int, ...], ...]:
-    """Of an output for one sample and for two, if it breaks the line from three to two."""
+    """Of an output for one sample and for two, if it has lost or gained an axis."""
     for one, two, three in zip(*runs, strict=True) if len(set(map(len, runs))) == 1 else ():
-        if two.ndim == three.ndim and any(
-            n * 3 == m * 2 > 0 for n, m in zip(two.shape, three.shape, strict=True)
-        ):
-            if one.ndim != two.ndim:
-                return one.shape, two.shape
+        is_by_sample = any(n * 3 == m * 2 > 0 for n, m in zip(two.shape, three.shape, strict=False))
+        if is_by_sample and one.ndim != two.ndim == three.ndim:
+            return one.shape, two.shape
     return ()
 
 

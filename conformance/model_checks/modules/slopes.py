@@ -4,6 +4,7 @@ A group of parameters is moved at once, each element in the direction of its own
 gives the largest change, which float32 can measure.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from itertools import combinations
@@ -16,7 +17,6 @@ from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import scale_of
-from conformance.model_checks.modules.applied import functions
 from conformance.model_checks.result import Finding
 from conformance.model_checks.wording import prefixes
 from conformance.protocol.tensor import Array
@@ -26,6 +26,8 @@ Measure: TypeAlias = Callable[[ModelCopy], float]
 _STEPS = (1e-3, 1e-4, 1e-2, 3e-4, 3e-3, 1e-5, 3e-5)
 _TOLERANCE = 0.03
 _GROUPS = 4
+# A gradient this much smaller than the largest moves the outputs by less than their rounding.
+_FAINT = 1e-4
 
 
 class _Comparison:
@@ -40,9 +42,10 @@ class _Comparison:
             id(x) for info in model.layers.values() if info.has_padding for _, x in info.parameters
         }
         self._signs, self._sizes, self._gains = dict[str, Array](), {}, {}
+        counts = Counter(subject.names)
         for name, tensor in model.parameters():
             gain = float(np.abs(claimed[name]).sum(dtype=np.float64)) if name in claimed else 0
-            if 0 < gain < np.inf and id(tensor) not in padded:
+            if 0 < gain < np.inf and id(tensor) not in padded and counts[name] == 1:
                 self._signs[name] = np.sign(claimed[name]).astype(np.int8)
                 self._sizes[name] = max(scale_of(model.backend.array(tensor)) / 2, 0.02)
                 self._gains[name] = gain * self._sizes[name]
@@ -52,7 +55,9 @@ class _Comparison:
         """The last parameter whose derivative is wrong, and the ratio of it to the slope."""
         if not self._signs:
             raise NotApplicable("no parameter has a derivative other than zero")
-        groups = [x.tolist() for x in np.array_split(list(self._signs), _GROUPS) if x.size]
+        least = _FAINT * max(self._gains.values())
+        names = [name for name, gain in self._gains.items() if gain > least]
+        groups = [each.tolist() for each in np.array_split(names, _GROUPS) if each.size]
         for group in reversed(groups):
             ratio = self._ratio(group)
             self.is_unsure |= ratio is None
@@ -83,8 +88,8 @@ class _Comparison:
         # Three steps must agree with each other far better than with the derivative.
         for three in combinations(slopes, 3):
             mean = float(np.mean(three))
-            if np.ptp(three) < min(abs(mean - 1) / 8, 0.05 * max(abs(mean), 0.1)):
-                return 1 / mean if mean else np.inf
+            if np.ptp(three) < min(abs(mean - 1) / 8, abs(mean) / 20):
+                return 1 / mean
         return None
 
     def _moved(self, shares: dict[str, float], step: float) -> float:
@@ -137,13 +142,11 @@ def slope(subject: CheckedModel) -> Iterator[Finding]:
     del run
     if not (wrong := comparison.last_wrong()) and not comparison.is_unsure:
         return
-    with suppress(NotApplicable, NotJudged):
-        if any(functions(subject)):
-            raise NotTried("it applies a custom function that `author.functions` reports")
-    layers = {info.path: info.layer for info in subject.copy().layers.values()}
-    cuts = [x for x in trace.detaching if subject.is_users(layers[x], subject.traits.forward)]
-    if trace.detaching and not (cuts and wrong):
-        raise NotTried("it detaches a value, and a slope cannot tell what is meant")
+    infos = {info.path: info for info in subject.copy().layers.values()}
+    cuts = [x for x in trace.detaching if subject.is_users(infos[x].layer, subject.traits.forward)]
+    is_meant = trace.estimates or any(info.adapts for info in infos.values())
+    if is_meant or (trace.detaching and not (cuts and wrong)):
+        raise NotApplicable("its gradient is an estimate by design")
     if not wrong:
         raise NotJudged("its output is too rough or too noisy for a slope to be measured")
     problem = f"`{wrong[0]}` a gradient of {wrong[1]:.2g} times the slope of the outputs"
