@@ -31,6 +31,12 @@ SAMPLE = {
     "timm": "convnext resnet vision_transformer",
     "transformers": "bert big_bird gemma2 gpt2 levit llama llava mamba mixtral qwen3 reformer "
     "switch_transformers t5 vit whisper",
+    "keras_hub": "Bert GPT2CausalLM",
+    "tunix": "qwen3",
+    "jraphx": "GCN",
+    "eqx_zoo": "qwen3",
+    "pdequinox": "ClassicResNet",
+    "mlx_lm": "llama mamba",
 }
 KNOWN_FAULTS = {
     "peft/c3a": "author.functions",

@@ -15,6 +15,8 @@ class Case:
     """As `check_module` takes it, for a model that is not used through its forward."""
     options: dict[str, Any] = field(default_factory=dict)
     """Other arguments of `check_module`, such as `causal` and `step`."""
+    is_batch: bool = True
+    """Whether the example has several samples. Equinox's models take one."""
 
     def run(self, model: Any) -> Any:
         if self.call:
@@ -25,6 +27,19 @@ class Case:
 
 
 Builders = dict[str, Callable[[], Case]]
+
+
+def noise(*shape: int) -> Any:
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def words(length: int = 12) -> Any:
+    return np.random.default_rng(0).integers(4, 30, (2, length), np.int32)
+
+
+def drawn() -> int:
+    """A seed for a new model, where the framework has no global one."""
+    return np.random.randint(1 << 30)
 
 
 def real_places(rows: int, length: int) -> Any:

@@ -71,11 +71,13 @@ def is_noisy(native: Any, case: Case, model: Any) -> bool:
 
 def padding(native: Any, case: Case) -> bool:
     model = new(native, case)
-    name, mask = next((name, x) for name, x in named(case.example) if name.endswith("mask"))
+    # Without a mask, Keras's `mask_zero` takes the id 0 for padding.
+    masks = ((name, x) for name, x in named(case.example) if name.endswith("mask"))
+    name, mask = next(masks, ("", lead(case)))
     real = (np.asarray(mask) != 0) ^ name.endswith("key_padding_mask")
     rows, length = real.shape
     flipped = taken(case, list(reversed(range(length))), rows, length)
-    for given, kept in ((case, real), (flipped, real[:, ::-1])):
+    for given, kept in ((case, real), (flipped, real[:, ::-1])) if name else ():
         other = refilled(given, ~kept, rows, length)
         pairs = zip(native.run(given, model), native.run(other, model), strict=True)
         # With padding on the left, what is pooled may rightly come from a padded place.
@@ -168,6 +170,16 @@ def no_trace(native: Any, case: Case) -> bool:
     return False
 
 
+def independent(native: Any, case: Case) -> bool:
+    model, rows = new(native, case), len(next(named(case.example))[1])
+    pairs = zip(native.run(case, model), native.run(refilled(case, -1, rows), model), strict=True)
+    return case.is_batch and apart((a[:-1], b[:-1]) for a, b in pairs if a.shape[:1] == (rows,))
+
+
+def modes(native: Any, case: Case) -> bool:
+    return any(raises(native.run, case, new(native, case), mode) for mode in (True, False))
+
+
 def batch_of_one(native: Any, case: Case) -> bool:
     """Three copies of the sample must work, or the first axis may be no batch."""
     model, rows = new(native, case), len(next(named(case.example))[1])
@@ -176,6 +188,8 @@ def batch_of_one(native: Any, case: Case) -> bool:
         i for i, x in enumerate(three) if x.shape[:1] == (3,) and whole[i].shape[:1] == (rows,)
     ]
     one = taken(case, [0], rows)
+    if not case.is_batch or not batched:
+        return False
     if raises(native.run, one, model):
         return all(whole[i].shape[1:] == three[i].shape[1:] for i in batched)
     alone = native.run(one, model)
@@ -192,4 +206,6 @@ BY_DUTY = {
     "author.cache": cache,
     "author.no-trace": no_trace,
     "author.batch-of-one": batch_of_one,
+    "author.independent": independent,
+    "author.modes": modes,
 }

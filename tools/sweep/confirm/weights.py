@@ -1,14 +1,84 @@
 """The confirmations that look at the weights and the gradients of a model of any framework."""
 
+from collections.abc import Iterator, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from tools.sweep.case import Case
-from tools.sweep.confirm.compare import is_below, new
+from tools.sweep.confirm.compare import differ, is_below, new, raises
 from tools.sweep.native import is_float, weighted
 
 STEPS = (1e-3, 3e-4, 1e-4)
+
+
+def below(arrays: dict[str, Any], path: str) -> list[Any]:
+    return [each for name, each in arrays.items() if is_below(name, path)]
+
+
+def reached(native: Any, case: Case, path: str) -> bool:
+    """These frameworks give zeros where there is no gradient."""
+    model = new(native, case)
+    if not path and raises(native.gradients, case, model):
+        return True
+    found = [each for key in range(3) for each in below(native.gradients(case, model, key), path)]
+    return bool(found) and not any(each.any() for each in found)
+
+
+def finite(native: Any, case: Case, path: str) -> bool:
+    model = new(native, case)
+    gradients = native.gradients(case, model)
+    arrays = (*native.run(case, model), *native.run(case, model, True), *gradients.values())
+    dead = [not each.any() for each in below(gradients, path)]
+    return any(dead) or not all(np.isfinite(each).all() for each in arrays)
+
+
+def evaluation(native: Any, case: Case, path: str) -> bool:
+    model = new(native, case)
+    before, first = below(native.state(model), path), native.run(case, model)
+    after = below(native.state(model), path)
+    if len(before) != len(after) or not all(map(np.array_equal, before, after)):
+        return True
+    return any(differ(first, native.run(case, model, key=key)) for key in range(1, 4))
+
+
+def fresh(native: Any, case: Case, path: str) -> bool:
+    model = new(native, case)
+    native.run(case, model, True)
+    native.seed(1)
+    other = native.loaded(case.make(), native.state(model))
+    return any(
+        differ(*(native.run(case, m, mode) for m in (model, other))) for mode in (False, True)
+    )
+
+
+def held(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Copies of the floating-point arrays in any object."""
+    if id(value) in seen or isinstance(value, type):
+        return
+    seen.add(id(value))
+    if isinstance(value, Mapping | list | tuple | set):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from held(each, seen)
+    elif hasattr(value, "shape") and hasattr(value, "dtype"):
+        yield from [np.array(value[...])] if is_float(value) else ()
+    elif hasattr(value, "__dict__"):
+        yield from held(vars(value), seen)
+
+
+def registered(native: Any, case: Case, path: str) -> bool:
+    """An array at the path stays as it was when the whole state is replaced."""
+
+    def child(parent: Any, name: str) -> Any:
+        if isinstance(parent, Mapping) and name in parent:
+            return parent[name]
+        return parent[int(name)] if name.isdigit() else getattr(parent, name)
+
+    model = new(native, case)
+    before = list(held(reduce(child, path.split("."), model), set()))
+    model = native.loaded(model, {n: x + 1 for n, x in native.state(model).items() if is_float(x)})
+    return any(map(np.array_equal, before, held(reduce(child, path.split("."), model), set())))
 
 
 def slope(native: Any, case: Case, path: str) -> bool:
@@ -40,5 +110,10 @@ def slope(native: Any, case: Case, path: str) -> bool:
 
 
 BY_DUTY = {
+    "author.reached": reached,
+    "author.finite": finite,
+    "author.evaluation": evaluation,
+    "author.fresh": fresh,
+    "author.registered": registered,
     "author.slope": slope,
 }

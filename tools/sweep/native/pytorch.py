@@ -64,9 +64,9 @@ def run(case: Case, model: Any, training: bool = False, key: int = 0) -> list[An
         return [each.numpy(force=True).copy() for each in forward(case, model, training, key)]
 
 
-def gradients(case: Case, model: Any) -> dict[str, Any]:
+def gradients(case: Case, model: Any, key: int = 0) -> dict[str, Any]:
     model.zero_grad()
-    weighted(forward(case, model, True, 0), torch.tensor).backward()
+    weighted(forward(case, model, True, key), torch.tensor).backward()
     return arrays({name: each.grad for name, each in model.named_parameters()})
 
 
