@@ -32,8 +32,6 @@ def builders() -> Builders:
         "Mlla": tokens,
         "Vssd": tokens | {"attentions_layers": ("mamba2mixer", "attention")},
         "PartialFormer": tokens | {"foreground_ratios": 0.5, "patch_size": 2},
-        "SHViT": {"dim": [32, 32], "pdim": [8, 8], "qk_dim": [8, 8]}
-        | {"depths": [1, 1], "block_type": ["s", "s"]},
         "ReduceFormer": mixed | {"head_dim": 8},
     }
     return {name: partial(build, name, settings) for name, settings in table.items()}

@@ -125,13 +125,14 @@ def cache(native: Any, case: Case) -> bool:
         unmasked = {name: x for name, x in case.example.items() if name != "attention_mask"}
         case = replace(case, example=unmasked)
     model = new(native, case)
-    whole = native.run(case, model)[0]
+    whole, mask = native.run(case, model)[0], dict(named(case.example)).get("mask")
+    real = np.s_[:] if mask is None else mask != 0
     for stride in (1, 3):
         for prefill in (length // 2, 2):
             cuts = pairwise([0, *range(prefill, length, stride), length])
             pieces = [taken(case, slice(*cut), rows, length).example for cut in cuts]
             parts = np.concatenate(list(native.stepped(case, model, pieces)), 1)
-            if apart([(whole, parts)]):
+            if apart([(whole[real], parts[real])]):
                 return not is_noisy(native, case, model)
     return False
 
