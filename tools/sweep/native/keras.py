@@ -20,10 +20,18 @@ def seed(number: int) -> None:
 
 
 def walk(layer: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A variable or a layer goes by the attribute that holds it, or else by its own name."""
+    held = {}
+    for name, value in reversed(vars(layer).items()):
+        if isinstance(value, keras.Variable) or not name.startswith("_"):
+            held[id(value)] = name.lstrip("_")
+            items = enumerate(value) if isinstance(value, list | tuple) else ()
+            for key, each in value.items() if isinstance(value, dict) else items:
+                held[id(each)] = f"{name}.{key}"
     for each in (*layer._trainable_variables, *layer._non_trainable_variables):
-        yield prefix + each.name, each
+        yield prefix + held.get(id(each), each.name), each
     for child in layer._layers:
-        yield from walk(child, f"{prefix}{child.name}.")
+        yield from walk(child, f"{prefix}{held.get(id(child), child.name)}.")
 
 
 def variables(model: Any) -> dict[str, Any]:
