@@ -167,9 +167,19 @@ def check_module(
         half=[dtype for dtype in ROUNDINGS if half in (True, dtype)],
         second_order=second_order,
     )
+    asked = {
+        "author.padding": mask is not None,
+        "author.causal": causal,
+        "author.cache": step,
+        "author.half": half,
+        "author.second-order": second_order,
+    }
+    demanded = [duty for duty, is_asked in asked.items() if is_asked]
     with profiler_kept(), backend.isolated(), random_state_kept(backend, model) as randomness:
         subject = CheckedModel(backend, model, example_input, options, randomness)
-        return judge(type(model).__name__, subject, MODULE_CHECKS, waivers, strict, _CAUSES)
+        return judge(
+            type(model).__name__, subject, MODULE_CHECKS, waivers, strict, _CAUSES, demanded
+        )
 
 
 def _stepped_by(optimizer: Any) -> list[Any] | None:

@@ -46,8 +46,12 @@ def judge(
     waivers: Waivers,
     strict: bool = False,
     causes: Mapping[str, Collection[str]] | None = None,
+    demanded: Collection[str] = (),
 ) -> Result:
-    """`causes` has, for a duty, the earlier ones whose faults would break it too."""
+    """`causes` has, for a duty, the earlier ones whose faults would break it too.
+
+    A duty that the caller has `demanded` must get a verdict.
+    """
     __tracebackhide__ = True
     result, obstacles, faulty = Result(name), {}, set[str]()
     for duty, check in _with_progress(name, checks):
@@ -55,6 +59,9 @@ def judge(
         earlier = sorted(faulty.intersection((causes or {}).get(duty, ())))
         if earlier and (findings or isinstance(ending, NotJudged)):
             findings, ending = [], NotTried(f"see to {earlier[0]} first")
+        elif ending and duty in demanded:
+            cause, ending = ending.__cause__, NotJudged(str(ending), blocking=True)
+            ending.__cause__ = cause
         faulty |= {duty} if findings else set()
         patterns = waivers.get(duty, [])
         excused = {f for f in findings if any(_covers(each, f, name) for each in patterns)}

@@ -79,7 +79,11 @@ def test_without_a_convention_the_result_says_what_to_pass(models):
         ({"mask": 1}, TypeError, "mask= takes the name or position"),
         ({"causal": True, "time_axis": 5}, ValueError, "time_axis=5 is no axis"),
         ({"half": "float8"}, TypeError, "half= takes"),
-        ({"step": lambda m, piece, cache: {}["k"]}, ValueError, "in step=, .*KeyError"),
+        (
+            {"step": lambda model, piece, cache: model(piece)},
+            ValueError,
+            "author.cache: make call= give",
+        ),
     ],
 )
 def test_a_wrong_option_gets_its_repair(models, options, error, message):

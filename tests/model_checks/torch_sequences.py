@@ -161,6 +161,19 @@ def recomputing(is_mended, reentrant=False):
     return around(lambda s, x: s.head(s.mid(s.stem(x))), module(forward, block=block))
 
 
+def with_a_switch(is_mended):
+    def forward(self, h):
+        if not self.saves_memory:
+            return self.fc(h).tanh()
+        return checkpoint(
+            lambda h: self.fc(h).tanh() if is_mended else self.fc(h), h, use_reentrant=False
+        )
+
+    model = after_stem(forward, fc=nn.Linear(4, 4), saves_memory=False)
+    type(model).set_grad_checkpointing = lambda self: setattr(self.mid, "saves_memory", True)
+    return model
+
+
 def after_stem(forward, **attributes):
     return around(lambda s, x: s.head(s.mid(s.stem(x))), module(forward, **attributes))
 
@@ -277,6 +290,7 @@ PAIRS = {
     "an evaluation between steps": (switching_off, X, {}, "no-trace", "mid"),
     "another dropout mask": (recomputing, X, {}, "slope", "mid"),
     "the same, reentrant": (lambda x: recomputing(x, True), X, {}, "slope", "mid"),
+    "a switch for checkpointing": (with_a_switch, X, {}, "slope", "mid"),
     "squeeze": (squeezing, X, {}, "batch-of-one", "mid"),
     "left on the CPU": (tabled, X, {}, "moves", "mid.table"),
     "left in float32": (mixing_matrix, X, {}, "moves", "mid.table"),

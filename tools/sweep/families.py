@@ -12,7 +12,7 @@ from tools.sweep.case import Builders
 
 # The libraries read these as they are imported.
 os.environ |= {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
-os.environ |= {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu"}
+os.environ |= {"KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "MLX_DISABLE_COMPILE": "1"}
 # Most of an eager run in JAX is the compiling of single operations, so those are kept on disk.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[2] / "build/jax"))
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"

@@ -120,4 +120,4 @@ def _is_index(layer: Any) -> bool:
 
 
 def _name(path: Any) -> str:
-    return str(jax.tree_util.keystr(path, simple=True, separator="."))
+    return ".".join(str(key).strip(".[]'") for key in path)

@@ -3,12 +3,14 @@
 import importlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import FrameType
 from typing import Any
 
 import keras
 import numpy as np
 from keras import layers
+from keras.src.backend import Variable
 from keras.src.backend.common import global_state
 from keras.src.ops.function import make_node_key
 from keras.src.ops.node import Node
@@ -36,7 +38,7 @@ class KerasBackend(PureBackend):
     traits = Traits(
         name="Keras",
         layer=keras.Layer,
-        tensors=(*_ARRAYS, keras.Variable),
+        tensors=(*_ARRAYS, Variable),
         references=(
             keras.Optimizer,
             keras.Metric,
@@ -72,7 +74,7 @@ class KerasBackend(PureBackend):
 
     def __init__(self) -> None:
         super().__init__()
-        self._seeds = keras.random.SeedGenerator(0, name="seeds")
+        self._seeds = keras.random.SeedGenerator(0)
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
@@ -105,10 +107,10 @@ class KerasBackend(PureBackend):
         return model if all(each.built for each in model._flatten_layers()) else first_use()
 
     def unwrapped(self, tensor: Any) -> Any:
-        return tensor.value if isinstance(tensor, keras.Variable) else tensor
+        return tensor.value if isinstance(tensor, Variable) else tensor
 
     def clone(self, tensor: Any, copy_of: Callable[[Any], Any], memo: dict[Any, Any]) -> Any:
-        if isinstance(tensor, keras.Variable):
+        if isinstance(tensor, Variable):
             return object.__new__(type(tensor))  # The copier fills it.
         if ENGINE == "jax":
             return tensor
@@ -128,7 +130,7 @@ class KerasBackend(PureBackend):
         return keras.ops.cast(array, name)
 
     def parameter_in(self, item: Any) -> Any:
-        if isinstance(item, keras.Variable):
+        if isinstance(item, Variable):
             return item if item.trainable else None
         # On PyTorch, a layer also holds the value of each variable.
         return None if getattr(item, "requires_grad", False) is True else super().parameter_in(item)
@@ -211,12 +213,12 @@ class KerasBackend(PureBackend):
                 self, *args, **({"training": training} if is_told else {}) | kwargs
             )
 
-        # A dict is one input, unless the layer's call names its keys.
-        is_whole = not example.call and isinstance(model, keras.Function | keras.Sequential)
         if not example.call:
-            value = (example.value,) if is_whole else example.value
-            forward = lambda *args, **kwargs: __call__(model, *args, **kwargs)  # noqa: E731
-            return example._replace(value=value).feed(model, forward, model.call)
+            value = example.value
+            # A graph takes all its inputs as one argument.
+            if isinstance(model, keras.Function | keras.Sequential):
+                value = value if isinstance(value, tuple) and len(value) == 1 else (value,)
+            return example._replace(value=value).feed(model, partial(__call__, model), model.call)
         told = type(kind.__name__, (kind,), {"__call__": __call__, "__module__": kind.__module__})
         object.__setattr__(model, "__class__", told)
         try:
@@ -257,7 +259,7 @@ def _named(layer: Any, members: list[Any]) -> Listing:
     """Each by the attribute that holds it, or else by Keras's name for it, as in a summary."""
     paths: dict[int, str] = {}
     for name, value in objects.holdings(layer) if members else ():
-        if isinstance(value, keras.Variable):
+        if isinstance(value, Variable):
             paths.setdefault(id(value), name.lstrip("_"))
         elif not name.startswith("_"):
             items = enumerate(value) if isinstance(value, list | tuple) else [("", value)]

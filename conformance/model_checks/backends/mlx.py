@@ -11,7 +11,7 @@ from mlx.utils import tree_flatten, tree_unflatten
 
 from conformance.model_checks.backends.base import LayerInfo, Listing, Repairs, Step, Traits
 from conformance.model_checks.backends.pure import PureBackend, Seeds, Values
-from conformance.model_checks.errors import users_code
+from conformance.model_checks.errors import ModelError, users_code
 from conformance.model_checks.harness import objects
 from conformance.protocol.tensor import Array
 
@@ -66,10 +66,15 @@ class MlxBackend(PureBackend):
 
     def describe(self, layer: Any) -> LayerInfo:
         info = LayerInfo(layer, training=bool(vars(layer).get("_training")))
-        found = tree_flatten(layer.children(), is_leaf=self.is_layer)
-        # What stands under a leading underscore is switched and frozen, but has no parameters.
+        try:
+            with users_code("trainable_parameters"):
+                found = tree_flatten(layer.children(), is_leaf=self.is_layer)
+                live = dict(tree_flatten(layer.trainable_parameters()))
+        except ModelError as error:
+            info.error = error
+            return info
         info.children = [(name, each) for name, each in found if self.is_layer(each)]
-        arrays, live = self.variables(layer), dict(tree_flatten(layer.trainable_parameters()))
+        arrays = self.variables(layer)
         info.parameters = [(name, x) for name, x in arrays if not _is_statistic(name)]
         info.frozen = {id(each) for name, each in info.parameters if name not in live}
         own = [(name, x) for name, x in objects.holdings(layer) if self.is_tensor(x)]

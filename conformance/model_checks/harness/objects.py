@@ -108,7 +108,8 @@ def captures(path: str, item: Any) -> Parts:
     """What a callable carries with it."""
     if is_closed(item):
         return
-    if isinstance(item, types.FunctionType):
+    # Not isinstance: a compiled function of MLX's claims to be a plain one.
+    if type(item) is types.FunctionType:
         yield from ((path, cell) for cell in item.__closure__ or ())
         yield from ((path, part) for part in (item.__defaults__, item.__kwdefaults__))
     elif isinstance(item, types.CellType):

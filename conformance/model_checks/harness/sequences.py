@@ -210,20 +210,23 @@ def without_caches(paths: Sequence[str], outputs: Sequence[Array]) -> list[Array
     return [_NOTHING if _CACHE.search(path) else x for path, x in pairs]
 
 
-def long_example(subject: CheckedModel, least: int = 300) -> tuple[int, Callable[[], Any]]:
-    """A length that the model takes, and a function that repeats the example up to it."""
-    if subject.options.time_axis is None:
-        require_sequences(subject)
+def long_examples(subject: CheckedModel, wanted: int) -> list[tuple[str, Callable[[], Any]]]:
+    """The example repeated up to some lengths, the best first. The model may refuse any."""
     if not subject.backend.forgives(subject.copy().root):
-        raise NotApplicable("a position out of range would end all work on its device")
-    sequences = sequences_of(subject, subject.unused(False))
+        return []
+    try:
+        if subject.options.time_axis is None:
+            require_sequences(subject)
+        sequences = sequences_of(subject, subject.unused(False))
+    except (NotApplicable, NotTried):
+        return []
     given, limit = sequences.length, subject.setting("max_position_embeddings")
-    past_limit = [limit + 8] if type(limit) is int and given <= limit <= _LONGEST else []
+    lengths = [limit + 8] if type(limit) is int and limit <= _LONGEST else []
     # Attention over the pixels of an image that long would fill the memory.
-    is_flat = sequences.arrays[sequences.main].ndim <= 3
-    for length in (*past_limit, *[least] * is_flat, *[4 * given] * is_flat, 2 * given):
-        # One that refuses a length may have changed itself on the way.
-        is_fit = given < length <= max(_LONGEST + 8, 2 * given)
-        if is_fit and sequences.can_cut(subject.unused(False), length):
-            return length, partial(sequences.at, np.arange(length) % given)
-    raise NotApplicable("it takes no longer input")
+    if sequences.arrays[sequences.main].ndim <= 3:
+        lengths += [wanted, min(4 * given, _LONGEST)]
+    return [
+        (f"an input of length {length:,}", partial(sequences.at, np.arange(length) % given))
+        for length in dict.fromkeys([*lengths, 2 * given])
+        if length > given
+    ]

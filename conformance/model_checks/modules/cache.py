@@ -54,9 +54,7 @@ def cache(subject: CheckedModel) -> Iterator[Finding]:
         except ModelError as error:
             if bounds not in schedules:
                 return  # To refuse several positions at once is no fault.
-            if model.step:
-                raise NotJudged(f"in step=, {error}", blocking=True) from error.__cause__
-            raise NotTried(f"with a cache, {error}; {_HOW}") from None
+            raise NotTried(f"with a cache, {error}; {_HOW}") from error.__cause__
         if finding:
             yield finding
             return
@@ -77,8 +75,10 @@ def _step_by_keyword(names: list[str], name: str, model: Any, piece: Any, cache:
     given = by_name(piece, names) | {name: cache}
     if cache is not None:
         given = {key: x for key, x in given.items() if not key.startswith(_OF_THE_PROMPT)}
-        if name == "cache_params":  # The state of a recurrent model has no place for a mask.
-            given.pop("attention_mask", None)
+        # A recurrent model has no positions, and takes a mask for the prompt alone.
+        is_recurrent = "use_cache" in names and "position_ids" not in names
+        if is_recurrent and "attention_mask" in given and given["attention_mask"].all():
+            del given["attention_mask"]
     outputs = model(**given | ({"use_cache": True} if {"use_cache", "**"} & {*names} else {}))
     if isinstance(outputs, tuple) and not hasattr(outputs, name):
         return outputs, outputs[-1]
@@ -141,9 +141,7 @@ class _Experiment:
 
     def fault(self, bounds: Sequence[int]) -> Finding | None:
         if len(outputs := self._run(bounds)) != len(bounds) - 1:
-            if self._model.step:
-                raise NotJudged(f"a step gave no output; {_HOW}", blocking=True)
-            raise NotApplicable("its forward gives no cache back")
+            raise NotApplicable("a step gives no cache back, or no output")
         for number, (output, (start, end)) in enumerate(
             zip(outputs, pairwise(bounds), strict=True)
         ):
@@ -171,7 +169,7 @@ class _Experiment:
         expected = np.take(whole, places, axis)
         if expected.shape != output.shape:
             why = f"a step gives the shape {output.shape}, where one pass has {expected.shape}"
-            raise NotJudged(why, blocking=True) if self._model.step else NotTried(f"{why}; {_HOW}")
+            raise NotTried(f"{why}; {_HOW}")
         if self._real is not None and expected.shape[:2] == self._real[:, places].shape:
             expected, output = (x[self._real[:, places] != 0] for x in (expected, output))
         if not differ([expected], [output]):

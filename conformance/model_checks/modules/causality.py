@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from conformance.model_checks.errors import NotApplicable, NotJudged, NotTried
+from conformance.model_checks.errors import NotApplicable, NotTried
 from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.example import by_name
 from conformance.model_checks.harness.model import ModelCopy
@@ -68,8 +68,6 @@ def causal(subject: CheckedModel) -> Iterator[Finding]:
         why = (
             f"no output with a place for each position along axis {sequences.axis} heeds the input"
         )
-        if subject.options.causal:
-            raise NotJudged(f"{why}; pass time_axis= or call=", blocking=True)
         raise NotTried(f"{why}; pass time_axis= or call=")
 
 

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from conformance.model_checks.errors import ModelError, NotApplicable, NotTried
+from conformance.model_checks.errors import ModelError, NotApplicable
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import really_differ
-from conformance.model_checks.harness.sequences import long_example
+from conformance.model_checks.harness.sequences import long_examples
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace, parting, path_at
 from conformance.model_checks.harness.values import differ, shrunk
 from conformance.model_checks.result import Finding
 
 _MOST_SIZES = 4
+_LONG = 300
 
 
 def no_trace(subject: CheckedModel) -> Iterator[Finding]:
@@ -28,16 +29,14 @@ def no_trace(subject: CheckedModel) -> Iterator[Finding]:
     if model.changed_since(before) or really_differ(subject, unused, expected, model.run().outputs):
         raise NotApplicable("it changes with any call, which is for `author.evaluation` to judge")
     del model
-    for what, make in _other_examples(subject):
-
-        def used(make: Callable[[], Any] = make) -> ModelCopy:
-            (model := unused()).run(make())
-            return model
-
-        try:
-            model = used()
-        except ModelError:
-            continue  # It need not take that input.
+    for choices in _other_examples(subject):
+        for what, make in choices:  # noqa: B007
+            used = partial(_after_call, subject, make)
+            with suppress(ModelError):  # It need not take that input.
+                model = used()
+                break
+        else:
+            continue
         if model.changed_since(before):
             raise NotApplicable(
                 "its saved state changes, which is for `author.evaluation` to judge"
@@ -69,32 +68,30 @@ def _parting(*prepared: Callable[[], ModelCopy]) -> str:
     return path_at(traces[0].events, parting(traces[0].events, traces[1].events))
 
 
-def _other_examples(subject: CheckedModel) -> Iterator[tuple[str, Callable[[], Any]]]:
-    arrays = subject.input_arrays
-    yield "other data", subject.other_inputs
+def _after_call(subject: CheckedModel, make: Callable[[], Any]) -> ModelCopy:
+    (model := subject.unused(False)).run(make())
+    return model
+
+
+def _other_examples(subject: CheckedModel) -> Iterator[list[tuple[str, Callable[[], Any]]]]:
+    """Of each list, the first that the model takes will do."""
+    arrays, other_data = subject.input_arrays, ("other data", subject.other_inputs)
     if not subject.backend.forgives(subject.copy().root):
+        yield [other_data]
         return
-    # All the data of one shape, for a cache that goes by the shape: ids and edges change places.
-    moved = {
-        key: shrunk(x) if x.dtype.kind == "f" else np.roll(x, 1)
-        for key, x in arrays.items()
-        if x.size > 1
-    }
-    yield "other data", partial(subject.inputs_with, moved)
+    # For a cache that goes by the shape. Ids and edges only change places.
+    moved = {key: shrunk(x) if x.dtype.kind == "f" else np.roll(x, 1) for key, x in arrays.items()}
+    yield [("other data", partial(subject.inputs_with, moved)), other_data]
     sizes = dict.fromkeys(n for each in arrays.values() for n in each.shape if n > 1)
     for size in list(sizes)[:_MOST_SIZES]:
-        cuts = {
-            key: tuple(slice((n + 1) // 2 if n == size else n) for n in x.shape)
-            for key, x in arrays.items()
+        half = (size + 1) // 2
+        cut = {
+            key: each[tuple(slice(half if n == size else n) for n in each.shape)]
+            for key, each in arrays.items()
+            if size in each.shape
         }
-        cut = {key: arrays[key][index] for key, index in cuts.items() if size in arrays[key].shape}
-        yield (
-            f"an input with {(size + 1) // 2} in place of {size} along an axis",
-            partial(subject.inputs_with, cut),
-        )
-    with suppress(NotApplicable, NotTried):
-        length, make = long_example(subject)
-        yield f"an input of length {length:,}", make
+        yield [(f"an input of size {half} in place of {size}", partial(subject.inputs_with, cut))]
+    yield long_examples(subject, _LONG)
 
 
 def _after_evaluation(subject: CheckedModel) -> Iterator[Finding]:

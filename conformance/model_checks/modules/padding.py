@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from conformance.model_checks.errors import ModelError, NotJudged, NotTried
+from conformance.model_checks.errors import ModelError, NotTried
 from conformance.model_checks.harness.batches import Batch, batch_axis
 from conformance.model_checks.harness.noise import really_differ, samples
 from conformance.model_checks.harness.sequences import (
@@ -40,7 +40,9 @@ def padding(subject: CheckedModel) -> Iterator[Finding]:
     sequences, real = _read(subject, mask)
     positions = np.arange(sequences.length)
     # An example without padding gets some. A causal model would hide that on the right.
-    layouts = [real if not real.all() else _last_row(real, positions < len(positions) * 2 // 3)]
+    layouts = [] if real.all() else [real]
+    if real.all() or real.sum(1).min() == 1:  # A single position has nothing to be mixed with.
+        layouts.append(_last_row(np.ones_like(real), positions < len(positions) * 2 // 3))
     if subject.input_arrays[mask.key].ndim > 1 and real[:, 0].all() and is_causal(subject):
         layouts.append(_last_row(np.ones_like(real), positions >= max(1, len(positions) // 3)))
     for layout in layouts:
@@ -91,8 +93,6 @@ def _read(subject: CheckedModel, mask: Mask) -> tuple[Sequences, Array]:
     why = (
         f"`{mask.name}` holds neither a length for each row of another input, nor a flag for each "
     )
-    if subject.options.mask is not None:
-        raise NotJudged(f"{why}position", blocking=True)
     raise NotTried(f"{why}position; {_HOW}")
 
 
@@ -102,8 +102,7 @@ def _checked(sequences: Sequences, mask: Mask, real: Array) -> tuple[Sequences, 
         why = (
             f'by `{mask.name}`, a row is all padding; if it means the reverse, pass mask="{other}"'
         )
-        is_told = sequences.subject.options.mask is not None
-        raise NotJudged(why, blocking=True) if is_told else NotTried(why)
+        raise NotTried(why)
     if sequences.length < 2:
         raise NotTried("give example_input sequences of two or more positions")
     return sequences, real

@@ -11,7 +11,7 @@ from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged
 from conformance.model_checks.harness.copying import Copier, Original
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import noise_floors
-from conformance.model_checks.harness.sequences import long_example
+from conformance.model_checks.harness.sequences import long_examples
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace, TraceEvent
 from conformance.model_checks.harness.values import scale_of
@@ -79,7 +79,7 @@ def half(subject: CheckedModel) -> Iterator[Finding]:
     subject.modes(needed=False)
     subject.require_numbers()
     if subject.first_runs[False].trace.rounding > 1e-6:
-        raise NotJudged("half= compares it with itself in float32; check it in that", blocking=True)
+        raise NotJudged("half= compares it with itself in float32; check it in that")
     for dtype in subject.options.half:
         for what, prepare, make in _trials(subject):
             if finding := _compare(subject, dtype, what, prepare, make):
@@ -91,9 +91,11 @@ def _trials(
     subject: CheckedModel,
 ) -> Iterator[tuple[str, Callable[[], ModelCopy], Callable[[], Any]]]:
     yield "the example", subject.evaluated, subject.inputs
-    with suppress(NotApplicable, NotTried):
-        length, make = long_example(subject, _LONG)
-        yield f"an input of length {length:,}", subject.evaluated, make
+    for what, make in long_examples(subject, _LONG):
+        with suppress(ModelError):
+            subject.evaluated().run(make())
+            yield what, subject.evaluated, make
+            break
     key, data = next(iter(subject.input_arrays.items()), (0, np.zeros(1, int)))
     for what, size in ((f"values up to {_LARGE:.0f}", _LARGE), ("zeros", 0.0)):
 

@@ -46,7 +46,7 @@ def registered(subject: CheckedModel) -> Iterator[Finding]:
     yield from found
     if not found and (refusing := [(x.path, x.error) for x in infos if x.error]):
         path, error = refusing[-1]
-        problem = f"raised {error.quoted} in named_parameters"
+        problem = f"raised {error.quoted} in {error.step}"
         yield Finding(
             path, problem, "nothing in it can be trained or saved", "mend what that names"
         )

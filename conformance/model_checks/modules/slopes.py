@@ -17,6 +17,7 @@ from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import scale_of
+from conformance.model_checks.modules.checkpointing import checkpointing
 from conformance.model_checks.result import Finding
 from conformance.model_checks.wording import prefixes
 from conformance.protocol.tensor import Array
@@ -123,6 +124,7 @@ def _place(subject: CheckedModel, name: str) -> str:
 
 
 def slope(subject: CheckedModel) -> Iterator[Finding]:
+    yield from checkpointing(subject)
     try:
         run = _prepared(subject).run(gradients=True, trace=(trace := ForwardTrace()))
     except ModelError:
