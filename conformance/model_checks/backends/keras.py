@@ -247,8 +247,8 @@ class KerasBackend(PureBackend):
             return "detach"
         if not self.traits.is_built_in(frame.f_globals.get("__name__")):
             return None
-        if name == "call":
-            layer, is_told = frame.f_locals.get("self"), frame.f_locals.get("training")
+        if name == "call" and "self" in frame.f_locals:
+            layer, is_told = frame.f_locals["self"], frame.f_locals.get("training")
             is_dropout = isinstance(layer, layers.Dropout) and layer.rate > 0
             heeds = is_dropout or isinstance(layer, layers.BatchNormalization)
             return "not training" if heeds and layer.trainable and not is_told else None

@@ -81,7 +81,7 @@ class TorchBackend(Backend):
         return all(each.is_cpu for _, each in self.describe(model).parameters)
 
     @contextmanager
-    def fresh_memory_marked(self) -> Iterator[None]:
+    def fresh_memory_marked(self) -> Iterator[object]:
         # PyTorch fills it so in deterministic mode. The public switch would import the compiler.
         switch = torch._C._set_deterministic_algorithms
         was_on = torch.are_deterministic_algorithms_enabled()

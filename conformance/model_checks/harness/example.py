@@ -43,7 +43,11 @@ def parameter_names(function: Callable[..., Any]) -> list[str]:
         parameters = inspect.signature(function, **_UNEVALUATED).parameters.values()
     except (TypeError, ValueError):  # A compiled forward has no signature.
         return []
-    return [{x.VAR_POSITIONAL: "*", x.VAR_KEYWORD: "**"}.get(x.kind, x.name) for x in parameters]
+    stars: dict[Any, str] = {
+        inspect.Parameter.VAR_POSITIONAL: "*",
+        inspect.Parameter.VAR_KEYWORD: "**",
+    }
+    return [stars.get(each.kind, each.name) for each in parameters]
 
 
 def by_name(value: object, names: list[str]) -> dict[str, Any]:

@@ -135,9 +135,16 @@ class Sequences:
 def _unlike(array: Array, chosen: Array) -> Array:
     """For each element another value, from among those that are not chosen."""
     pool = array[~chosen]
-    first, second = np.random.default_rng(0).choice(pool, (2, *array.shape))
-    other: Array = np.where(first == array, second, first)
+    drawn = np.random.default_rng(0).choice(pool, (2, *array.shape))
+    other: Array = np.where(drawn[0] == array, drawn[1], drawn[0])
     return np.where(other == array, shrunk(array), other) if array.dtype.kind == "f" else other
+
+
+def unpadded(subject: CheckedModel) -> dict[int, Array]:
+    """The values that make an `attention_mask` take all positions for real."""
+    key = subject.input_names.get("attention_mask", 0)
+    is_flags = key and subject.input_arrays[key].ndim == 2 and subject.input_arrays[key].max() == 1
+    return {key: np.ones_like(subject.input_arrays[key])} if is_flags else {}
 
 
 def sequences_of(subject: CheckedModel, model: ModelCopy, is_decoder: bool = False) -> Sequences:
@@ -176,7 +183,7 @@ def aligned(
     extra = [n - length for n, m in zip(whole.shape, short, strict=True) if n - m == length - count]
 
     def indices(offset: int) -> Iterator[Array]:
-        for n, m in zip(whole.shape, short, strict=True):
+        for axis, (n, m) in enumerate(zip(whole.shape, short, strict=True)):
             if n == length and m in (count, length):
                 yield places if m == count or is_prefix else places[:0]
             elif n == m or not is_prefix:
@@ -184,10 +191,9 @@ def aligned(
             elif n - m == length - count and n > length:  # It adds tokens, before or after.
                 start = min(count + offset, m)
                 yield np.delete(np.arange(n), slice(start, start + n - m))
-            else:
-                yield np.arange(
-                    max(m - spare, 0) if m < n and (n < length or n % length == 0) else 0
-                )
+            else:  # It resamples. A long first axis may be the samples' positions in one row.
+                is_resampled = m < n and (n < length or (axis and n % length == 0))
+                yield np.arange(max(m - spare, 0) if is_resampled else 0)
 
     def pair(offset: int) -> tuple[Array, Array]:
         taken = list(indices(offset))

@@ -163,7 +163,7 @@ class Tracer:
             trace.left_out += [
                 n for n, x in zip(code.co_varnames[1:], arguments, strict=False) if x is None
             ]
-        choosers = int | str | Mapping | np.ndarray | None
+        choosers = int, str, Mapping, np.ndarray, type(None)
         if not backend.traits.shows_branches or any(isinstance(x, choosers) for x in arguments):
             trace.choosing.add(path)
         trace.ran |= {path} if is_forward else set()

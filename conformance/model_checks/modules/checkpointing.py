@@ -1,4 +1,4 @@
-"""For `author.slope`: a model's switch for gradient checkpointing changes only its use of memory."""
+"""For `author.slope`: a switch for gradient checkpointing changes only the use of memory."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -67,7 +67,7 @@ def checkpointing(subject: CheckedModel) -> Iterator[Finding]:
         yield Finding(names[last], f"gets another gradient after {switch}()", consequence, repair)
         return
     traces = ForwardTrace(with_events=True), ForwardTrace(with_events=True)
-    for prepare, trace in zip((plain, switched), traces, strict=True):
-        observe(prepare(), trace)
+    observe(plain(), traces[0])
+    observe(switched(), traces[1])
     problem = f"gives another output after {switch}()"
     yield Finding(first_fault(traces, differ), problem, consequence, repair)

@@ -69,7 +69,7 @@ def _read(subject: CheckedModel, mask: Mask) -> tuple[Sequences, Array]:
     has_lengths = values.ndim == 1 and values.dtype.kind in "iu"
     rows, width = values.shape[:1], values.shape[1:] if values.ndim < 3 else values.shape[-1:]
     if is_data and values.ndim > 1:
-        real = values.reshape(*values.shape[:2], -1).any(-1)
+        real = np.asarray(values.reshape(*values.shape[:2], -1).any(-1))
         return _checked(Sequences(subject, mask.key, 1, None), mask, real)
     if has_lengths or (values.ndim > 1 and values.size == rows[0] * width[0]):
         keys = sorted(arrays, key=lambda key: key != subject.input_names.get("input_ids"))

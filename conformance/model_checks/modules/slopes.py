@@ -7,6 +7,7 @@ gives the largest change, which float32 can measure.
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import combinations
 from typing import TypeAlias
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged, NotTried
 from conformance.model_checks.harness.model import ModelCopy
+from conformance.model_checks.harness.sequences import unpadded
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import scale_of
@@ -27,6 +29,7 @@ Measure: TypeAlias = Callable[[ModelCopy], float]
 _STEPS = (1e-3, 1e-4, 1e-2, 3e-4, 3e-3, 1e-5, 3e-5)
 _TOLERANCE = 0.03
 _GROUPS = 4
+_MASKED = -5e3
 # A gradient this much smaller than the largest moves the outputs by less than their rounding.
 _FAINT = 1e-4
 
@@ -125,14 +128,16 @@ def _place(subject: CheckedModel, name: str) -> str:
 
 def slope(subject: CheckedModel) -> Iterator[Finding]:
     yield from checkpointing(subject)
+    # A row of attention that is all masked rounds to one value, and has a gradient but no slope.
+    example = partial(subject.inputs_with, unpadded(subject))
     try:
-        run = _prepared(subject).run(gradients=True, trace=(trace := ForwardTrace()))
+        run = _prepared(subject).run(example(), gradients=True, trace=(trace := ForwardTrace()))
     except ModelError:
         raise NotApplicable("its backward raises, which is for `author.reached` to judge") from None
-    weights = run.weights
+    weights, is_masked = run.weights, any((each < _MASKED).any() for each in run.outputs)
 
     def loss(model: ModelCopy) -> float:
-        outputs = model.run().outputs
+        outputs = model.run(example()).outputs
         if any(i >= len(outputs) or outputs[i].shape != x.shape for i, x in weights.items()):
             return np.nan
         return sum(
@@ -149,6 +154,10 @@ def slope(subject: CheckedModel) -> Iterator[Finding]:
     is_meant = trace.estimates or any(info.adapts for info in infos.values())
     if is_meant or (trace.detaching and not (cuts and wrong)):
         raise NotApplicable("its gradient is an estimate by design")
+    if is_masked:
+        raise NotTried(
+            "make call= leave out the masked outputs, whose changes are lost in rounding"
+        )
     if not wrong:
         raise NotJudged("its output is too rough or too noisy for a slope to be measured")
     problem = f"`{wrong[0]}` a gradient of {wrong[1]:.2g} times the slope of the outputs"
