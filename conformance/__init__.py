@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from _nn_conformance_version import __version__ as __version__
 
-__all__ = ["assert_surface", "check_function", "check_module"]
+__all__ = ["assert_surface", "check_function", "check_module", "check_port", "record_model"]
 
 if TYPE_CHECKING:
-    from conformance.model_checks import check_function, check_module
+    from conformance.model_checks import check_function, check_module, check_port, record_model
     from conformance.surface import assert_surface
 else:
     # On first use, so that importing the package costs nothing.

@@ -9,6 +9,10 @@ _COMMANDS = {
     "report": ("conformance.reporting.cli", "show and compare the reports of runs"),
     "smoke": ("conformance.smoke", "find the miswired operations of an adapter"),
     "needs": ("conformance.runner.needs", "list what each clause needs of an adapter"),
+    "compare": (
+        "conformance.model_checks.ports.cli",
+        "compare the records of a model and its port",
+    ),
     "surface": ("conformance.surface.cli", "pin a package's public API, or check it"),
 }
 

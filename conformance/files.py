@@ -77,17 +77,21 @@ def check_replaceable(path: Path, kind: str, is_of_kind: Callable[[Path], object
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     """All or nothing: an interrupted write leaves the old file."""
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout, which cannot be replaced
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(data)
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
         try:
             with draft.open("xb") as stream:
-                stream.write(text.encode())
+                stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
             if target.exists():

@@ -5,5 +5,6 @@ on copies, which `harness/` makes and runs, and reaches a framework through one 
 """
 
 from conformance.model_checks.api import check_function, check_module
+from conformance.model_checks.ports.api import check_port, record_model
 
-__all__ = ["check_function", "check_module"]
+__all__ = ["check_function", "check_module", "check_port", "record_model"]

@@ -178,7 +178,7 @@ def check_module(
     with profiler_kept(), backend.isolated(), random_state_kept(backend, model) as randomness:
         subject = CheckedModel(backend, model, example_input, options, randomness)
         return judge(
-            type(model).__name__, subject, MODULE_CHECKS, waivers, strict, _CAUSES, demanded
+            Result(type(model).__name__), subject, MODULE_CHECKS, waivers, strict, _CAUSES, demanded
         )
 
 
@@ -216,4 +216,4 @@ def check_function(
         raise TypeError("example_inputs must be a list with one or more inputs, as in [x]")
     with backend.isolated(), random_state_kept(backend, function) as randomness:
         subject = FunctionSubject(backend, function, inputs, randomness)
-        return judge(name_of(function), subject, FUNCTION_CHECKS, waivers)
+        return judge(Result(name_of(function)), subject, FUNCTION_CHECKS, waivers)

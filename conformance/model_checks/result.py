@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from conformance.model_checks.wording import counted
 
+_NAMED = 8
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -35,6 +37,10 @@ class Result:
     warnings: dict[str, list[Finding]] = field(default_factory=dict)
     not_tried: dict[str, str] = field(default_factory=dict)
     """The checks that need more from the caller, each with the argument that would try it."""
+    unpaired: list[str] = field(default_factory=list)
+    """Of `check_port`: the layers of the original for which the port showed no partner."""
+    table: list[str] = field(default_factory=list)
+    """Of `check_port`: the error layer by layer, around the place where it jumps."""
 
     def __repr__(self) -> str:
         broken, doubts = (
@@ -44,6 +50,12 @@ class Result:
         title = f"{self.name}: {counted(len(broken), 'finding') if broken else 'no findings'}"
         lines = [f"{title}, {counted(len(doubts), 'warning')}" if doubts else title, *broken]
         lines += [f"warning: {line}" for line in doubts]
+        lines += [f"  {row}" for row in self.table]
+        if self.unpaired:
+            more = f" and {len(self.unpaired) - _NAMED:,} more" * (len(self.unpaired) > _NAMED)
+            lines.append(
+                f"not compared, for want of a partner: {', '.join(self.unpaired[:_NAMED])}{more}"
+            )
         lines += [
             *_by_reason("not judged", self.not_judged),
             *_by_reason("not tried", self.not_tried),

@@ -40,7 +40,7 @@ def read_waivers(waive: Waive | None, duties: Collection[str]) -> Waivers:
 
 
 def judge(
-    name: str,
+    result: Result,
     subject: Checked,
     checks: Mapping[str, Check[Checked]],
     waivers: Waivers,
@@ -53,7 +53,7 @@ def judge(
     A duty that the caller has `demanded` must get a verdict.
     """
     __tracebackhide__ = True
-    result, obstacles, faulty = Result(name), {}, set[str]()
+    name, obstacles, faulty = result.name, {}, set[str]()
     for duty, check in _with_progress(name, checks):
         findings, ending = _attempt(check, subject)
         earlier = sorted(faulty.intersection((causes or {}).get(duty, ())))

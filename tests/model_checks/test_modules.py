@@ -76,6 +76,7 @@ def test_every_duty_of_the_spec_is_judged_and_has_a_broken_model():
     duties -= {"author.pure", "author.gradient", "author.fresh", "author.optimizer"}
     # These need PyTorch, or an option.
     others = "padding causal cache moves initialised half second-order"
+    others += " port port-weights port-keys"
     duties -= {f"author.{duty}" for duty in others.split()}
     model = nn.Sequential(Scale(), models.squaring(2), nn.Linear(2, 4), models.Pair())
     model[0].set_requires_grad(False)

@@ -1,32 +1,26 @@
 """What a check is given: the means to make copies of the model and of the example."""
 
-import gc
-import math
 import re
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from conformance.model_checks.backends import refuse_foreign
 from conformance.model_checks.backends.base import Backend
-from conformance.model_checks.errors import ModelError, NotJudged, UnsafeModel, release, users_code
+from conformance.model_checks.errors import ModelError, NotJudged, release, users_code
 from conformance.model_checks.harness import code, objects
-from conformance.model_checks.harness.copying import Copier, Original
-from conformance.model_checks.harness.example import converted, parameter_names
+from conformance.model_checks.harness.copying import Copier
+from conformance.model_checks.harness.example import parameter_names
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.randomness import Randomness
+from conformance.model_checks.harness.source import ModelSource, in_own_tensors
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import shrunk
 from conformance.model_checks.wording import joined, mode_name
 from conformance.protocol.tensor import Array
-
-# From this many weights on, it pays to free a copy that has a cycle in it before making the next.
-_LARGE = 1 << 22
 
 
 class Options(NamedTuple):
@@ -51,7 +45,7 @@ class FirstRun(NamedTuple):
     error: NotJudged | None
 
 
-class CheckedModel:
+class CheckedModel(ModelSource):
     def __init__(
         self,
         backend: Backend,
@@ -60,36 +54,15 @@ class CheckedModel:
         options: Options,
         randomness: Randomness,
     ) -> None:
-        self.backend, self.traits, self.options = backend, backend.traits, options
-        call = options.call
-        self._beside = [call, *(code.surroundings(call) if type(call) is FunctionType else ())]
-        self.randomness, self._is_large = randomness, False
+        super().__init__(backend, (options.call, options.step, options.initialise), randomness)
+        self.options = options
         # A forward may want NumPy's arrays as they are.
-        for given in (*_in_own_tensors(backend, example), example):
-            self.example = Original(backend, given)
-            self.original = self.vetted(model)
+        for given in (*in_own_tensors(backend, example), example):
+            self.take(model, given)
             # Before any check, since only a traced forward is stopped on its way to the original.
             self.first_runs = {training: self._first_run(training) for training in (True, False)}
             if not all(run.error for run in self.first_runs.values()):
                 break
-
-    def vetted(self, model: object) -> Original:
-        original = Original(self.backend, model, beside=self._beside)
-        layers = filter(self.backend.is_layer, original.parts.values())
-        for kind in dict.fromkeys(map(type, layers)):
-            refuse_foreign(kind, self.backend)
-            for ancestor in kind.__mro__:
-                if why := self.traits.unsafe.get(ancestor.__name__):
-                    raise UnsafeModel(f"{kind.__name__} cannot be checked: {why}")
-
-        def first_use() -> Any:
-            used = self.copy(of=original).set_mode(False)
-            with suppress(ModelError), warnings.catch_warnings(action="ignore"):
-                used.run(trace=ForwardTrace())
-            return used.root
-
-        ready = self.backend.ready(model, first_use)
-        return original if ready is model else Original(self.backend, ready, beside=self._beside)
 
     def _first_run(self, training: bool) -> FirstRun:
         outputs, trace, error = [], ForwardTrace(), None
@@ -102,33 +75,6 @@ class CheckedModel:
         if not outputs and not error:
             return FirstRun([], trace, NotJudged("the output has no tensor in it; pass call="))
         return FirstRun(outputs, trace, error)
-
-    def copy(
-        self, convert: Callable[[Any], Any] | None = None, of: Original | None = None
-    ) -> ModelCopy:
-        """A new copy of the model, or `of` another. `convert` may replace its tensors."""
-        if self._is_large:
-            gc.collect()
-        functions = self.options.call, self.options.step, self.options.initialise
-        model = ModelCopy(of or self.original, self.example, functions, self.randomness, convert)
-        listing = self.backend.describe(model.root).parameters
-        self._is_large = sum(math.prod(getattr(x, "shape", ())) for _, x in listing) > _LARGE
-        return model
-
-    def new_instance(self, make: Callable[[], object]) -> ModelCopy:
-        """Made from copies of the layers that `make` names, since building may change them."""
-        made = Copier(self.original)
-        make = made.of(make, as_code=True)
-        try:
-            with users_code("fresh()"):
-                new = make()
-        except ModelError as error:
-            raise NotJudged(str(error), blocking=True) from error.__cause__
-        source = made.sources().get(id(new), id(new))
-        if source == id(self.original.root) or not self.backend.is_layer(new):
-            why = "fresh() must give a new instance of the model at each call"
-            raise NotJudged(why, blocking=True)
-        return self.copy(of=self.vetted(new))
 
     def inputs(self, convert: Callable[[Any], Any] | None = None) -> Any:
         """A new copy of the example. `convert` may replace its tensors."""
@@ -270,18 +216,3 @@ class CheckedModel:
         """Whether the layer's version of a method was written outside the framework."""
         version = code.overrides(layer, method, self.traits.layer)
         return bool(version) and not self.traits.is_built_in(getattr(version, "__module__", None))
-
-
-def _in_own_tensors(backend: Backend, example: object) -> list[object]:
-    """The example with the framework's tensors for its NumPy arrays, if it has any."""
-    made: dict[int, Any] = {}
-
-    def convert(item: Any) -> Any:
-        if type(item) is not np.ndarray or item.dtype.kind not in "biuf" or backend.is_tensor(item):
-            return item
-        # NumPy's default is float64, and that of models is float32.
-        array = item.astype(np.float32) if item.dtype == np.float64 else item.copy()
-        return made.setdefault(id(item), backend.native(array))
-
-    own = converted(example, convert)
-    return [own] if made else []

@@ -199,7 +199,7 @@ def initialised(case: Case, model: Any, path: str) -> bool:
             return True
         with torch.device("meta"):
             model = case.make()
-        if not all(each.is_meta for each in model.parameters()):
+        if sum(2 * each.is_meta - 1 for each in model.parameters()) < 0:
             return False  # It starts from weights that exist, as an adapter does.
         model.to_empty(device="cpu")
         if hasattr(model, "init_weights"):

@@ -1,0 +1,69 @@
+"""How far apart two arrays are, whatever their layouts."""
+
+from itertools import permutations
+
+import numpy as np
+
+from conformance.protocol.tensor import Array
+
+# Frameworks mask a logit with different large numbers.
+_MASKED = -1e4
+_MOST_AXES = 5
+
+
+def error(first: Array, second: Array) -> float:
+    """The largest difference, relative to the element plus the array's usual size."""
+    if first.shape != second.shape:
+        return np.inf
+    first, second = (np.maximum(x, _MASKED, dtype=np.float32) for x in (first, second))
+    sizes = np.abs(first)
+    usual = np.sqrt(np.mean(np.square(sizes, dtype=np.float64), where=sizes < -_MASKED))
+    gaps = np.abs(first - second) / (sizes + np.float32(np.nan_to_num(usual) or 1e-30))
+    worst = float(gaps.max(initial=0, where=first != second))
+    return np.inf if np.isnan(worst) else worst
+
+
+class Distances:
+    """Sorts each array once."""
+
+    def __init__(self) -> None:
+        self._sorted: dict[int, tuple[Array, Array]] = {}
+
+    def sorted(self, array: Array) -> Array:
+        if id(array) not in self._sorted:
+            self._sorted[id(array)] = array, np.sort(array, axis=None)
+        return self._sorted[id(array)][1]
+
+    def between(self, first: Array, second: Array) -> float:
+        """Of their values, in any order."""
+        return error(self.sorted(first), self.sorted(second))
+
+    def roughly(self, first: Array, second: Array) -> float:
+        """The same from a few values, for a search."""
+        step = first.size // 32 + 1
+        return error(self.sorted(first)[::step], self.sorted(second)[::step])
+
+
+def in_any_layout(first: Array, second: Array) -> float:
+    """Element by element, under the order of axes that fits best. Axes may be split or joined."""
+    if first.size != second.size or not first.size:
+        return np.inf if first.size != second.size else 0.0
+    first, second = first.squeeze(), second.squeeze()
+    if first.shape == second.shape:
+        # Only channels may have moved: to transpose a square result is a mistake.
+        moved = [
+            np.moveaxis(second, *x) for x in ((1, -1), (-1, 1), (0, -1), (-1, 0)) if second.ndim > 2
+        ]
+        pairs = [(first, each) for each in (second, *moved) if each.shape == first.shape]
+    else:
+        pairs = [(first, each) for each in _transposes(second)]
+        pairs += [(each, second) for each in _transposes(first)[1:]]
+    places = np.random.default_rng(0).integers(first.size, size=64)
+    best = min(pairs, key=lambda pair: error(*(each.flat[places] for each in pair)))
+    return error(*(each.reshape(-1) for each in best))
+
+
+def _transposes(array: Array) -> list[Array]:
+    if array.ndim > _MOST_AXES:
+        return [array]
+    return [array.transpose(order) for order in permutations(range(array.ndim))]
