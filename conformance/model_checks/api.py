@@ -90,7 +90,7 @@ def check_module(
     optimizer: object = None,
     batch_axis: int | None = None,
     time_axis: int | None = None,
-    mask: str | None = None,
+    mask: str | int | None = None,
     causal: bool | None = None,
     step: Callable[[Any, Any, Any], tuple[Any, Any]] | None = None,
     initialise: Callable[[Any], object] | None = None,
@@ -119,7 +119,7 @@ def check_module(
         batch_axis: The axis of the example along which its samples lie, where that is in doubt.
         time_axis: The axis of its first tensor along which a sequence runs, likewise.
         mask: The name or position of the input that marks real places by nonzero, or that holds
-            lengths, as in "valid" or "1". With "~" before it, nonzero marks padding.
+            lengths, as in "valid" or 1. With "~" before it, nonzero marks padding.
         causal: Whether no output may depend on a later input. By default, the model is asked.
         step: Gives `(outputs, cache)` from the model, the next few positions of the example, and
             the cache of the step before, which is None at first.
@@ -148,8 +148,8 @@ def check_module(
     for name, axis in (("batch_axis", batch_axis), ("time_axis", time_axis)):
         if axis is not None and (type(axis) is not int or axis < 0):
             raise TypeError(f"{name}= takes the number of an axis, counted from 0")
-    if not isinstance(mask, str | None):
-        raise TypeError('mask= takes the name or position of an input, as in "valid" or "1"')
+    if mask is not None and type(mask) not in (str, int):
+        raise TypeError('mask= takes the name or position of an input, as in "valid" or 1')
     if not isinstance(causal, bool | None):
         raise TypeError("causal= takes True or False")
     if not isinstance(half, bool | str) or half not in (True, False, *ROUNDINGS):
@@ -160,7 +160,7 @@ def check_module(
         optimized=_stepped_by(optimizer),
         batch_axis=batch_axis,
         time_axis=time_axis,
-        mask=mask,
+        mask=None if mask is None else str(mask),
         causal=causal,
         step=step,
         initialise=initialise,

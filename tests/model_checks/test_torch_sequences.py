@@ -64,6 +64,19 @@ def test_a_part_that_is_detached_is_warned_of(models):
     assert warned(model, models.X) == {("slope", "mid")}
 
 
+def test_a_mask_that_fits_two_inputs_is_never_passed_on_the_wrong_one(torch, models):
+    def forward(self, query, document, attention_mask):
+        return self.mid(query, document, document)[0]
+
+    model = models.module(forward, mid=torch.nn.MultiheadAttention(4, 2, batch_first=True))
+    query, document = models.SEQUENCES, models.SEQUENCES.flip(2)
+    result = check_module(model, (query, document, models.REAL))
+    assert "another length" in result.not_tried["author.padding"]
+    assert findings(check_module, model, (query[:, :5], document, models.REAL)) == {
+        ("padding", "mid")
+    }
+
+
 def test_without_a_convention_the_result_says_what_to_pass(models):
     result = check_module(models.padded_by("gaps")(False), (models.SEQUENCES, ~models.REAL))
     for duty, argument in {"padding": "mask=", "causal": "causal=", "cache": "step="}.items():
@@ -76,7 +89,7 @@ def test_without_a_convention_the_result_says_what_to_pass(models):
         ({"mask": "gap"}, ValueError, "names no tensor of the example: it has 'x', '0', 'gaps'"),
         ({"mask": "gaps"}, ValueError, 'all padding; if it means the reverse, pass mask="~gaps"'),
         ({"mask": "x"}, ValueError, "`x` holds neither a length"),
-        ({"mask": 1}, TypeError, "mask= takes the name or position"),
+        ({"mask": [1]}, TypeError, "mask= takes the name or position"),
         ({"causal": True, "time_axis": 5}, ValueError, "time_axis=5 is no axis"),
         ({"half": "float8"}, TypeError, "half= takes"),
         (

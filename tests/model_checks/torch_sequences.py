@@ -93,6 +93,27 @@ def masked(is_mended, **attributes):
     return around(lambda s, x: s.head(s.mid(s.stem(x))), module(attend, **attributes))
 
 
+def causal_in_evaluation(is_mended):
+    def attend(self, h):
+        is_causal = is_mended or not self.training
+        return F.scaled_dot_product_attention(h, h, h, None, 0.1 * self.training, is_causal)
+
+    return after_stem(attend)
+
+
+def masked_in_the_prompt(is_mended):
+    def body(self, h, real, past):
+        keys = h if past is None else torch.cat([past, h], 1)
+        allowed = torch.ones(h.shape[1], keys.shape[1]).tril(keys.shape[1] - h.shape[1]) > 0
+        allowed = allowed & (real[:, None] if is_mended or past is None else True)
+        return (h @ keys.mT).masked_fill(~allowed, -1e4).softmax(-1) @ keys, keys
+
+    def forward(self, x, attention_mask, past_key_values=None):
+        return self.mid(self.stem(x), attention_mask, past_key_values)
+
+    return module(forward, stem=nn.Linear(4, 4), mid=module(body))
+
+
 def decoder(is_mended):
     model = masked(is_mended)
     model.config = SimpleNamespace(is_decoder=True)
@@ -268,6 +289,13 @@ PAIRS = {
     "a mask by position": (padded_by("gaps"), (SEQUENCES, ~REAL), {"mask": "~1"}, "padding", "mid"),
     "the last state": (recurrent, (SEQUENCES, LENGTHS), {}, "padding", "mid.lstm"),
     "a second convolution": (channels_first, (CHANNELS, LENGTHS), {}, "padding", "mid"),
+    "as many channels as positions": (
+        channels_first,
+        (CHANNELS[..., :4], LENGTHS - LENGTHS // 2),
+        {},
+        "padding",
+        "mid",
+    ),
     "a class token": (with_a_token_before, (SEQUENCES, REAL), {}, "padding", "mid"),
     "time first": (time_first, (SEQUENCES.transpose(0, 1), ~REAL), {}, "padding", "mid.self_attn"),
     "zeros taken on trust": (
@@ -279,11 +307,20 @@ PAIRS = {
     ),
     "triu": (masked, SEQUENCES, {"causal": True}, "causal", "mid"),
     "is_causal": (lambda x: masked(x, is_causal=True), SEQUENCES, {}, "causal", "mid"),
+    "in training alone": (causal_in_evaluation, SEQUENCES, {"causal": True}, "causal", "mid"),
     "is_decoder": (decoder, SEQUENCES, {}, "causal", "mid"),
     "padded on both sides": (temporal, CHANNELS, {"causal": True}, "causal", "mid.conv"),
     "with a stride": (lambda x: temporal(x, 2), CHANNELS, {"causal": True}, "causal", "mid.conv"),
     "positions restart": (stepping, IDS, {}, "cache", "mid"),
     "the second step": (lambda x: stepping(x, forgets=True), IDS, {}, "cache", "mid"),
+    "a step without the mask": (masked_in_the_prompt, (SEQUENCES, REAL), {}, "cache", "mid"),
+    "padded on the left": (
+        masked_in_the_prompt,
+        (SEQUENCES, REAL.flip(1)),
+        {"causal": True},
+        "cache",
+        "mid",
+    ),
     "step=": (stepping, IDS, {"step": by_hand}, "cache", "mid"),
     "a long input": (rescaling, SEQUENCES, {}, "no-trace", "mid"),
     "the first graph": (graph, (X, EDGES), {}, "no-trace", "mid"),

@@ -36,7 +36,7 @@ class EquinoxBackend(JaxBackend):
             unsaved="keep it as an array in a field that is not static",
             freeze="use jax.lax.stop_gradient, or leave it out with eqx.partition",
             dropout="use eqx.nn.Dropout, or heed an `inference` field, which inference_mode sets",
-            slope="check its custom_vjp and custom_jvp rules",
+            slope="check the custom_vjp and custom_jvp rules",
             left_behind="",
         ),
         is_pure=True,

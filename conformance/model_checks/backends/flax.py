@@ -34,7 +34,7 @@ class FlaxBackend(JaxBackend):
             freeze="leave it out of the filter that nnx.grad and the optimizer get",
             dropout="use an nnx.Dropout that __init__ makes, and pass it no fixed `deterministic`",
             eval_override="keep the mode in a `deterministic` attribute, which eval() sets",
-            slope="check its jax.custom_vjp and jax.custom_jvp rules",
+            slope="check the jax.custom_vjp and jax.custom_jvp rules",
             left_behind="",
         ),
         is_pure=True,

@@ -62,7 +62,7 @@ class KerasBackend(PureBackend):
             drift="call it with training=False",
             padding="take `mask` in its call and apply it, and set supports_masking = True in the "
             "layers before it",
-            slope="check its keras.ops.custom_gradient",
+            slope="check each keras.ops.custom_gradient",
             left_behind="",
         ),
         flag_setter="trainable",
@@ -190,8 +190,10 @@ class KerasBackend(PureBackend):
             vars(graph)["_nodes"] = keys
         own = {type(x).__name__: type(x) for x in found if hasattr(type(x), "get_config")}
         own = {n: x for n, x in own.items() if not self.traits.is_built_in(x.__module__)}
-        with users_code("from_config(get_config())"), keras.saving.custom_object_scope(own):
-            return type(model).from_config(model.get_config())
+        with users_code("from_config(get_config())"):
+            config = keras.saving.serialize_keras_object(model)
+            # Its lambdas are the model's own, and come from no file.
+            return keras.saving.deserialize_keras_object(config, own, safe_mode=False)
 
     def set_trainable(self, model: Any, flag: bool) -> None:
         model.trainable = flag

@@ -39,7 +39,7 @@ class MlxBackend(PureBackend):
             dropout="use an nn.Dropout that __init__ makes, or heed self.training",
             eval_override="heed self.training in the forward",
             drift="call eval() on it after each train()",
-            slope="check the vjp of its mx.custom_function",
+            slope="check the vjp of each mx.custom_function",
             left_behind="convert it in the forward, with astype(x.dtype)",
         ),
         flag_setter="freeze",

@@ -53,7 +53,7 @@ class PackageBackend(Backend):
                 freeze=f"call {flag_setter}(False)",
                 eval_override=f"override {mode_setter} in its place",
                 drift=f"override {mode_setter} to keep it in evaluation mode",
-                slope="check its custom functions",
+                slope="check the custom functions",
                 left_behind="",
             ),
             mode_setter=mode_setter,

@@ -6,12 +6,14 @@ by a rounding and running again.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from conformance.model_checks.errors import NotJudged
+from conformance.model_checks.errors import ModelError, NotJudged
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
+from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import differ, differences, rounded_otherwise, scale_of
 from conformance.protocol.tensor import Array
 
@@ -75,6 +77,28 @@ def samples(model: ModelCopy) -> bool:
     """Whether its output is random. Inputs of other shapes then get other random numbers."""
     first = model.run()
     return first.drew and differ(first.outputs, model.run(rewind=False).outputs)
+
+
+def training_alike(subject: CheckedModel, *examples: Callable[[], Any]) -> ModelCopy | None:
+    """A model in training mode, if its outputs on these examples of one shape can be compared.
+
+    Batch norm mixes everything by design. A forward may change the state. And experts that get
+    other tokens draw other dropout masks.
+    """
+    if True not in subject.modes():
+        return None
+    model, courses = subject.trained(), []
+    if any(isinstance(info.layer, subject.traits.norms) for info in model.layers.values()):
+        return None
+    first = model.run().outputs
+    for example in examples:
+        try:
+            model.run(example(), trace=(trace := ForwardTrace(with_events=True)))
+        except ModelError:
+            return None
+        courses.append([(x.layer, [each.shape for each in x.arrays]) for x in trace.events])
+    is_alike = all(each == courses[0] for each in courses)
+    return model if is_alike and not differ(first, model.run().outputs) else None
 
 
 def really_differ(

@@ -1,42 +1,26 @@
 """The example, read as sequences along an axis, some of which may be padded."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged, NotTried
 from conformance.model_checks.harness.batches import batch_axis
+from conformance.model_checks.harness.masks import HOW_TO_MASK, Mask, mask_of
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.values import shrunk
 from conformance.protocol.tensor import Array
 
-DECODER_INPUT = "decoder_input_ids"
-_MARKS_PADDING = ("key_padding_mask", "src_key_padding_mask")
+DECODER_INPUTS = "decoder_input_ids", "tgt"
+
 _COMPANIONS = ("attention_mask", "position_ids", "token_type_ids", "cache_position")
 _OF_THE_TARGET = re.compile("^(decoder_|tgt|labels$)")
 _LONGEST = 1024
-_CACHE = re.compile("cache|past_key_values")
-_NOTHING: Array = np.empty(0, np.float32)
-
-
-class Mask(NamedTuple):
-    """The input that says where the padding is."""
-
-    name: str
-    key: int
-    marks_padding: bool
-    """Whether nonzero stands for padding. If not, it stands for a real place, or is a length."""
-
-
-def mask_names(subject: CheckedModel) -> tuple[str, ...]:
-    """Outside Keras, `mask` and `padding_mask` may mark either real places or padding."""
-    in_keras = ("mask", "padding_mask") * (subject.traits.name == "Keras")
-    return "attention_mask", *_MARKS_PADDING, "lengths", *in_keras
 
 
 def require_sequences(subject: CheckedModel) -> None:
@@ -44,21 +28,6 @@ def require_sequences(subject: CheckedModel) -> None:
     least = 1 if subject.takes_one_sample else 2
     if not any(x.ndim >= least + (x.dtype.kind == "f") for x in subject.input_arrays.values()):
         raise NotApplicable("the example holds no sequences")
-
-
-def mask_of(subject: CheckedModel) -> Mask | None:
-    names = subject.input_names
-    if (told := subject.options.mask) is not None:
-        if (name := told.removeprefix("~")) not in names:
-            known = ", ".join(map(repr, names)) or "none"
-            raise NotJudged(f"mask={told!r} names no tensor of the example: it has {known}", True)
-        return Mask(name, names[name], name != told)
-    for name in filter(names.__contains__, mask_names(subject)):
-        is_additive = bool((subject.input_arrays[names[name]] < 0).any())
-        return Mask(name, names[name], name in _MARKS_PADDING or is_additive)
-    if names and any(info.masks_zero for info in subject.copy().layers.values()):
-        return Mask(*next(iter(names.items())), False)
-    return None
 
 
 class Sequences:
@@ -85,7 +54,7 @@ class Sequences:
         if key == self.main:
             return (self.axis,)
         if self.mask and key == self.mask.key:
-            return (len(shape) - 1,) * (len(shape) > 1 and shape[-1] == length)
+            return tuple(axis for axis in range(1, len(shape)) if shape[axis] == length)[-1:]
         names = [name for name, each in self.subject.input_names.items() if each == key]
         if shape[-2:] == (length, length) and any("mask" in name for name in names):
             return len(shape) - 2, len(shape) - 1
@@ -93,6 +62,11 @@ class Sequences:
         if shape[self._batch_axis :][:1] == self.arrays[self.main].shape[self._batch_axis :][:1]:
             found = [a for a in found if a != self._batch_axis]
         return (self.axis,) if self.axis in found else tuple(found[:1])
+
+    def widened(self) -> bool:
+        """Take in the other inputs of this length, if there are any."""
+        before, self.members = self.members, self.members | self._choices[1]
+        return self.members != before
 
     def can_cut(self, model: ModelCopy, length: int) -> bool:
         """Whether the model takes that length. It also settles which tensors are `members`."""
@@ -140,20 +114,13 @@ def _unlike(array: Array, chosen: Array) -> Array:
     return np.where(other == array, shrunk(array), other) if array.dtype.kind == "f" else other
 
 
-def unpadded(subject: CheckedModel) -> dict[int, Array]:
-    """The values that make an `attention_mask` take all positions for real."""
-    key = subject.input_names.get("attention_mask", 0)
-    is_flags = key and subject.input_arrays[key].ndim == 2 and subject.input_arrays[key].max() == 1
-    return {key: np.ones_like(subject.input_arrays[key])} if is_flags else {}
-
-
 def sequences_of(subject: CheckedModel, model: ModelCopy, is_decoder: bool = False) -> Sequences:
     """Of the first input, or the decoder's: along the first axis that the model takes shorter."""
     names, arrays, mask = subject.input_names, subject.input_arrays, None
     with suppress(NotJudged):  # `author.padding` reports that.
         mask = mask_of(subject)
-    if is_decoder and DECODER_INPUT in names:
-        main, mask = names[DECODER_INPUT], None
+    if targets := [names[name] for name in DECODER_INPUTS if is_decoder and name in names]:
+        main, mask = targets[0], None
     else:
         data = [key for key in arrays if arrays[key].ndim and (not mask or key != mask.key)]
         main = names.get("input_ids") or next(iter(data or arrays), 0)
@@ -169,51 +136,38 @@ def sequences_of(subject: CheckedModel, model: ModelCopy, is_decoder: bool = Fal
     return next((x for x in options if x.can_cut(model, x.length - 1)), options[0])
 
 
-def aligned(
-    whole: Array, other: Array, short: tuple[int, ...], places: Array, length: int, spare: int = 0
-) -> tuple[Array, Array]:
-    """The elements of two outputs that belong to these places of a sequence. Empty if in doubt.
-
-    `short` is the shape for the places alone, and `other` has either that or the whole shape.
-    Where a model subsamples, the last `spare` positions are left out.
-    """
-    if not 0 < whole.ndim == other.ndim == len(short) or whole.dtype.kind != "f":
-        return _NOTHING, _NOTHING
-    count, is_prefix = len(places), places[-1] == len(places) - 1
-    extra = [n - length for n, m in zip(whole.shape, short, strict=True) if n - m == length - count]
-
-    def indices(offset: int) -> Iterator[Array]:
-        for axis, (n, m) in enumerate(zip(whole.shape, short, strict=True)):
-            if n == length and m in (count, length):
-                yield places if m == count or is_prefix else places[:0]
-            elif n == m or not is_prefix:
-                yield np.arange(n if n == m else 0)
-            elif n - m == length - count and n > length:  # It adds tokens, before or after.
-                start = min(count + offset, m)
-                yield np.delete(np.arange(n), slice(start, start + n - m))
-            else:  # It resamples. A long first axis may be the samples' positions in one row.
-                is_resampled = m < n and (n < length or (axis and n % length == 0))
-                yield np.arange(max(m - spare, 0) if is_resampled else 0)
-
-    def pair(offset: int) -> tuple[Array, Array]:
-        taken = list(indices(offset))
-        sizes = zip(taken, whole.shape, other.shape, strict=True)
-        theirs = [x if n == m else np.arange(min(len(x), m)) for x, n, m in sizes]
-        return whole[np.ix_(*taken)], other[np.ix_(*theirs)]
-
-    pairs = (pair(offset) for offset in range(max([0, *extra]) + 1))
-    fitting = (each for each in pairs if each[0].shape == each[1].shape)
-    return min(fitting, key=_distance, default=(_NOTHING, _NOTHING))
-
-
-def _distance(pair: tuple[Array, Array]) -> float:
-    return float(np.nan_to_num(np.abs(pair[0] - pair[1])).max(initial=0))
-
-
-def without_caches(paths: Sequence[str], outputs: Sequence[Array]) -> list[Array]:
-    """A cache is no result: it holds the last few positions, whatever they are."""
-    pairs = zip(paths, outputs, strict=True)
-    return [_NOTHING if _CACHE.search(path) else x for path, x in pairs]
+def padded_sequences(subject: CheckedModel, mask: Mask) -> tuple[Sequences, Array]:
+    """The sequences that the mask belongs to, and whether each position of each row is real."""
+    arrays, told = subject.input_arrays, subject.options.time_axis
+    values, first = arrays[mask.key], batch_axis(subject)
+    if len(arrays) == 1 and values.ndim > 1:  # As for ids in which 0 is padding.
+        real = np.asarray(values.reshape(*values.shape[:2], -1).any(-1))
+        return Sequences(subject, mask.key, 1, None), real
+    has_lengths = values.ndim == 1 and values.dtype.kind in "iu"
+    has_flags = values.ndim > 1 and values.size == len(values) * max(values.shape[1:])
+    places = [
+        (key, axis)
+        for key in sorted(arrays, key=lambda key: key != subject.input_names.get("input_ids"))
+        for axis, size in enumerate(arrays[key].shape if has_lengths or has_flags else ())
+        if key != mask.key and told in (None, axis)
+        if (size >= values.max() if has_lengths else size == max(values.shape[1:]))
+        if len(values) in np.delete(arrays[key].shape, axis)
+        if axis != first or size != len(values)
+    ]
+    if not places:
+        what = (
+            "a length for each row of another input's batch, nor a flag for each of its positions"
+        )
+        raise NotTried(f"`{mask.name}` holds neither {what}; {HOW_TO_MASK}")
+    # Of several axes that are long enough, time is the one that the model also takes shorter.
+    options, model = [Sequences(subject, *place, mask) for place in places], subject.unused(False)
+    cuttable = (
+        each for each in options if each.length > 1 and each.can_cut(model, each.length - 1)
+    )
+    sequences = next(cuttable, options[0]) if options[1:] else options[0]
+    if has_lengths:
+        return sequences, np.arange(sequences.length) < values[:, None]
+    return sequences, (values.reshape(len(values), -1) != 0) != mask.marks_padding
 
 
 def long_examples(subject: CheckedModel, wanted: int) -> list[tuple[str, Callable[[], Any]]]:

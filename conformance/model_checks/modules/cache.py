@@ -1,6 +1,8 @@
 """`author.cache`: to step through a sequence with a cache gives what one pass does."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -12,7 +14,6 @@ from conformance.model_checks.harness.example import by_name
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.noise import above_noise, noise_floors, require_quiet, samples
 from conformance.model_checks.harness.sequences import (
-    DECODER_INPUT,
     Sequences,
     require_sequences,
     sequences_of,
@@ -46,8 +47,8 @@ def cache(subject: CheckedModel) -> Iterator[Finding]:
         raise NotTried("give example_input sequences of four or more positions")
     experiment = _Experiment(sequences, model, model.step or _by_convention(subject, model))
     last = min(length, 2 + _MOST_STEPS)
-    # A short prompt, a long one that may overflow a window, and then several positions at once.
-    schedules = [0, *range(2, last + 1)], [0, length - 2, length - 1, length]
+    # A long prompt, which may overflow a window, a short one, and then several positions at once.
+    schedules = [0, length - 2, length - 1, length], [0, *range(2, last + 1)]
     for bounds in (*schedules, sorted({0, length // 3 + 1, length - 2, length})):
         try:
             finding = experiment.fault(bounds)
@@ -58,6 +59,12 @@ def cache(subject: CheckedModel) -> Iterator[Finding]:
         if finding:
             yield finding
             return
+    # A step must go on masking the padding of its prompt.
+    with suppress(ModelError, NotTried):
+        if experiment.pad_on_the_left() and (finding := experiment.fault(schedules[0])):
+            yield replace(
+                finding, problem=f"{finding.problem}, after a prompt with padding on the left"
+            )
 
 
 def _by_convention(subject: CheckedModel, model: ModelCopy) -> Any:
@@ -107,6 +114,14 @@ class _Experiment:
             raise NotTried("make call= give an output with a place for each position")
         self._index, self._whole, self._floor = timed[0], run.outputs[timed[0]], list[float]()
 
+    def pad_on_the_left(self) -> bool:
+        """The last row's first position, if the example has a mask and no such padding."""
+        if self._real is None or not self._real.all():
+            return False
+        self._real[-1, 0] = 0
+        self._whole = self._model.run(self._subject.inputs_with(self._base)).outputs[self._index]
+        return not np.isnan(self._whole).any()
+
     def _time_axis(self, output: Array) -> int | None:
         sequences = self._sequences
         found = [a for a, n in enumerate(output.shape) if n == sequences.length]
@@ -117,7 +132,7 @@ class _Experiment:
     def _run(self, bounds: Sequence[int], trace: ForwardTrace | None = None) -> list[Array]:
         """The output of each step. A trace has the last step alone."""
         backend, sequences, is_told = self._subject.backend, self._sequences, self._model.step
-        mask = "decoder_" * (DECODER_INPUT in self._subject.input_names) + "attention_mask"
+        mask = "decoder_" * ("decoder_input_ids" in self._subject.input_names) + "attention_mask"
         pieces = [
             # In transformers, the mask also covers what is in the cache.
             sequences.at(np.arange(a, b), self._base, **({} if is_told else {mask: np.arange(b)}))

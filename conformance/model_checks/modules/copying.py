@@ -44,7 +44,7 @@ def _shared_with_copy(subject: CheckedModel, training: bool) -> Finding | None:
             _uncopyable(model),
             f"makes copy.deepcopy raise {error.quoted}",
             "no average or best model can be kept as a copy",
-            "detach it if it is a tensor, or leave it out in __getstate__",
+            "detach a tensor, use a layer for a function, or leave it out in __getstate__",
         )
     subject.require_numbers()
     links = [path for path, item in twin.held() if id(item) in model.layers]

@@ -128,17 +128,20 @@ def _compare(
 ) -> Finding | None:
     """Layer by layer, since an untrained model's output hardly heeds its positions."""
 
-    def returns(model: ModelCopy, example: Any) -> list[TraceEvent]:
+    def events(model: ModelCopy, example: Any) -> list[TraceEvent]:
         model.run(example, trace=(trace := ForwardTrace(with_events=True)))
-        return [event for event in trace.events if event.end is None]
+        return trace.events
+
+    def observe(model: ModelCopy) -> list[Array]:
+        return [each for event in events(model, make()) for each in event.arrays]
 
     try:
-        expected = returns(prepare(), make())
+        expected = events(prepare(), make())
     except ModelError:
         return None
     subject.backend.cast((model := prepare()).root, dtype)
     try:
-        found = returns(model, _narrowed(subject, make(), dtype))
+        found = events(model, _narrowed(subject, make(), dtype))
     except ModelError as error:
         problem = f"raised {error.quoted} in {dtype}, on {what}"
         return Finding(error.path, problem, "it cannot run so", "mend what that error names")
@@ -162,7 +165,6 @@ def _compare(
         if gap <= max(_FAR * scale_of(a), ROUNDINGS[dtype] ** 2):
             continue
         if np.isfinite(gap):
-            observe = lambda model: [x for e in returns(model, make()) for x in e.arrays]  # noqa: E731
             floors = floors or noise_floors(subject, prepare, observe, ROUNDINGS[dtype])
             if gap <= floors[number]:
                 continue
@@ -172,7 +174,7 @@ def _compare(
             else "gives NaN or infinity"
         )
         return Finding(
-            event.layer,
+            event.path,
             f"{problem} in {dtype}, on {what}",
             "it is another model in half precision",
             "compute positions, squares and sums in float32, and convert the result",

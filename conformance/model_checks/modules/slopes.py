@@ -14,8 +14,8 @@ from typing import TypeAlias
 import numpy as np
 
 from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged, NotTried
+from conformance.model_checks.harness.masks import unpadded
 from conformance.model_checks.harness.model import ModelCopy
-from conformance.model_checks.harness.sequences import unpadded
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import scale_of
@@ -169,7 +169,10 @@ def slope(subject: CheckedModel) -> Iterator[Finding]:
         )
     else:
         yield Finding(
-            _place(subject, wrong[0]), f"gives {problem}", consequence, subject.traits.repairs.slope
+            _place(subject, wrong[0]),
+            f"gives {problem}",
+            consequence,
+            f"there and up to the next parameter, {subject.traits.repairs.slope}",
         )
 
 
