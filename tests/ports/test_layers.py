@@ -45,7 +45,8 @@ def test_a_weight_that_was_not_loaded():
     port = network(up=nn.Linear(8, 16))
     assert findings(check_port, network(), port, X) == {
         ("port", "mlp.up"),
-        ("port-weights", "mlp.up"),
+        ("port-weights", "mlp.up.weight"),
+        ("port-weights", "mlp.up.bias"),
     }
 
 

@@ -25,7 +25,7 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "ELU": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
     **{
-        f"leaky ReLU with a slope of {slope}": lambda x, slope=slope: np.maximum(x, slope * x)  # type: ignore[misc]
+        f"leaky ReLU with a slope of {slope}": lambda x, slope=slope: np.maximum(x, slope * x)
         for slope in (0.01, 0.1, 0.2, 0.3)
     },
 }
@@ -34,7 +34,7 @@ _LARGEST = 1 << 21
 
 def cause_of(sides: tuple[Side, Side], comparison: Comparison, found: Mismatch) -> str:
     """A repair that names the cause, or "" if the numbers show none."""
-    call, partner = comparison.calls[found.index], comparison.partners[found.index]
+    call, partner = comparison.calls[found.at], comparison.partners[found.at]
     if found.is_reordered:
         return "check the order of the axes that it flattens, splits or joins"
     if partner and None not in (call.epsilon, partner.epsilon) and call.epsilon != partner.epsilon:
@@ -50,7 +50,7 @@ def cause_of(sides: tuple[Side, Side], comparison: Comparison, found: Mismatch) 
 
 def _epsilon(comparison: Comparison, found: Mismatch) -> str:
     """Only an epsilon matters on a small input, and not on a large one."""
-    call, partner = comparison.calls[found.index], comparison.partners[found.index]
+    call, partner = comparison.calls[found.at], comparison.partners[found.at]
     if not partner or len(call.probes) < 2 or len(partner.probes) < 2:
         return ""
     small, large = (error(call.probes[x], partner.probes[x]) for x in ("small", "large"))
@@ -59,11 +59,9 @@ def _epsilon(comparison: Comparison, found: Mismatch) -> str:
 
 def _activation(comparison: Comparison, found: Mismatch) -> str:
     """An activation of the original's, in or just after the layer, that the port has otherwise."""
-    layer, tolerance = comparison.calls[found.index].layer, comparison.tolerances[found.index]
-    before = comparison.calls[: found.index + 1]
-    inside = [x for x in before if is_within(x.layer, layer)] + comparison.calls[found.index + 1 :][
-        :1
-    ]
+    layer, tolerance = comparison.calls[found.at].layer, comparison.tolerances[found.at]
+    before = comparison.calls[: found.at + 1]
+    inside = [x for x in before if is_within(x.layer, layer)] + comparison.calls[found.at + 1 :][:1]
     arrays = list({id(x): x for call in inside for x in (*call.inputs, *call.outputs)}.values())
     for x, y in pairwise(arrays):
         if x.shape != y.shape or x.size > _LARGEST or comparison.pairing.nearest(y) <= tolerance:
@@ -80,7 +78,7 @@ def _activation(comparison: Comparison, found: Mismatch) -> str:
 
 def _weights(sides: tuple[Side, Side], comparison: Comparison, found: Mismatch) -> str:
     """Try mistakes on the weights of a side that can be run, until it gives what the other does."""
-    calls = comparison.calls[found.index], comparison.partners[found.index]
+    calls = comparison.calls[found.at], comparison.partners[found.at]
     at = int(sides[0].is_file)
     side, trial, call, other = (
         sides[at],
@@ -98,7 +96,7 @@ def _weights(sides: tuple[Side, Side], comparison: Comparison, found: Mismatch) 
             continue
         again = dict(zip(changed.places(), changed.calls, strict=True)).get(place, call)
         # The other side's layer may include more, but then the models' outputs tell.
-        for mine, theirs, index in ((again, other, found.index), (changed.calls[-1], last, -1)):
+        for mine, theirs, index in ((again, other, found.at), (changed.calls[-1], last, -1)):
             errors = [Distances().between(mine.outputs[0], each) for each in theirs.outputs]
             if min(errors) <= comparison.tolerances[index] < comparison.errors[index]:
                 return cause

@@ -84,7 +84,7 @@ def layers(port: Port) -> Iterator[Finding]:
             found = (comparison := Comparison(trials, louder, *settings)).mismatch()
         if is_first:
             _note(port, comparison, found)
-        place = trials[0].places()[found.index] if found else None
+        place = trials[0].places()[found.at] if found else None
         rank = order.index(place) if place in order else len(order)
         if found and (not best or rank < best[0]):
             table = comparison.table(found, (sides[0].name, sides[1].name))
@@ -110,7 +110,7 @@ def _note(port: Port, comparison: Comparison, found: Mismatch | None) -> None:
 
 
 def _finding(port: Port, comparison: Comparison, found: Mismatch) -> Finding:
-    call, name = comparison.calls[found.index], comparison.mine.name
+    call, name = comparison.calls[found.at], comparison.mine.name
     own = [key for key in port.weights.missing if key.rpartition(".")[0] == call.layer]
     shapes = [x.calls[-1].outputs[0].shape for x in (comparison.mine, comparison.theirs)]
     repair = (

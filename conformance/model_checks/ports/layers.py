@@ -19,7 +19,8 @@ _ROWS = 5, 3
 
 
 class Mismatch(NamedTuple):
-    index: int
+    at: int
+    """The index of the original's call."""
     error: float
     probe: str = ""
     """The scale at which it shows, if only when the layer is called by itself."""
@@ -138,11 +139,11 @@ class Comparison:
 
     def table(self, found: Mismatch, names: tuple[str, str]) -> list[str]:
         paired = [index for index, partner in enumerate(self.partners) if partner]
-        shown = [i for i in paired if i < found.index][-_ROWS[0] :]
-        shown += [i for i in paired if i >= found.index][: _ROWS[1]]
+        shown = [i for i in paired if i < found.at][-_ROWS[0] :]
+        shown += [i for i in paired if i >= found.at][: _ROWS[1]]
         rows = [("original", "port", "error", "allowed", "")]
         for index in dict.fromkeys([*shown, paired[-1]]):
-            partner, mark = self.partners[index], "<-" * (index == found.index)
+            partner, mark = self.partners[index], "<-" * (index == found.at)
             figures = f"{self.errors[index]:.0e}", f"{self.tolerances[index]:.0e}"
             mark += f" {found.error:.0e} on a {found.probe} input" * bool(mark and found.probe)
             layers = self.calls[index].layer or names[0], (partner and partner.layer) or names[1]

@@ -155,7 +155,7 @@ class Live(Side):
         run = model.run(given, trace=trace)
         layers = {info.path: info for info in model.layers.values()}
         entries = sorted((x for x in trace.events if x.end is not None), key=lambda x: x.end or 0)
-        calls, alone = [], {}
+        calls, alone = [], dict[str, tuple[LayerCall, Any, Any]]()
         for entry in entries:
             info, outputs = layers[entry.layer], _reals(trace.events[entry.end or 0].arrays)
             if not outputs or not entry.layer:

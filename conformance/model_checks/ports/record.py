@@ -19,8 +19,10 @@ Change: TypeAlias = Callable[[str, Array], Array | None]
 
 def sample_of(array: Array) -> Array:
     """Evenly spaced values of the sorted array, which no layout changes. A sample is its own."""
-    values = np.sort(array, axis=None)
-    return values[np.linspace(0, values.size - 1, min(values.size, SAMPLED)).round().astype(int)]
+    values: Array = np.sort(array, axis=None)
+    return np.take(
+        values, np.linspace(0, values.size - 1, min(values.size, SAMPLED)).round().astype(int)
+    )
 
 
 @dataclass(eq=False)

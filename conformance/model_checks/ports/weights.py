@@ -12,6 +12,8 @@ from conformance.model_checks.ports.record import Side, Weight
 from conformance.model_checks.result import Finding
 from conformance.model_checks.wording import subtrees
 
+_NAMED = 4
+
 
 def _reals(side: Side) -> dict[str, Weight]:
     """Integers, such as a count of batches, are the framework's own bookkeeping."""
@@ -67,7 +69,7 @@ class Weights:
                     else "the port lacks a part of the model",
                     "check that it is listed in the port, and that the load maps its key",
                     is_warning,
-                    part,
+                    part if len(keys) > _NAMED else "",
                 )
         extra = [key for key in self.extra if np.ptp(port.weights[key].sample)]
         if extra and not self.missing:
