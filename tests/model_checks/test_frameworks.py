@@ -231,6 +231,18 @@ def test_what_a_tree_neither_shares_nor_lists(kit):
     assert findings(check_module, hidden, X[0]) == {("registered", "mid.blocks")}
 
 
+@on("equinox")
+def test_a_module_may_be_a_value_that_the_forward_makes(kit):
+    class Shift(kit.eqx.Module):
+        offset: object
+
+        def __call__(self, x):
+            return Shift(x + self.offset)
+
+    model = kit.module(lambda s, x: Shift(s.fc(x))(x), fc=kit.linear)
+    assert "author.reached" in check_module(model, X[0], strict=True).held
+
+
 @on("flax", "equinox")
 def test_layers_that_a_transform_rebuilds_are_the_models_own(kit):
     jit = kit.nnx.jit if hasattr(kit, "nnx") else kit.eqx.filter_jit

@@ -74,6 +74,19 @@ def test_other_bounds_between_layers_are_no_mistake_and_hide_none():
     assert findings(check_port, original(), wrong, X) == {("port", "head")}
 
 
+def test_a_layer_that_is_a_function_in_the_port_is_still_named():
+    original = nn.Sequential(linear("stem"), nn.ReLU(), linear("head"))
+    port = layer(lambda s, t, x: s.b(F.gelu(s.a(x))), a=linear("stem"), b=linear("head"))
+    with pytest.raises(AssertionError, match=r"`1` is off .* exact GELU, and the original ReLU"):
+        check_port(original, port, X)
+
+
+def test_a_layer_of_the_same_name_with_another_size():
+    images = np.random.default_rng(0).normal(size=(1, 2, 8, 8))
+    original, port = (nn.Sequential(nn.MaxPool2d(size), nn.AdaptiveAvgPool2d(1)) for size in (2, 4))
+    assert findings(check_port, original, port, images) == {("port", "0")}
+
+
 def test_outputs_in_another_order_are_not_the_same():
     reverse = lambda model, x: model(x)[:, ::-1]  # noqa: E731
     with pytest.raises(AssertionError, match="in another order"):

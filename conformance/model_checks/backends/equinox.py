@@ -12,6 +12,7 @@ import numpy as np
 from conformance.model_checks.backends.base import LayerInfo, Listing, Repairs, Traits
 from conformance.model_checks.backends.on_jax import ARRAYS, JaxBackend, is_key
 from conformance.model_checks.backends.pure import Values
+from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.example import Example, converted, parameter_names
 from conformance.model_checks.wording import joined
 
@@ -53,6 +54,10 @@ class EquinoxBackend(JaxBackend):
     def ready(self, model: Any, first_use: Callable[[], Any]) -> Any:
         """As any transform sees it: a layer that stands in two places is two layers."""
         return jax.tree.map(lambda x: self.native(x) if type(x) is np.ndarray else x, model)
+
+    def tensors_in(self, value: object) -> Listing:
+        """A module may be a record of results."""
+        return objects.find("", value, self.is_tensor)
 
     def describe(self, layer: Any) -> LayerInfo:
         info = LayerInfo(layer, training=vars(layer).get("inference") is False)

@@ -139,7 +139,11 @@ class CheckedModel(ModelSource):
     @cached_property
     def call_tensors(self) -> list[Any]:
         """The data that `call` brings along, such as labels, to be read only."""
-        return [item for _, item in self.backend.tensors_in(self._beside)]
+        return [
+            item
+            for _, item in objects.find("", self._beside, self.backend.is_opaque)
+            if self.backend.is_tensor(item)
+        ]
 
     def other_inputs(self) -> Any:
         """A copy of the example with other data. Later tensors may be masks, and stay."""

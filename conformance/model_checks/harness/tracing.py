@@ -148,7 +148,9 @@ class Tracer:
                 f"`{caller or 'the forward'}` reaches the model's {type(layer).__name__} by way of "
                 "a global, so a copy would run the original; reach it through self"
             )
-        if code.co_name == "__init__":
+        # A tree's own modules are values too, which a forward may put together from others.
+        is_value = backend.traits.is_tree and not type(layer).__module__.startswith("equinox.nn")
+        if code.co_name == "__init__" and not is_value:
             self._built[id(layer)] = layer
         # A transform of JAX's rebuilds the layers that it is given, without their __init__.
         is_rebuilt = backend.traits.is_pure and id(layer) not in self._built

@@ -114,11 +114,15 @@ def _finding(port: Port, comparison: Comparison, found: Mismatch) -> Finding:
     own = [key for key in port.weights.missing if key.rpartition(".")[0] == call.layer]
     shapes = [x.calls[-1].outputs[0].shape for x in (comparison.mine, comparison.theirs)]
     repair = (
-        f"the port lacks its `{own[0].rpartition('.')[2]}`" if own and found.error > 0.02 else ""
+        f"the port has other values for its `{own[0].rpartition('.')[2]}`, or none"
+        if own and found.error > 0.02
+        else ""
     )
     if not call.layer and shapes[0] != shapes[1] and np.isinf(found.error):
         problem = f"gives the shape {shapes[0]} on {name}, and the port {shapes[1]}"
         repair = "if they are meant to give different things, pass call= or port_call="
+    elif np.isinf(found.error):
+        problem = f"gives another size, or NaN, in the port on {name}, although its inputs agree"
     elif found.is_reordered:
         problem = f"has its values in another order in the port, on {name}"
     else:

@@ -90,6 +90,8 @@ class Comparison:
         differing = []
         for index, (call, partner) in enumerate(zip(self.calls, self.partners, strict=True)):
             if not partner:
+                if found := self._seen_in_the_next(index):
+                    return found
                 continue
             has_input = not call.layer or self._has_input(index, partner)
             if not self._agrees(index):
@@ -104,6 +106,21 @@ class Comparison:
         # Each had other inputs already, and what holds them all gives nearly the same.
         subtle = [index for index in differing if self.errors[index] <= GROSS]
         return self._in_parent(subtle[0]) if subtle else None
+
+    def _seen_in_the_next(self, index: int) -> Mismatch | None:
+        """Where the port has a function for a layer, the layer after it shows what that gave."""
+        call, tolerance, pairing = self.calls[index], self.tolerances[index], self.pairing
+        for later in range(index + 1, len(self.calls) - 1):
+            after, partner = self.calls[later], self.partners[later]
+            if partner and after.inputs and after.inputs[0] is call.outputs[0]:
+                found = pairing.input_error(after, partner)
+                if self._agrees(later) or found <= tolerance or not call.inputs:
+                    return None
+                is_start = (
+                    pairing.nearest(call.inputs[0]) <= tolerance < pairing.nearest(call.outputs[0])
+                )
+                return Mismatch(index, found) if is_start else None
+        return None
 
     def _has_input(self, index: int, partner: LayerCall) -> bool:
         call, tolerance = self.calls[index], self.tolerances[index]
@@ -139,15 +156,22 @@ class Comparison:
 
     def table(self, found: Mismatch, names: tuple[str, str]) -> list[str]:
         paired = [index for index, partner in enumerate(self.partners) if partner]
-        shown = [i for i in paired if i < found.at][-_ROWS[0] :]
-        shown += [i for i in paired if i >= found.at][: _ROWS[1]]
+        start = min([found.at, *(index for index in paired if not self._agrees(index))])
+        shown = [i for i in paired if i < start][-_ROWS[0] :] + [i for i in paired if i >= start][
+            : _ROWS[1]
+        ]
         rows = [("original", "port", "error", "allowed", "")]
-        for index in dict.fromkeys([*shown, paired[-1]]):
+        for index in sorted({*shown, found.at, paired[-1]}):
             partner, mark = self.partners[index], "<-" * (index == found.at)
-            figures = f"{self.errors[index]:.0e}", f"{self.tolerances[index]:.0e}"
-            mark += f" {found.error:.0e} on a {found.probe} input" * bool(mark and found.probe)
-            layers = self.calls[index].layer or names[0], (partner and partner.layer) or names[1]
-            rows.append((*layers, *figures, mark))
+            if mark and found.probe:
+                mark += f" {found.error:.0e} on a {found.probe} input"
+            mark += " the same values in another order" * bool(mark and found.is_reordered)
+            figures = (
+                f"{self.errors[index] if partner else found.error:.0e}",
+                f"{self.tolerances[index]:.0e}",
+            )
+            theirs = (partner.layer or names[1]) if partner else "(none)"
+            rows.append((self.calls[index].layer or names[0], theirs, *figures, mark))
         widths = [max(len(row[column]) for row in rows) for column in range(5)]
         return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 

@@ -76,7 +76,7 @@ class Pairing:
         self, call: LayerCall, named: list[LayerCall], tolerance: float
     ) -> LayerCall | None:
         output = call.outputs[0]
-        named = [each for each in named if self.counterpart(call, each) is not None]
+        named.sort(key=lambda each: self.counterpart(call, each) is None)
         if close := [each for each in named if self.error(call, each) <= max(GROSS, tolerance)]:
             return close[0]
 
