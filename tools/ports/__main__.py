@@ -18,6 +18,12 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     flag("names", nargs="*", help=f"only these ports, of {', '.join(PORTS)}")
     flag("--sample", action="store_true", help="only minilm, with two of its mistakes")
     flag("--verbose", action="store_true", help="print the whole result of each mistake")
+    flag(
+        "--batch",
+        type=int,
+        default=1,
+        help="time the sound ports on a batch this many times larger",
+    )
     options = parser.parse_args(arguments)
     if unknown := set(options.names).difference(PORTS):
         parser.error(f"there is no port {min(unknown)}")
@@ -33,7 +39,9 @@ def main(arguments: list[str] | None = None) -> int:
     for name in names:
         # In a new process, or memory that an earlier port freed would hide this one's peak.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            sound, outcomes = pool.submit(measure, name, only, options.verbose).result()
+            sound, outcomes = pool.submit(
+                measure, name, only, options.verbose, options.batch
+            ).result()
         passed += sound
         counts += outcomes
     print(f"\nOf {len(names)} sound ports, {passed} pass.")

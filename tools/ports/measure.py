@@ -57,11 +57,12 @@ def outcome_of(mistake: Mistake, pair: Pair, verbose: bool) -> str:
     return outcome
 
 
-def measure(name: str, only: set[str], verbose: bool) -> tuple[bool, Counter[str]]:
+def measure(name: str, only: set[str], verbose: bool, repeats: int) -> tuple[bool, Counter[str]]:
     """Whether the sound port passes, and the outcomes of its mistakes: all, if `only` is empty."""
     # First, since it lets torchvision load, which timm and transformers both import.
     importlib.import_module("tools.sweep.native.pytorch")
-    pair = importlib.import_module(f"tools.ports.{name}").load()
+    pair = importlib.import_module(f"tools.ports.{name}").load(repeats)
     sound = passes(name, pair)
     chosen = [each for each in mistakes_of(name) if not only or each.name in only]
+    chosen = chosen if repeats == 1 else []
     return sound, Counter(outcome_of(each, pair, verbose) for each in chosen)

@@ -4,11 +4,13 @@ from itertools import permutations
 
 import numpy as np
 
+from conformance.model_checks.ports.record import sample_of
 from conformance.protocol.tensor import Array
 
 # Frameworks mask a logit with different large numbers.
 _MASKED = -1e4
 _MOST_AXES = 5
+_KEPT = 4096
 
 
 def error(first: Array, second: Array) -> float:
@@ -24,24 +26,24 @@ def error(first: Array, second: Array) -> float:
 
 
 class Distances:
-    """Sorts each array once."""
+    """Sorts each array once, and keeps some thousands of its values."""
 
     def __init__(self) -> None:
         self._sorted: dict[int, tuple[Array, Array]] = {}
 
-    def sorted(self, array: Array) -> Array:
+    def _of(self, array: Array) -> Array:
         if id(array) not in self._sorted:
-            self._sorted[id(array)] = array, np.sort(array, axis=None)
+            self._sorted[id(array)] = array, sample_of(array, _KEPT)
         return self._sorted[id(array)][1]
 
     def between(self, first: Array, second: Array) -> float:
         """Of their values, in any order."""
-        return error(self.sorted(first), self.sorted(second))
+        return error(self._of(first), self._of(second)) if first.size == second.size else np.inf
 
     def roughly(self, first: Array, second: Array) -> float:
         """The same from a few values, for a search."""
-        step = first.size // 32 + 1
-        return error(self.sorted(first)[::step], self.sorted(second)[::step])
+        step = min(first.size, _KEPT) // 32 + 1
+        return error(self._of(first)[::step], self._of(second)[::step])
 
 
 def in_any_layout(first: Array, second: Array) -> float:

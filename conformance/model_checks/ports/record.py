@@ -10,18 +10,17 @@ import numpy as np
 
 from conformance.protocol.tensor import Array
 
-SAMPLED = 64
 EXAMPLE = "the example"
 Place: TypeAlias = tuple[str, int]
 """A layer, and which of its calls."""
 Change: TypeAlias = Callable[[str, Array], Array | None]
 
 
-def sample_of(array: Array) -> Array:
+def sample_of(array: Array, count: int = 64) -> Array:
     """Evenly spaced values of the sorted array, which no layout changes. A sample is its own."""
     values: Array = np.sort(array, axis=None)
     return np.take(
-        values, np.linspace(0, values.size - 1, min(values.size, SAMPLED)).round().astype(int)
+        values, np.linspace(0, values.size - 1, min(values.size, count)).round().astype(int)
     )
 
 

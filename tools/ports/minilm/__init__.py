@@ -22,13 +22,13 @@ def embed_in_port(model, ids):
     return model(ids, ids.tape.var_no_grad(np.ones(ids.shape, np.float32)))
 
 
-def load() -> Pair:
+def load(repeats: int) -> Pair:
     folder = hub.download(hub.MINILM)
     # Copied, or weights that are mapped from the file would count as the check's memory.
     original = copy.deepcopy(AutoModel.from_pretrained(folder))
     port = bert.from_folder(folder)
     tokens = AutoTokenizer.from_pretrained(folder)(TEXTS, truncation=True, max_length=8)
-    ids = np.array(tokens["input_ids"])
+    ids = np.tile(tokens["input_ids"], (repeats, 1))
 
     @torch.no_grad()
     def forward_both():

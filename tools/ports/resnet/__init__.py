@@ -12,11 +12,11 @@ from tools.ports.pair import Pair, bytes_of
 NAME = "timm/resnet18.a1_in1k"
 
 
-def load() -> Pair:
+def load(repeats: int) -> Pair:
     original = timm.create_model(NAME.removeprefix("timm/"), pretrained=True).eval()
     port = ResNet18()
     nn.load(port, hf_hub_download(NAME, "model.safetensors"))
-    image = np.random.default_rng(0).standard_normal((1, 3, 64, 64), np.float32)
+    image = np.random.default_rng(0).standard_normal((repeats, 3, 64, 64), np.float32)
 
     @torch.no_grad()
     def forward_both():

@@ -19,7 +19,7 @@ def logits(model, ids):
     return model(ids, use_cache=False).logits
 
 
-def load() -> Pair:
+def load(repeats: int) -> Pair:
     folder = hub.download(hub.SMOLLM)
     original = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     port, _ = load_model(Path(folder))
@@ -27,7 +27,7 @@ def load() -> Pair:
     mx.eval(port.parameters())
     mx.clear_cache()
     tokens = AutoTokenizer.from_pretrained(folder)(TEXTS, truncation=True, max_length=8)
-    ids = np.array(tokens["input_ids"])
+    ids = np.tile(tokens["input_ids"], (repeats, 1))
 
     @torch.no_grad()
     def forward_both():
