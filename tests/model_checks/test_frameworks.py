@@ -231,6 +231,18 @@ def test_what_a_tree_neither_shares_nor_lists(kit):
     assert findings(check_module, hidden, X[0]) == {("registered", "mid.blocks")}
 
 
+@on("flax")
+def test_a_flax_module_that_is_no_pytree(kit):
+    class Plain(kit.nnx.Module, pytree=False):
+        def __init__(self):
+            self.layers = [kit.linear()]
+
+        def __call__(self, x):
+            return self.layers[0](x)
+
+    assert "author.reached" in check_module(Plain(), X, strict=True).held
+
+
 @on("equinox")
 def test_a_module_may_be_a_value_that_the_forward_makes(kit):
     class Shift(kit.eqx.Module):

@@ -40,6 +40,8 @@ def aligned(
             elif n - m == length - count and n > length:  # It adds tokens, before or after.
                 start = min(count + offset, m)
                 yield np.delete(np.arange(n), slice(start, start + n - m))
+            elif offset and axis and n % length == 0 and m * length == n * count:
+                yield (np.arange(0, n, length)[:, None] + places).reshape(-1)  # Streams in a row.
             else:  # It resamples. A long first axis may be the samples' positions in one row.
                 is_resampled = m < n and (n < length or (axis and n % length == 0))
                 yield np.arange(max(m - is_past, 0) if is_resampled else 0)
@@ -50,7 +52,7 @@ def aligned(
         theirs = [x if n == m else np.arange(min(len(x), m)) for x, n, m in sizes]
         return whole[np.ix_(*taken)], other[np.ix_(*theirs)]
 
-    pairs = (pair(offset) for offset in range(1 if is_past else max([0, *extra]) + 1))
+    pairs = (pair(offset) for offset in range(max([1, *extra * (not is_past)]) + 1))
     fitting = (each for each in pairs if each[0].shape == each[1].shape)
     return min(fitting, key=_distance, default=(_NOTHING, _NOTHING))
 

@@ -337,9 +337,11 @@ def is_importable(item: Any) -> bool:
 
 def _subclass(cls: type, bases: tuple[type, ...]) -> type:
     names = {"__slots__": (), "__module__": cls.__module__, "__qualname__": cls.__qualname__}
+    # Flax's subclasses don't inherit this setting.
+    settings = {"pytree": False} if getattr(cls, "_pytree__is_pytree", True) is False else {}
     try:
         with users_code("making a subclass"):
-            return types.new_class(cls.__name__, bases, exec_body=lambda body: body.update(names))
+            return types.new_class(cls.__name__, bases, settings, lambda body: body.update(names))
     except ModelError as error:
         raise UnsafeModel(f"{cls.__name__} names a layer by a global, and {error}") from error
 

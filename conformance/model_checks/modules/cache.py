@@ -21,6 +21,7 @@ from conformance.model_checks.harness.sequences import (
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace, first_fault
 from conformance.model_checks.harness.values import differ
+from conformance.model_checks.modules.causality import is_causal
 from conformance.model_checks.result import Finding
 from conformance.protocol.tensor import Array
 
@@ -161,6 +162,10 @@ class _Experiment:
             zip(outputs, pairwise(bounds), strict=True)
         ):
             if self._differs(output, start, end):
+                if not number and not self._model.step and not is_causal(self._subject):
+                    raise NotTried(
+                        "its prompt is read both ways; if that is not meant, pass causal=True"
+                    )
                 traces = ForwardTrace(with_events=True), ForwardTrace(with_events=True)
                 self._run(bounds[: number + 2], traces[0])
                 self._model.run(self._subject.inputs_with(self._base), trace=traces[1])

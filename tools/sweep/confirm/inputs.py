@@ -79,7 +79,11 @@ def padding(native: Any, case: Case) -> bool:
     flipped = taken(case, list(reversed(range(length))), rows, length)
     for given, kept in ((case, real), (flipped, real[:, ::-1])) if name else ():
         other = refilled(given, ~kept, rows, length)
-        pairs = zip(native.run(given, model), native.run(other, model), strict=True)
+        pairs = list(zip(native.run(given, model), native.run(other, model), strict=True))
+        # Where a model subsamples, the first frame is real.
+        frames = [(a[:, 0], b[:, 0]) for a, b in pairs if a.ndim == 3 and a.shape[1] < length]
+        if given is case and apart(frames):
+            return True
         # With padding on the left, what is pooled may rightly come from a padded place.
         if apart(
             (a[kept], b[kept]) if a.shape[:2] == real.shape else (a, b)
