@@ -1,5 +1,6 @@
 """The ways in which a check ends without a verdict. Any other error is a bug of the checker's."""
 
+import re
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,9 @@ class ModelError(NotJudged):
     """The user's code raised, in the layer at `path`."""
 
     def __init__(self, step: str, error: Exception) -> None:
-        text = " ".join(str(error).split())
+        text = " ".join(
+            re.sub(r"\x1b\[[\d;]*m", "", str(error)).split()
+        )  # Keras colours its errors.
         self.step, self.path = step, ""
         self.quoted = f"{type(error).__name__} ({text if len(text) <= 400 else text[:400] + '…'})"
         super().__init__(f"{step} raised {self.quoted}")

@@ -1,7 +1,7 @@
 """The backend for Keras 3, on JAX or on PyTorch."""
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import FrameType
@@ -218,7 +218,8 @@ class KerasBackend(PureBackend):
         if not example.call:
             value = example.value
             # A graph takes all its inputs as one argument.
-            if isinstance(model, keras.Function | keras.Sequential):
+            is_named = isinstance(value, Mapping) and "inputs" in value
+            if isinstance(model, keras.Function | keras.Sequential) and not is_named:
                 value = value if isinstance(value, tuple) and len(value) == 1 else (value,)
             return example._replace(value=value).feed(model, partial(__call__, model), model.call)
         told = type(kind.__name__, (kind,), {"__call__": __call__, "__module__": kind.__module__})

@@ -57,7 +57,8 @@ class CheckedModel(ModelSource):
         super().__init__(backend, (options.call, options.step, options.initialise), randomness)
         self.options = options
         # A forward may want NumPy's arrays as they are.
-        for given in (*in_own_tensors(backend, example), example):
+        own = in_own_tensors(backend, example)
+        for given in (*own, example, *own):  # If neither runs, the first has the error to report.
             self.take(model, given)
             # Before any check, since only a traced forward is stopped on its way to the original.
             self.first_runs = {training: self._first_run(training) for training in (True, False)}
