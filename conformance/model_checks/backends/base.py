@@ -69,6 +69,7 @@ class Traits:
     is_tree: bool = False
     """Whether a model is a tree of values that takes one sample: nothing in it is shared."""
     has_meta_device: bool = False
+    has_float64: bool = False
     saves_config: bool = False
     """Whether a load, or a deep copy, builds the model anew from settings that it has saved."""
     shows_branches: bool = True
@@ -99,6 +100,8 @@ class LayerInfo:
     """Its own tensors that are declared to be no parameters."""
     frozen: set[int] = field(default_factory=set)
     """The ids of those parameters that this layer keeps from training."""
+    edited: set[int] = field(default_factory=set)
+    """The ids of its own parameters whose gradients are changed on purpose."""
     training: bool = False
     registers: bool = True
     """Whether it lists what is assigned to it. If not, its listings are written by hand."""
@@ -283,10 +286,10 @@ class Backend(ABC):
         raise NotApplicable(f"initialise= is for a meta device, which {self.traits.name} lacks")
 
     def cast(self, model: Any, dtype: str) -> None:
-        """Make the model compute in "float16" or "bfloat16", in the framework's usual way."""
+        """Make the model compute in a dtype such as "bfloat16", in the framework's usual way."""
         raise NotApplicable(f"{self.traits.name} has no half precision")
 
-    def narrowed(self, tensor: Any, dtype: str) -> Any:
+    def in_precision(self, tensor: Any, dtype: str) -> Any:
         """A floating-point tensor in that dtype."""
         raise NotApplicable(f"{self.traits.name} has no half precision")
 

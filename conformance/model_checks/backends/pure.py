@@ -73,7 +73,7 @@ class PureBackend(Backend):
         made = self.native(array[..., 0] + 1j * array[..., 1] if "complex" in name else array)
         return made if self.dtype_name(made) == name else self.in_dtype(made, name)
 
-    def narrowed(self, tensor: Any, dtype: str) -> Any:
+    def in_precision(self, tensor: Any, dtype: str) -> Any:
         return self.in_dtype(tensor, dtype) if "float" in self.dtype_name(tensor) else tensor
 
     def rounding(self, tensor: Any) -> float:
@@ -118,7 +118,9 @@ class PureBackend(Backend):
 
     def cast(self, model: Any, dtype: str) -> None:
         listing = self.describe(model).parameters
-        self.assign(model, {name: self.narrowed(self.unwrapped(x), dtype) for name, x in listing})
+        self.assign(
+            model, {name: self.in_precision(self.unwrapped(x), dtype) for name, x in listing}
+        )
 
     def set_mode(self, model: Any, training: bool) -> None:
         self._modes[id(model)] = training

@@ -49,6 +49,7 @@ class TorchBackend(Backend):
         flag_setter="requires_grad_",
         none_is_zero=True,
         has_meta_device=True,
+        has_float64=True,
         norms=(nn.modules.batchnorm._NormBase,),
         generators=(torch.Generator,),
         unsafe={
@@ -170,6 +171,8 @@ class TorchBackend(Backend):
         except ModelError as error:
             info.error = error
         info.frozen = {id(each) for _, each in info.parameters if not each.requires_grad}
+        own = [each for each in vars(layer).get("_parameters", {}).values() if each is not None]
+        info.edited = {id(each) for each in own if info.has_padding or each._backward_hooks}
         return info
 
     def state(self, model: Any) -> dict[str, Any]:
@@ -207,7 +210,7 @@ class TorchBackend(Backend):
         with users_code(f"to(torch.{dtype})"):
             model.to(getattr(torch, dtype))
 
-    def narrowed(self, tensor: Any, dtype: str) -> Any:
+    def in_precision(self, tensor: Any, dtype: str) -> Any:
         return tensor.detach().to(getattr(torch, dtype) if tensor.is_floating_point() else None)
 
     def left_on_device(self, model: Any, example: Example, held: Listing) -> list[str]:

@@ -57,7 +57,7 @@ def padding(subject: CheckedModel) -> Iterator[Finding]:
     for layout in layouts:
         try:
             finding = _Experiment(sequences, mask, layout, real).fault()
-        except ModelError:
+        except (ModelError, NotTried):
             if layout is layouts[0]:
                 raise
             return  # To refuse padding on the left is no fault.

@@ -49,11 +49,11 @@ def moves(subject: CheckedModel) -> Iterator[Finding]:
     def outcome(taken_along: Container[int]) -> list[float] | None:
         """The precision of the outputs in bfloat16, or None if the forward raises."""
         model = subject.copy(
-            lambda x: backend.narrowed(x, "bfloat16") if id(x) in taken_along else None
+            lambda x: backend.in_precision(x, "bfloat16") if id(x) in taken_along else None
         )
         with suppress(ModelError):
             backend.cast(model.root, "bfloat16")
-            values = model.set_mode(training).run(_narrowed(subject, None, "bfloat16")).values
+            values = model.set_mode(training).run(_in_precision(subject, None, "bfloat16")).values
             return [backend.rounding(each) for each in values]
         return None
 
@@ -66,10 +66,12 @@ def moves(subject: CheckedModel) -> Iterator[Finding]:
         yield Finding(path, problem, consequence, repair, is_warning=found is not None)
 
 
-def _narrowed(subject: CheckedModel, example: Any, dtype: str) -> Any:
+def _in_precision(subject: CheckedModel, example: Any, dtype: str) -> Any:
     backend = subject.backend
     original = subject.example if example is None else Original(backend, example)
-    copier = Copier(original, lambda x: backend.narrowed(x, dtype) if backend.rounding(x) else None)
+    copier = Copier(
+        original, lambda x: backend.in_precision(x, dtype) if backend.rounding(x) else None
+    )
     return copier.of(original.root)
 
 
@@ -141,7 +143,7 @@ def _compare(
         return None
     subject.backend.cast((model := prepare()).root, dtype)
     try:
-        found = events(model, _narrowed(subject, make(), dtype))
+        found = events(model, _in_precision(subject, make(), dtype))
     except ModelError as error:
         problem = f"raised {error.quoted} in {dtype}, on {what}"
         return Finding(error.path, problem, "it cannot run so", "mend what that error names")

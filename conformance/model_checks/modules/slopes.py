@@ -7,13 +7,13 @@ gives the largest change, which float32 can measure.
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from itertools import combinations
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged, NotTried
+from conformance.model_checks.harness.example import converted
 from conformance.model_checks.harness.masks import unpadded
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.subject import CheckedModel
@@ -24,9 +24,12 @@ from conformance.model_checks.result import Finding
 from conformance.model_checks.wording import prefixes
 from conformance.protocol.tensor import Array
 
-Measure: TypeAlias = Callable[[ModelCopy], float]
+Measure: TypeAlias = Callable[[ModelCopy, Any], float]
+"""Of a model and an example."""
 # As fractions of a weight's size. A large step meets curves and kinks, and a small one rounding.
 _STEPS = (1e-3, 1e-4, 1e-2, 3e-4, 3e-3, 1e-5, 3e-5)
+# For a deep model with many kinks, in a framework that can convert it.
+_FLOAT64_STEPS = (1e-7, 1e-8, 3e-8)
 _TOLERANCE = 0.03
 _GROUPS = 4
 _MASKED = -5e3
@@ -41,15 +44,12 @@ class _Comparison:
         self, subject: CheckedModel, claimed: Mapping[str, Array], measure: Measure
     ) -> None:
         self._subject, self._measure, model = subject, measure, subject.copy()
-        # The gradient of an embedding's padding row is left out by design.
-        padded = {
-            id(x) for info in model.layers.values() if info.has_padding for _, x in info.parameters
-        }
+        edited = {key for info in model.layers.values() for key in info.edited}
         self._signs, self._sizes, self._gains = dict[str, Array](), {}, {}
         counts = Counter(subject.names)
         for name, tensor in model.parameters():
             gain = float(np.abs(claimed[name]).sum(dtype=np.float64)) if name in claimed else 0
-            if 0 < gain < np.inf and id(tensor) not in padded and counts[name] == 1:
+            if 0 < gain < np.inf and id(tensor) not in edited and counts[name] == 1:
                 self._signs[name] = np.sign(claimed[name]).astype(np.int8)
                 self._sizes[name] = max(scale_of(model.backend.array(tensor)) / 2, 0.02)
                 self._gains[name] = gain * self._sizes[name]
@@ -83,7 +83,7 @@ class _Comparison:
         usual = max(float(np.median(gains)), max(gains) / 100)
         shares = {name: min(1, usual / self._gains[name]) for name in names}
         claimed, slopes = sum(self._gains[name] * shares[name] for name in names), []
-        for step in _STEPS:
+        for step in _STEPS + _FLOAT64_STEPS * self._subject.traits.has_float64:
             with suppress(ModelError):
                 rise = self._moved(shares, step) - self._moved(shares, -step)
                 slopes.append(rise / (2 * step) / claimed)
@@ -104,8 +104,19 @@ class _Comparison:
             return array
 
         model = self._subject.unused(self._subject.modes()[0])
-        model.backend.update(model.root, change)
-        return self._measure(model)
+        backend, example = model.backend, _example(self._subject)
+        if abs(step) in _FLOAT64_STEPS:
+            backend.cast(model.root, "float64")
+            example = converted(
+                example, lambda x: backend.in_precision(x, "float64") if backend.is_tensor(x) else x
+            )
+        backend.update(model.root, change)
+        return self._measure(model, example)
+
+
+def _example(subject: CheckedModel) -> Any:
+    """A row of attention that is all masked rounds to one value, and so has no slope."""
+    return subject.inputs_with(unpadded(subject))
 
 
 def _prepared(subject: CheckedModel) -> ModelCopy:
@@ -128,16 +139,18 @@ def _place(subject: CheckedModel, name: str) -> str:
 
 def slope(subject: CheckedModel) -> Iterator[Finding]:
     yield from checkpointing(subject)
-    # A row of attention that is all masked rounds to one value, and has a gradient but no slope.
-    example = partial(subject.inputs_with, unpadded(subject))
+    before = (model := _prepared(subject)).fingerprints()
     try:
-        run = _prepared(subject).run(example(), gradients=True, trace=(trace := ForwardTrace()))
+        run = model.run(_example(subject), gradients=True, trace=(trace := ForwardTrace()))
     except ModelError:
         raise NotApplicable("its backward raises, which is for `author.reached` to judge") from None
+    # As one does that takes its first weights from the data.
+    sets_weights = not set(model.changed_since(before)).isdisjoint(subject.trainable)
+    del model
     weights, is_masked = run.weights, any((each < _MASKED).any() for each in run.outputs)
 
-    def loss(model: ModelCopy) -> float:
-        outputs = model.run(example()).outputs
+    def loss(model: ModelCopy, example: Any) -> float:
+        outputs = model.run(example).outputs
         if any(i >= len(outputs) or outputs[i].shape != x.shape for i, x in weights.items()):
             return np.nan
         return sum(
@@ -151,7 +164,7 @@ def slope(subject: CheckedModel) -> Iterator[Finding]:
         return
     infos = {info.path: info for info in subject.copy().layers.values()}
     cuts = [x for x in trace.detaching if subject.is_users(infos[x].layer, subject.traits.forward)]
-    is_meant = trace.estimates or any(info.adapts for info in infos.values())
+    is_meant = trace.estimates or sets_weights or any(info.adapts for info in infos.values())
     if is_meant or (trace.detaching and not (cuts and wrong)):
         raise NotApplicable("its gradient is an estimate by design")
     if is_masked:
@@ -180,11 +193,11 @@ def second_order(subject: CheckedModel) -> Iterator[Finding]:
     if not subject.options.second_order:
         raise NotTried("if it is differentiated twice, pass second_order=True")
     random, repair = np.random.default_rng(0), "write custom backwards in differentiable operations"
-    gradients = _prepared(subject).run(gradients=True).gradients
+    gradients = _prepared(subject).run(_example(subject), gradients=True).gradients
     direction = {n: random.standard_normal(x.shape).astype(x.dtype) for n, x in gradients.items()}
 
-    def along(model: ModelCopy) -> float:
-        found = model.run(gradients=True).gradients
+    def along(model: ModelCopy, example: Any) -> float:
+        found = model.run(example, gradients=True).gradients
         return sum(
             float(np.sum(found[n] * x, dtype=np.float64))
             for n, x in direction.items()
@@ -193,7 +206,7 @@ def second_order(subject: CheckedModel) -> Iterator[Finding]:
 
     (model := _prepared(subject)).rewind()
     try:
-        claimed = subject.backend.curvature(model.root, model.example(), direction)
+        claimed = subject.backend.curvature(model.root, model.example(_example(subject)), direction)
     except ModelError as error:
         problem = f"raised {error.quoted} in a second backward"
         yield Finding("", problem, "it cannot be differentiated twice", repair)
@@ -221,7 +234,7 @@ def _curved(subject: CheckedModel, direction: dict[str, Array]) -> dict[str, Arr
         model.backend.update(
             model.root, lambda n, x: x + step * direction[n] if n in direction else None
         )
-        return model.run(gradients=True).gradients
+        return model.run(_example(subject), gradients=True).gradients
 
     ahead, behind = gradients(1e-3), gradients(-1e-3)
     changes = {

@@ -111,7 +111,7 @@ class Live(Side):
         value = [*in_own_tensors(backend, value), value][0]
         if dtype := _HALVES.get(rounding):
             return converted(
-                value, lambda x: backend.narrowed(x, dtype) if backend.is_tensor(x) else x
+                value, lambda x: backend.in_precision(x, dtype) if backend.is_tensor(x) else x
             )
         return value
 

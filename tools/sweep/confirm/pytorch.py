@@ -12,7 +12,9 @@ import torch
 from torch import nn
 
 from tools.sweep.case import Case
+from tools.sweep.confirm import weights
 from tools.sweep.confirm.compare import is_below, raises
+from tools.sweep.native import pytorch as native
 from tools.sweep.native.pytorch import tensors
 
 
@@ -235,7 +237,18 @@ def moves(case: Case, model: Any, path: str) -> bool:
     return any(used) and any(not each.is_meta for each in left)
 
 
+def slope(case: Case, model: Any, path: str) -> bool:
+    """Checkpointing changes the output, or else the gradient is not the slope."""
+    switches = "gradient_checkpointing_enable enable_gradient_checkpointing set_grad_checkpointing"
+    before = outputs(case, shaken(model).train())[:1]
+    for switch in (getattr(model, name, None) for name in switches.split()):
+        if switch and not raises(switch) and differ(before, outputs(case, model)[:1]):
+            return True
+    return weights.slope(native, case, path)
+
+
 BY_DUTY = {
+    "author.slope": slope,
     "author.paired": paired,
     "author.stable-children": stable_children,
     "author.registered": registered,
