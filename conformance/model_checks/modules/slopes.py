@@ -6,7 +6,6 @@ gives the largest change, which float32 can measure.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -84,13 +83,16 @@ class _Comparison:
         shares = {name: min(1, usual / self._gains[name]) for name in names}
         claimed, slopes = sum(self._gains[name] * shares[name] for name in names), []
         for step in _STEPS + _FLOAT64_STEPS * self._subject.traits.has_float64:
-            with suppress(ModelError):
+            try:
                 rise = self._moved(shares, step) - self._moved(shares, -step)
-                slopes.append(rise / (2 * step) / claimed)
-                if abs(slopes[-1] - 1) < _TOLERANCE:
-                    return 1
+            except ModelError:
+                rise = np.nan
+            slopes.append(rise / (2 * step) / claimed)
+            if abs(slopes[-1] - 1) < _TOLERANCE:
+                return 1
         # Three steps must agree with each other far better than with the derivative.
-        for three in combinations(slopes, 3):
+        # Those in float64 accuse nobody, since the derivative was taken in float32.
+        for three in combinations(slopes[: len(_STEPS)], 3):
             mean = float(np.mean(three))
             if np.ptp(three) < min(abs(mean - 1) / 8, abs(mean) / 20):
                 return 1 / mean
