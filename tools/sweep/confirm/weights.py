@@ -30,7 +30,8 @@ def finite(native: Any, case: Case, path: str) -> bool:
     model = new(native, case)
     gradients = native.gradients(case, model)
     arrays = (*native.run(case, model), *native.run(case, model, True), *gradients.values())
-    dead = [not each.any() for each in below(gradients, path)]
+    at_first = native.gradients(case, case.make())  # Two factors may both start at zero.
+    dead = [not each.any() for found in (gradients, at_first) for each in below(found, path)]
     return any(dead) or not all(np.isfinite(each).all() for each in arrays)
 
 
