@@ -87,7 +87,9 @@ class CheckedModel(ModelSource):
         def convert(tensor: Any) -> Any:
             if id(tensor) not in arrays:
                 return None
-            return self.backend.tensor(np.array(arrays[id(tensor)], order="C"), tensor)
+            # A complex or a nested tensor doesn't come in every shape.
+            with users_code("making another input"):
+                return self.backend.tensor(np.array(arrays[id(tensor)], order="C"), tensor)
 
         return self.inputs(convert)
 
