@@ -62,7 +62,9 @@ def judge(
         elif ending and duty in demanded:
             cause, ending = ending.__cause__, NotJudged(str(ending), blocking=True)
             ending.__cause__ = cause
-        faulty |= {duty} if findings else set()
+        # A warning excuses nothing, but for an estimator: its gradient is meant to be off.
+        if any(not each.is_warning or duty == "author.functions" for each in findings):
+            faulty.add(duty)
         patterns = waivers.get(duty, [])
         excused = {f for f in findings if any(_covers(each, f, name) for each in patterns)}
         left = [each for each in findings if each not in excused]

@@ -19,7 +19,9 @@ class Keras:
             for name, make in attributes.items():
                 setattr(layer, name, make())
 
-        return type("Model", (self.keras.Layer,), {"__init__": __init__, "call": forward})()
+        # A config knows a class by its name.
+        body = {"__init__": __init__, "call": forward}
+        return type(f"Model{next(_seeds)}", (self.keras.Layer,), body)()
 
     def linear(self):
         layer = self.keras.layers.Dense(4)

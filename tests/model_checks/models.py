@@ -276,6 +276,19 @@ def squaring(slope):
     return after(lambda self, tape, x: tape.custom(Square(slope), [x]))
 
 
+def squeezed(self, tape, x):
+    return x.reshape([size for size in x.shape if size > 1])
+
+
+def remembering(self, tape, x):
+    self.scale = self.scale if self.training() else 2
+    return x * self.scale
+
+
+def counted_twice(self, tape, x):
+    return x * 2 - tape.var_no_grad(np.array(x.value))
+
+
 def with_nan():
     model = net()
     model.set_parameter("3.bias", np.array([0, np.nan], np.float32))
@@ -292,6 +305,9 @@ WARNED = {
 DEFAULT = nn.Module
 # Each model with the findings that it must get, and no others.
 BROKEN = {
+    "bare squeeze": (lambda: after(squeezed), {("batch-of-one", "1")}),
+    "remembers an evaluation": (lambda: after(remembering, scale=1), {("no-trace", "1")}),
+    "gradient counted twice": (lambda: after(counted_twice), {("slope", "0")}),
     "no setter": (
         lambda: variant(Scale, set_parameter=DEFAULT.set_parameter),
         {("paired", ""), ("round-trip", "")},

@@ -96,7 +96,25 @@ def test_causality_and_the_cache(kit):
     assert {"author.causal", "author.cache"} <= set(held)
     assert findings(check_module, stepper(kit, False), SEQUENCES, **options) == {("cache", "")}
     model = with_mid(kit, lambda s, h: h - kit.ops.mean(h, axis=1, keepdims=True) / 2)
-    assert findings(check_module, model, SEQUENCES, causal=True) == {("causal", "mid")}
+    found = findings(check_module, model, SEQUENCES, causal=True, batch_axis=0)
+    assert found == {("causal", "mid")}
+
+
+@on("equinox")
+def test_a_batch_is_not_taken_for_one_sequence(kit):
+    model = with_mid(kit, lambda s, h: h - kit.ops.mean(h, axis=1, keepdims=True) / 2)
+    with pytest.raises(ValueError, match="pass batch_axis= or time_axis="):
+        check_module(model, SEQUENCES, causal=True)
+
+
+@on("keras")
+def test_a_warning_of_one_check_hides_no_finding_of_another(kit):
+    model = with_mid(kit, lambda s, h: kit.doubles_gradient(h))
+    type(model).get_config = lambda self: {"unknown": 1}
+    with pytest.raises(AssertionError) as caught:
+        check_module(model, X)
+    result = caught.value.result
+    assert ([*result.broken], [*result.warnings]) == (["author.slope"], ["author.round-trip"])
 
 
 @on("keras", "keras-torch", "flax", "mlx")
@@ -143,6 +161,13 @@ def test_layers_that_mlx_does_not_list(kit, name, holder):
     )
     ((duty, path),) = findings(check_module, model, X)
     assert (duty, path.removesuffix(".0")) == ("registered", f"mid.{name}")
+
+
+@on("mlx")
+def test_a_model_that_mlx_cannot_list_is_told_that_and_nothing_else(kit):
+    model = around(kit, kit.linear)
+    del vars(model)["_no_grad"]  # As without super().__init__().
+    assert findings(check_module, model, X) == {("registered", "")}
 
 
 @on("mlx")

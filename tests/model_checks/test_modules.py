@@ -98,7 +98,7 @@ def test_a_finding_gives_id_path_consequence_and_repair():
         "author.registered: `heads` is a plain dict, so 2 layers with 36 parameters will not be "
         "trained or saved; use ModuleDict." in str(caught.value)
     )
-    assert "not judged: author.reached" in str(caught.value)
+    assert re.search("not judged: .*author.reached", str(caught.value))
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 

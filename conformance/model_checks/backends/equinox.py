@@ -56,8 +56,9 @@ class EquinoxBackend(JaxBackend):
         return jax.tree.map(lambda x: self.native(x) if type(x) is np.ndarray else x, model)
 
     def tensors_in(self, value: object) -> Listing:
-        """A module may be a record of results."""
-        return objects.find("", value, self.is_tensor)
+        """A module may be a record of results. The array within a key is no data."""
+        found = objects.find("", value, lambda item: self.is_tensor(item) or is_key(item))
+        return [(path, item) for path, item in found if not is_key(item)]
 
     def describe(self, layer: Any) -> LayerInfo:
         info = LayerInfo(layer, training=vars(layer).get("inference") is False)

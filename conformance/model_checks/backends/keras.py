@@ -29,6 +29,7 @@ if ENGINE not in ("jax", "torch"):
     raise TypeError(f"Keras is checked on JAX or PyTorch, not on {ENGINE}; set KERAS_BACKEND=jax")
 _engine = importlib.import_module(ENGINE)
 _ARRAYS = (_engine.Array, _engine.core.Tracer) if ENGINE == "jax" else (_engine.Tensor,)
+_HOLDERS = _engine.nn.ParameterDict.__mro__ if ENGINE == "torch" else ()
 _SEEDS = "global_seed_generator"
 _TRACKED = "assign it to an attribute, or append it to a list that is one"
 
@@ -47,7 +48,7 @@ class KerasBackend(PureBackend):
             Node,
             Tracker,
         ),
-        bases=(*keras.Model.__mro__, *keras.Layer.__mro__),
+        bases=(*keras.Model.__mro__, *keras.Layer.__mro__, *_HOLDERS),
         forward="call",
         mode_getter="training",
         repairs=Repairs(
@@ -167,7 +168,9 @@ class KerasBackend(PureBackend):
 
     def restore(self, model: Any, values: Values) -> None:
         """By their order, since a new instance's layers have other names."""
-        for (_, variable), value in zip(self.variables(model), values.values(), strict=True):
+        if len(variables := self.variables(model)) != len(values):
+            raise ValueError(f"it has {len(variables)} variables, and {len(values)} were saved")
+        for (_, variable), value in zip(variables, values.values(), strict=True):
             variable.assign(value)
 
     def assign(self, model: Any, values: Values) -> None:

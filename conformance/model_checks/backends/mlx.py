@@ -69,11 +69,11 @@ class MlxBackend(PureBackend):
         try:
             with users_code("trainable_parameters"):
                 found = tree_flatten(layer.children(), is_leaf=self.is_layer)
+                info.children = [(name, each) for name, each in found if self.is_layer(each)]
                 live = dict(tree_flatten(layer.trainable_parameters()))
         except ModelError as error:
             info.error = error
             return info
-        info.children = [(name, each) for name, each in found if self.is_layer(each)]
         arrays = self.variables(layer)
         info.parameters = [(name, x) for name, x in arrays if not _is_statistic(name)]
         info.frozen = {id(each) for name, each in info.parameters if name not in live}

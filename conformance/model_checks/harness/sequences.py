@@ -129,6 +129,8 @@ def sequences_of(subject: CheckedModel, model: ModelCopy, is_decoder: bool = Fal
         if told not in axes:
             raise NotJudged(f"time_axis={told} is no axis of the example's first tensor", True)
         axes = range(told, told + 1)
+    elif is_decoder and subject.takes_one_sample and axes[1 + (arrays[main].dtype.kind == "f") :]:
+        raise NotTried("the example may be a batch or one sample; pass batch_axis= or time_axis=")
     rows = batch_axis(subject) if len(axes) > 1 and not subject.takes_one_sample else None
     options = [Sequences(subject, main, axis, mask) for axis in axes if axis != rows]
     if not (options := [each for each in options if each.length > 1]):

@@ -154,7 +154,9 @@ class Tracer:
             self._built[id(layer)] = layer
         # A transform of JAX's rebuilds the layers that it is given, without their __init__.
         is_rebuilt = backend.traits.is_pure and id(layer) not in self._built
-        info = self._layers.get(id(layer)) or (self._rebuilt_from(layer) if is_rebuilt else None)
+        info = self._layers.get(id(layer))
+        if not info and is_rebuilt and is_forward:
+            info = self._rebuilt_from(layer)
         if not info:
             is_stranger = is_forward and self._open and (not is_rebuilt or id(layer) in self._own)
             trace.strangers += [(caller, layer)] * bool(is_stranger)

@@ -45,7 +45,7 @@ class _Comparison:
         self._subject, self._measure, model = subject, measure, subject.copy()
         edited = {key for info in model.layers.values() for key in info.edited}
         self._signs, self._sizes, self._gains = dict[str, Array](), {}, {}
-        counts = Counter(subject.names)
+        counts = Counter(name for name, _ in model.parameters())
         for name, tensor in model.parameters():
             gain = float(np.abs(claimed[name]).sum(dtype=np.float64)) if name in claimed else 0
             if 0 < gain < np.inf and id(tensor) not in edited and counts[name] == 1:
