@@ -100,9 +100,9 @@ class Comparison:
                     return self._reordering(index, partner) or Mismatch(index, self.errors[index])
             elif has_input and self.pairing.input_error(call, partner) <= self.tolerances[index]:
                 for scale in sorted(call.probes.keys() & partner.probes.keys(), reverse=True):
-                    found = error(call.probes[scale], partner.probes[scale])
-                    if found > max(_PROBED, 16 * self._rounding, 4 * self.errors[index]):
-                        return Mismatch(index, found, scale)
+                    probed = error(call.probes[scale], partner.probes[scale])
+                    if probed > max(_PROBED, 16 * self._rounding, 4 * self.errors[index]):
+                        return Mismatch(index, probed, scale)
         # Each had other inputs already, and what holds them all gives nearly the same.
         subtle = [index for index in differing if self.errors[index] <= GROSS]
         return self._in_parent(subtle[0]) if subtle else None
