@@ -8,7 +8,7 @@ from conformance.surface.model import SurfaceError
 
 _LARGEST = 16 << 20
 # A line may be pasted whole from a report, with its verdict and its place.
-_FINDING = re.compile(r"(?:breaks \w+: )?(\S+: .+?)(?: \[[^\[\]]+:\d+\])?")
+_FINDING = re.compile(r"(?:breaks [\w ]+: )?(\S+: .+?)(?: \[[^\[\]]+:\d+\])?")
 
 
 def read_accepted(file: Path) -> dict[str, str]:

@@ -5,7 +5,7 @@ import types
 import typing
 from typing import Any
 
-from conformance.surface.names import is_class
+from conformance.surface.names import is_class, is_function, is_standard
 from conformance.surface.syntax import Block, Definition, Imported, dotted_parts, last_name
 from conformance.surface.values import Values, ascii_text
 
@@ -22,11 +22,7 @@ class Annotations:
         # Type variables are numbered, the class's first, so that their names do not matter.
         self._variables: list[object] = []
         self._within: list[object] = []
-        self._declared = {
-            parameter.name: parameter
-            for holder in (block.owner, node)
-            for parameter in getattr(holder, "type_params", [])
-        }
+        self._declared = _type_parameters(block.owner) | _type_parameters(node)
         self._variables += getattr(block.owner, "type_params", [])
         bases = block.owner.bases if block.owner else []
         for base in sorted(bases, key=lambda base: last_name(base) not in ("Generic", "Protocol")):
@@ -111,9 +107,13 @@ class Annotations:
         if found is None:
             return [ast.unparse(node)]
         if isinstance(found, Imported) or found.value is None:
+            name = self.values.reference(found, rest)
+            value = self.values.names.lookup(found, rest)
             if isinstance(found, Definition) or self.values.sources.owns(found.module):
-                self._mention(self.values.names.lookup(found, rest))
-            return [self.values.reference(found, rest)]
+                self._mention(value)
+            # `numpy.array` is no type. What the standard library has depends on its version.
+            is_mistake = isinstance(found, Imported) and not is_standard(found.module)
+            return [f"function({name})" if is_mistake and is_function(value) else name]
         if isinstance(found.value, ast.Call) and last_name(found.value) in TYPE_VARIABLES:
             return [".".join([self._variable(found, block), *rest])]
         if isinstance(found.value, ast.Call) or rest:
@@ -125,7 +125,12 @@ class Annotations:
         if found in self._within:
             return ["_recursive"]
         self._within.append(found)
+        outer, own = self._declared, _type_parameters(found.node)
+        self._declared = outer | own
+        self._variables += [each for each in own.values() if each not in self._variables]
+        self.values.marks |= {"type-parameters"} if own else set()
         alternatives = self._alternatives(found.value, found.block)
+        self._declared = outer
         self._within.pop()
         self.values.followed.append(found.place)
         return alternatives
@@ -145,6 +150,9 @@ class Annotations:
                     options.append(f"{keyword.arg}={self.values.written(keyword.value, block)}")
         elif bound := getattr(variable, "bound", None):
             limits = bound.elts if isinstance(bound, ast.Tuple) else [bound]
+        if default := getattr(variable, "default_value", None):
+            self.values.marks.add("type-parameters")
+            options.append(f"default={self.values.written(default, block)}")
         if variable in self._within or not (limits or options):
             return name
         self._within.append(variable)
@@ -155,6 +163,10 @@ class Annotations:
     def _mention(self, value: Any) -> None:
         if is_class(value) and self.values.names.owns(value) and value not in self.classes:
             self.classes.append(value)
+
+
+def _type_parameters(node: ast.AST | None) -> dict[str, object]:
+    return {parameter.name: parameter for parameter in getattr(node, "type_params", [])}
 
 
 def _union(alternatives: list[str]) -> str:

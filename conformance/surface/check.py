@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from types import ModuleType
 
 from conformance.surface import storage
 from conformance.surface.accepted import read_accepted
-from conformance.surface.changes import Effect
+from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, TYPES
 from conformance.surface.compare import compare
 from conformance.surface.launch import DEFAULT_TIMEOUT, read_package
 from conformance.surface.model import Place, Scope, Surface, SurfaceError, matches, printable
@@ -29,24 +30,26 @@ def assert_surface(
     file: str | os.PathLike[str],
     *,
     allow_additions: bool = False,
+    allow_type_changes: bool = False,
     base: str | None = None,
     accept: str | os.PathLike[str] | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> None:
     """Raise AssertionError, listing the changes, unless the package's API is as `file` pins it.
 
-    `allow_additions` lets additions through. With `base`, a git ref, the pin is read at that
-    commit and only breaks fail. `accept` is a file of the breaks that are made on purpose. The
-    package is imported in a new process, which gets `timeout` seconds. A check that cannot be made
-    raises RuntimeError.
+    `allow_additions` lets additions through, and `allow_type_changes` what only a type checker
+    sees. With `base`, a git ref, the pin is read at that commit and additions pass. `accept` is a
+    file of the breaks that are made on purpose. The package is imported in a new process, which
+    gets `timeout` seconds. A check that cannot be made raises RuntimeError.
 
         assert_surface("shapes", "api.txt", base="origin/main", accept="api-breaks.txt")
     """
     __tracebackhide__ = True
     name = package.__name__ if isinstance(package, ModuleType) else package
     outcome = check(
-        name, Path(file), allow_additions, base, timeout, Path(accept) if accept else None
-    )
+        name, Path(file), allow_additions=allow_additions, allow_type_changes=allow_type_changes,
+        base=base, accept=Path(accept) if accept else None, timeout=timeout,
+    )  # fmt: skip
     if not outcome.holds:
         raise AssertionError(outcome.report)
 
@@ -54,10 +57,12 @@ def assert_surface(
 def check(
     package: str,
     file: Path,
-    allow_additions: bool,
-    base: str | None,
-    timeout: float,
+    *,
+    allow_additions: bool = False,
+    allow_type_changes: bool = False,
+    base: str | None = None,
     accept: Path | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> PinResult:
     _require_module_name(package)
     origin = str(file) if base is None else f"{file} at {base!r}"
@@ -67,28 +72,32 @@ def check(
     # A pattern that is newer than the base commit cannot hide what was pinned there.
     harmless = [p for p in working.exclude if not any(matches(n, p) for n in pinned.entries)]
     scope = replace(pinned.scope, exclude=tuple({*pinned.scope.exclude, *harmless}))
-    kinds = {name: entry.kind for name, entry in pinned.entries.items()}
-    current = _read(scope, working, kinds, file, timeout)
+    current = _read(scope, working, file, timeout)
     changes = compare(pinned, current)
-    breaking = {str(change) for change in changes if change.effect is not Effect.ADDITION}
+    breaking = {str(change) for change in changes if change.effect is not ADDITION}
     notes = [*current.notes]
     notes += [f"{accept} no longer needs the entry `{f}`" for f in reasons if f not in breaking]
-    if scope.format == 1 and changes:
-        notes.append("this pin is in format 1, which also holds values of one run and mere imports")
-    breaks, additions = len(breaking - reasons.keys()), len(changes) - len(breaking)
+    if pinned.unrecorded:
+        notes.append(f"{origin} is in an earlier format, which records less; pin again to move it")
     if not changes:
         summary = [f"{package} matches {origin}: {_count(len(pinned.entries), 'name')}."]
         return PinResult(True, current.location, notes, summary)
-    counts = f"{_count(breaks, 'break')} and {_count(additions, 'addition')}"
+    left = Counter(c.effect for c in changes if c.effect is ADDITION or str(c) not in reasons)
+    breaks = left[CALLERS] + left[IMPLEMENTERS]
+    counts = f"{_count(breaks, 'break')} and {_count(left[ADDITION], 'addition')}"
+    if left[TYPES]:
+        counts += f", and {_count(left[TYPES], 'change')} that only a type checker sees"
+        counts += "" if allow_type_changes else " (--allow-type-changes lets those through)"
     summary = [f"{package} differs from {origin}: {counts}."]
+    is_broken = breaks or (left[TYPES] and not allow_type_changes)
     if base is None:
         summary += ["To accept the changes:", f"    {_pin_command(package, file)}"]
-    elif breaks:
+    elif is_broken:
         summary.append(
             "Pinning again does not pass --base. To break on purpose, paste the break's line into "
             f"{accept or 'a file that --accept names'}, and indent the reason below it."
         )
-    holds = not breaks and (not additions or allow_additions or base is not None)
+    holds = not is_broken and (not left[ADDITION] or allow_additions or base is not None)
     return PinResult(holds, current.location, notes, summary, changes, reasons)
 
 
@@ -97,7 +106,7 @@ def pin(
 ) -> PinResult:
     _require_module_name(package)
     scope = _scope_to_pin(package, file, only, exclude)
-    surface = _read(scope, scope, {}, file, timeout)
+    surface = _read(scope, scope, file, timeout)
     if missing := [module for module in scope.only if module not in surface.entries]:
         raise SurfaceError(
             f"--only names {', '.join(missing)}, which is not a module, or is excluded. "
@@ -116,11 +125,9 @@ def pin(
     return PinResult(True, surface.location, list(surface.notes), [done])
 
 
-def _read(
-    scope: Scope, working: Scope, pinned: dict[str, str], file: Path, timeout: float
-) -> Surface:
+def _read(scope: Scope, working: Scope, file: Path, timeout: float) -> Surface:
     """`working` is the header as it is now. What that excludes need not import."""
-    surface, failures = read_package(scope, pinned, timeout)
+    surface, failures = read_package(scope, timeout)
     failures = {n: error for n, error in failures.items() if not (surface and working.excludes(n))}
     if surface and not failures:
         checkout = str(storage.checkout_of(scope.package, Path(surface.location)))

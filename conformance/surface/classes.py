@@ -12,34 +12,31 @@ from typing import Any
 
 from conformance.surface.annotations import Annotations
 from conformance.surface.compiled import is_readonly
-from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, flags_of, parse_signature, text_of
+from conformance.surface.model import (
+    OPERATORS,
+    UNKNOWN_SIGNATURE,
+    Entries,
+    Entry,
+    flags_of,
+    parse_signature,
+    text_of,
+)
 from conformance.surface.names import is_class, is_function
-from conformance.surface.signatures import (
-    Described,
-    Signatures,
+from conformance.surface.parameters import (
     Written,
-    is_unimplemented,
     live_annotations,
     live_signature,
     wrapping_layers,
 )
+from conformance.surface.signatures import Signatures, is_unimplemented
 from conformance.surface.syntax import Block, Definition, Function, instance_attributes, last_name
+from conformance.surface.values import either
 from conformance.surface.variables import ABSENT, describe_variable
 
-_ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
-_PROTOCOLS = (
-    "abs aenter aexit aiter anext await bool bytes call complex contains delitem enter eq exit "
-    "float ge getitem gt index int invert iter le len lt neg next pos reversed round setitem"
-)
-# Special methods that count when generated or compiled. Others, such as `__replace__`, come and
-# go with the interpreter's version, and count only when the package's source has them.
-OPERATORS = frozenset(
-    [f"__{prefix}{name}__" for name in _ARITHMETIC.split() for prefix in ("", "r", "i")]
-    + [f"__{name}__" for name in _PROTOCOLS.split()]
-)
 _HOUSEKEEPING = "init post_init del repr str hash dir sizeof getstate setstate reduce reduce_ex"
 _UNPINNED = frozenset(f"__{name}__" for name in _HOUSEKEEPING.split())
 _HOOKS = ("__new__", "__getattribute__", "__setattr__", "__delattr__")
+_VALIDATORS = ("__pydantic_validator__", "__struct_config__")
 _SUBCLASSABLE = 1 << 10
 
 
@@ -60,6 +57,7 @@ class ClassReader:
         self.is_typeddict = issubclass(cls, dict) and hasattr(cls, "__required_keys__")
         self.abstract: frozenset[str] = vars(cls).get("__abstractmethods__", frozenset())
         self.fields = self._fields()
+        self.is_validated = any(hasattr(cls, name) for name in _VALIDATORS)
 
     def entry(self) -> Entry:
         cls = self.cls
@@ -70,58 +68,62 @@ class ClassReader:
         flags = flags_of(
             abstract=self.abstract and not self.is_protocol,
             final=vars(cls).get("__final__") or not cls.__flags__ & _SUBCLASSABLE,
-            frozen=getattr(options, "frozen", is_frozen and not self.sources.is_format_1),
+            frozen=getattr(options, "frozen", is_frozen),
             ordered=getattr(options, "order", False),
             unhashable=cls.__hash__ is None and not self.is_typeddict,
             protocol=self.is_protocol,
             runtime_checkable=self.is_protocol and getattr(cls, "_is_runtime_protocol", False),
             typeddict=self.is_typeddict,
         )
+        self.values.begin()
         parameters = Annotations(self.values, self.body).class_parameters(self.body)
         bases = [] if self.is_typeddict else self._bases()
         detail = f"[{', '.join(parameters)}]" if parameters else ""
         detail += f"({', '.join(bases)})" if bases else ""
         place = (self.body.path, self.body.owner.lineno) if self.body.owner else None
-        return Entry("class", detail, flags, place=place)
+        entry = self.values.finished(Entry("class", detail, flags, place=place))
+        return entry.marked(frozen_by_hook=is_frozen, enforced=not cls.__flags__ & _SUBCLASSABLE)
 
-    def members(self) -> dict[str, Described]:
+    def members(self) -> Entries:
         if self.is_typeddict:
             return {name: self._key(name) for name in self._evaluated}
         found = {name: self._member(name) for name in sorted(self._member_names())}
-        members = {name: described for name, described in found.items() if described}
+        members = {name: entry for name, entry in found.items() if entry}
         if issubclass(self.cls, enum.Enum):
             unknown = ast.Constant(...) if self.values.is_run_dependent(self.body.maker) else None
             for name, member in self.cls.__members__.items():
                 declared = self.body.definition(name)
-                node = declared.value if declared else unknown
+                node = either(self.body.values[name]) if declared else unknown
                 node = node if self._has_source(self.cls) else None
                 text, seen = self.values.pinned(member.value, node, self.body)
                 text = seen[0] if "auto()" in text else text
                 place = declared.place if declared else None
-                members[name] = Described(
-                    Entry("member", f" = {text}", place=place, seen={"": seen})
-                )
+                members[name] = Entry("member", f" = {text}", place=place, seen={"": seen})
         elif not self.is_protocol:
             members["__init__"] = self._constructor()
         return members
 
-    def borrowed(self, name: str) -> Entry | None:
-        """The method or property that a base from another package supplies under this name."""
-        holder, value = self._find(name)
-        if name == "__init__":
-            holder = self._initializer()
-            value = vars(holder)[name]
-        if holder in (None, *self.own) or name in self.abstract:
-            return None
-        if getattr(getattr(value, "__code__", None), "co_names", ()) == ("NotImplementedError",):
-            return None
-        if holder is object and name not in _HOOKS:  # its `__eq__` is no stand-in for another
-            return None
-        if name == "__init__" and isinstance(value, types.WrapperDescriptorType):
-            return Entry("def", "(*args)", flags_of(borrowed=True))  # whatever it claims to take
-        method = self._method(value, None, None, self.body)
-        described = method or self._property(value, name, self.body)
-        return _flagged(described, flags_of(borrowed=True)).entry if described else None
+    def foreign_members(self, base: type) -> Entries:
+        """What a base from another package supplies. An entry of no kind is no stand-in."""
+        members = {}
+        for name, value in vars(base).items():
+            if name.startswith("_") and not name.endswith("__"):
+                continue
+            if name == "__init__" and getattr(value, "__name__", "").startswith("_no_init"):
+                continue
+            members[name] = Entry("")
+            with contextlib.suppress(Exception):  # It is asked for only if an override goes.
+                names = getattr(getattr(value, "__code__", None), "co_names", ())
+                is_duty = getattr(value, "__isabstractmethod__", names == ("NotImplementedError",))
+                if is_duty or (base is object and name not in _HOOKS):
+                    continue
+                if name == "__init__" and isinstance(value, types.WrapperDescriptorType):
+                    members[name] = Entry("def", "(*args)")  # whatever it claims to take
+                elif (found := self._method(value, None, None, Block(""))) or (
+                    found := self._property(value, name, Block(""))
+                ):
+                    members[name] = found
+        return members
 
     def nested_classes(self) -> dict[str, type]:
         found = {name: self._find(name)[1] for name in self._member_names()}
@@ -220,39 +222,40 @@ class ClassReader:
         found = ((base, vars(base)[name]) for base in self.cls.__mro__ if name in vars(base))
         return next(found, (None, ABSENT))
 
-    def _member(self, name: str) -> Described | None:
+    def _member(self, name: str) -> Entry | None:
         holder, value = self._find(name)
         if holder and holder not in self.own:
             if name not in self.abstract:
                 return None
-            return Described(Entry("def", UNKNOWN_SIGNATURE, flags_of(abstract=1, inherited=1)))
+            return Entry("def", UNKNOWN_SIGNATURE, flags_of(abstract=1, inherited=1))
         body = self.own[holder] if holder else self.body
         declared = body.definition(name)
         if is_class(value) and self.names.home(value):
-            return Described(Entry("alias", f" = {self.names.home(value)}"))
-        described = (
+            return Entry("alias", f" = {self.names.home(value)}")
+        entry = (
             self._method(value, declared, self._stub(name).definition(name), body)
             or self._property(value, name, body)
             or self._attribute(value, name, declared, holder or self.cls)
         )
         definitions = body.functions.get(name, [])
-        flags = flags_of(
+        entry = entry.flagged(
             abstract=name in self.abstract
             or any(d.is_decorated("abstractmethod") for d in definitions),
             required=self.is_protocol,
             final=any(definition.is_decorated("final") for definition in definitions),
         )
-        if not flags & {"abstract", "required"} and definitions:
-            primary = definitions[0] if described.entry.kind == "property" else definitions[-1]
-            flags |= flags_of(unimplemented=is_unimplemented(primary))
-        return _flagged(described, flags)
+        if entry.flags & {"abstract", "required"} or not definitions:
+            return entry
+        primary = definitions[0] if entry.kind == "property" else definitions[-1]
+        return entry.flagged(unimplemented=is_unimplemented(primary))
 
     def _method(
         self, value: Any, declared: Definition | None, stub: Definition | None, body: Block
-    ) -> Described | None:
+    ) -> Entry | None:
         if isinstance(value, functools.singledispatchmethod):
-            value = value.func
-        elif isinstance(value, functools.partialmethod):
+            entry = self._method(value.func, declared, stub, body)
+            return entry and replace(entry, attributes=("register",))
+        if isinstance(value, functools.partialmethod):
             value = value.__get__(None, self.cls)
         kind = type(value)
         is_static = kind in (staticmethod, types.BuiltinFunctionType)
@@ -263,13 +266,14 @@ class ClassReader:
             return None
         # Such as `threading.Lock`, which is a function in one Python and a class in the next.
         is_foreign = kind is types.BuiltinFunctionType and not self.names.owns(value)
-        if is_foreign and declared and declared.value and not self.sources.is_format_1:
+        if is_foreign and declared and declared.value:
             return None
         bound = not is_static and hasattr(kind, "__get__")
-        described = self.signatures.describe(function, declared, body, bound=bound, stub=stub)
-        return _flagged(described, flags_of(staticmethod=is_static, classmethod=is_on_class))
+        describe = functools.partial(self.signatures.describe, cls=self.cls, bound=bound, stub=stub)
+        entry = describe(function, declared, body)
+        return entry.flagged(staticmethod=is_static, classmethod=is_on_class)
 
-    def _property(self, value: Any, name: str, body: Block) -> Described | None:
+    def _property(self, value: Any, name: str, body: Block) -> Entry | None:
         definitions, stub = body.functions.get(name), self._stub(name)
         stub_getter, stub_setter, *_ = [*stub.functions.get(name, []), None, None]
         if isinstance(value, property | types.DynamicClassAttribute):
@@ -283,25 +287,24 @@ class ClassReader:
             getter = self.signatures.describe(None, declared, body, stub=stub_getter)
         else:
             return None
-        signature = parse_signature(getter.entry.detail)
+        signature = parse_signature(getter.detail)
         result = text_of(signature.returns) if signature else None
         if name in stub.annotations:
             result = Annotations(self.values, stub).written(stub.annotations[name], stub)
-        flags |= getter.entry.flags
-        detail = f": {result}" if result else ""
-        entry = replace(getter.entry, kind="property", detail=detail, flags=flags, overloads=())
+        entry = replace(
+            getter, kind="property", detail=f": {result}" if result else "", overloads=(),
+            flags=flags | getter.flags, attributes=(), classes={"type": getter.classes.get("return", [])},
+        )  # fmt: skip
         if (setter := getattr(value, "fset", None)) and self.sources.function(setter):
             taken = self.signatures.describe(setter, None, body, bound=True, stub=stub_setter)
-            node = parse_signature(taken.entry.detail)
+            node = parse_signature(taken.detail)
             arguments = [*node.args.posonlyargs, *node.args.args] if node else []
             accepted = text_of(arguments[0].annotation) if arguments else None
             if accepted not in (None, result):
                 entry = replace(entry, overloads=(f"(value: {accepted}, /)",))
-        return Described(entry, {"type": getter.classes.get("return", [])})
+        return entry.marked(stub=name in stub.annotations or stub_setter)
 
-    def _attribute(
-        self, value: Any, name: str, declared: Definition | None, holder: type
-    ) -> Described:
+    def _attribute(self, value: Any, name: str, declared: Definition | None, holder: type) -> Entry:
         readonly = _is_readonly(value)
         is_slot = isinstance(value, types.MemberDescriptorType) or readonly
         field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
@@ -309,31 +312,30 @@ class ClassReader:
         if is_slot or (field and name in live_signature(self.cls).parameters):
             value = ABSENT
         written, evaluated = self._annotated(name), self._evaluated.get(name, ABSENT)
-        described = describe_variable(self.values, "attribute", written, evaluated=evaluated)
+        entry = describe_variable(self.values, "attribute", written, evaluated=evaluated)
         if value is not ABSENT:
             # A subclass may give a value to what a base, in another file, annotates.
             given = describe_variable(
                 self.values, "attribute", Written(declared.block if declared else self.body), value,
                 declared, is_compiled=name == "_fields" or not self._has_source(holder),
             )  # fmt: skip
-            detail = described.entry.detail + given.entry.detail
-            uses = described.entry.uses + given.entry.uses
-            entry = replace(given.entry, detail=detail, flags=described.entry.flags, uses=uses)
-            described = Described(
-                entry, given.classes if given.classes["type"] else described.classes
-            )
-        if declared and declared.value and not self.sources.is_format_1:
-            readonly |= _is_frozen_field(declared.value)
-        return _flagged(described, flags_of(readonly=readonly))
+            entry = replace(
+                given, detail=entry.detail + given.detail, flags=entry.flags,
+                uses=entry.uses + given.uses, marks=entry.marks | given.marks,
+                classes=given.classes if given.classes["type"] else entry.classes,
+            )  # fmt: skip
+        is_frozen = declared and declared.value and _is_frozen_field(declared.value)
+        return entry.flagged(readonly=readonly or is_frozen).marked(
+            frozen_by_hook=is_frozen, stub=written.block.path.endswith(".pyi"),
+            enforced=self.is_validated, foreign_code=isinstance(value, types.BuiltinFunctionType),
+        )  # fmt: skip
 
-    def _key(self, name: str) -> Described:
+    def _key(self, name: str) -> Entry:
         written, evaluated = self._annotated(name), self._evaluated[name]
-        described = describe_variable(self.values, "key", written, evaluated=evaluated)
-        flags = described.entry.flags
+        entry = describe_variable(self.values, "key", written, evaluated=evaluated)
         # Under `from __future__ import annotations` the class does not see `NotRequired`.
-        required = name in vars(self.cls)["__required_keys__"] and "optional" not in flags
-        flags = (flags | flags_of(required=required)) - {"optional"}
-        return Described(replace(described.entry, flags=flags), described.classes)
+        required = name in vars(self.cls)["__required_keys__"] and "optional" not in entry.flags
+        return replace(entry, flags=entry.flags - {"optional"}).flagged(required=required)
 
     def _initializer(self) -> type:
         """The class whose `__init__` runs. Protocols have one that only passes the call on."""
@@ -344,7 +346,7 @@ class ClassReader:
                 return base
         return object
 
-    def _constructor(self) -> Described:
+    def _constructor(self) -> Entry:
         initializer, (allocator, new) = self._initializer(), self._find("__new__")
         holder = initializer if initializer in self.own else allocator
         function = (
@@ -359,38 +361,33 @@ class ClassReader:
             _parameter_name(field): Written(body, None, _field_default(field))
             for body in list(self.own.values())[::-1]
             for field in map(body.definition, names)
-            if field and not self.sources.is_format_1
+            if field
         }
         stub = self._stub("__init__").definition("__init__")
         describe = functools.partial(
-            self.signatures.describe, fields=fields | self.fields, stub=stub
+            self.signatures.describe, cls=self.cls, fields=fields | self.fields, stub=stub
         )
         if is_generated and not (holder in self.own and self.sources.function(function)):
-            described = describe(self.cls, None, self.body)
+            entry = describe(self.cls, None, self.body)
         elif holder not in self.own:
             is_plain = initializer is object and allocator is object
             detail = "()" if is_plain else UNKNOWN_SIGNATURE
-            return Described(Entry("def", detail, flags_of(inherited=not is_plain)))
+            return Entry("def", detail, flags_of(inherited=not is_plain))
         else:
             body = self.own[holder]
             declared = body.definition("__init__") or body.definition("__new__")
             is_slot = isinstance(function, types.WrapperDescriptorType | types.BuiltinFunctionType)
             if is_slot and not declared:
-                described = describe(holder, None, body)
+                entry = describe(holder, None, body)
             else:
-                described = describe(function, declared or body.maker, body, bound=True)
-        entry = described.entry
+                entry = describe(function, declared or body.maker, body, bound=True)
         overloads = tuple(map(_without_result, entry.overloads))
-        described.classes.pop("return", None)
+        entry.classes.pop("return", None)
         entry = replace(entry, detail=_without_result(entry.detail), overloads=overloads)
-        return _flagged(
-            Described(entry, described.classes), flags_of(abstract="__init__" in self.abstract)
+        entry = replace(entry, as_written=entry.as_written and _without_result(entry.as_written))
+        return entry.flagged(abstract="__init__" in self.abstract).marked(
+            enforced=self.is_validated
         )
-
-
-def _flagged(described: Described, flags: frozenset[str]) -> Described:
-    entry = replace(described.entry, flags=described.entry.flags | flags)
-    return Described(entry, described.classes)
 
 
 def _field_default(definition: Definition | None) -> ast.expr | None:

@@ -21,14 +21,8 @@ def main(arguments: list[str]) -> int:
         if given.command == "pin":
             outcome = pin(given.package, given.file, given.only, given.exclude, given.timeout)
         else:
-            outcome = check(
-                given.package,
-                given.file,
-                given.allow_additions,
-                given.base,
-                given.timeout,
-                given.accept,
-            )
+            names = ("allow_additions", "allow_type_changes", "base", "accept", "timeout")
+            outcome = check(given.package, given.file, **{n: getattr(given, n) for n in names})
     except SurfaceError as error:
         _say(f"error: {error}", sys.stderr)
         return 2
@@ -85,6 +79,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     checker = commands.add_parser("check", parents=[shared], help="list the changes since the pin")
     checker.add_argument("--allow-additions", action="store_true", help="fail on breaks only")
+    checker.add_argument(
+        "--allow-type-changes", action="store_true", help="pass what only a type checker sees"
+    )
     checker.add_argument(
         "--base", metavar="GIT_REF", help="use the pin at this commit, and fail on breaks only"
     )

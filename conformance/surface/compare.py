@@ -1,297 +1,216 @@
-"""Every change between a pin and a package."""
+"""Every change between a pin and a package. Each pinned name is looked up as Python would."""
 
-import ast
 import re
-from collections.abc import Iterator
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from conformance.surface.changes import Change, Effect, Finding, compare_types
-from conformance.surface.classes import OPERATORS
-from conformance.surface.compare_calls import as_operator, compare_functions, takes_the_calls_of
-from conformance.surface.compare_values import compare_values
+from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, Change, Context, Finding
+from conformance.surface.compare_entries import compare_entries, is_served_by
 from conformance.surface.inheritance import with_inherited, without_inherited
 from conformance.surface.merging import merged
 from conformance.surface.model import (
     DUTIES,
-    FLAGS,
-    UNKNOWN_VALUE,
+    PRIVATE,
     Entries,
     Entry,
-    Lineage,
     Surface,
     parent_of,
     parse_class,
-    parse_signature,
-    parse_variable,
-    text_of,
 )
 
-CALLERS, IMPLEMENTERS, ADDITION = Effect.CALLERS, Effect.IMPLEMENTERS, Effect.ADDITION
-_VARIABLES = {"attribute", "property"}
-# For each flag: what gaining it means, then what losing it means.
-_FLAG_CHANGES: dict[str, tuple[Finding, Finding]] = {
-    "abstract": ((IMPLEMENTERS, "is now abstract"), (ADDITION, "is no longer abstract")),
-    "required": ((IMPLEMENTERS, "is now required"), (ADDITION, "is no longer required")),
-    "unimplemented": (
-        (IMPLEMENTERS, "now only raises NotImplementedError"),
-        (ADDITION, "no longer only raises NotImplementedError"),
-    ),
-    "final": ((IMPLEMENTERS, "is now final"), (ADDITION, "is no longer final")),
-    "frozen": ((CALLERS, "is now frozen"), (IMPLEMENTERS, "is no longer frozen")),
-    "ordered": ((ADDITION, "is now ordered"), (CALLERS, "is no longer ordered")),
-    "unhashable": ((CALLERS, "is no longer hashable"), (ADDITION, "is now hashable")),
-    "runtime-checkable": (
-        (ADDITION, "is now runtime-checkable"),
-        (CALLERS, "is no longer runtime-checkable"),
-    ),
-    "protocol": ((CALLERS, "is now a Protocol"), (IMPLEMENTERS, "is no longer a Protocol")),
-    "typeddict": ((CALLERS, "is now a TypedDict"), (CALLERS, "is no longer a TypedDict")),
-    "readonly": ((CALLERS, "has no setter any more"), (ADDITION, "now has a setter")),
-    "deletable": ((ADDITION, "now has a deleter"), (CALLERS, "has no deleter any more")),
-    "unimportable": (
-        (CALLERS, "can no longer be imported by this name"),
-        (ADDITION, "can now be imported by this name"),
-    ),
-    "async": ((CALLERS, "is now async"), (CALLERS, "is no longer async")),
-    "generator": ((CALLERS, "is now a generator"), (CALLERS, "is no longer a generator")),
-    "contextmanager": (
-        (CALLERS, "now gives a context manager"),
-        (CALLERS, "no longer gives a context manager"),
-    ),
-}
-_FLAG_CHANGES_BY_KIND: dict[tuple[str, str], tuple[Finding, Finding]] = {
-    ("class", "abstract"): (
-        (CALLERS, "is now abstract, so it cannot be instantiated"),
-        (ADDITION, "is no longer abstract"),
-    ),
-    ("key", "required"): ((CALLERS, "is now required"), (CALLERS, "may now be missing")),
-}
+_MENTION = re.compile(
+    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.])\w+(?:\.\w+(?:\(module\))?)+"""
+)
+_ALIAS = Entry("alias")
 
 
-def compare(pinned: Surface, current: Surface) -> list[Change]:
-    new = with_inherited(without_inherited(current.entries)) | current.entries
-    old = with_inherited(_rehoused(pinned.entries, new))
-    lineage = dict(current.lineage)
-    found = {
-        name: list(dict.fromkeys(_compare(name, old, new, lineage)))
-        for name in sorted(old.keys() | new.keys(), key=lambda name: (name.count("."), name))
-        if not _follows_from_parent(name, old, new)
-    }
-    changes = []
-    for name, findings in found.items():
-        if own := [one for one in findings if not _is_inherited(name, one, new, found)]:
-            own.sort(key=lambda finding: finding[0].rank)
-            what = "; ".join(dict.fromkeys(what for _, what in own))
-            changes.append(Change(own[0][0], name, what))
-    return merged(changes, old, new)
+def compare(pin: Surface, package: Surface) -> list[Change]:
+    return _Comparison(pin, package).changes()
 
 
-def _rehoused(old: Entries, new: Entries) -> Entries:
-    """Where the name that a class was listed under is gone, list it under one that remains."""
-    for name in sorted(old):
-        entry = old.get(name)
-        if entry is None or entry.kind != "alias" or name not in new:
-            continue
-        home = entry.detail.removeprefix(" = ")
-        if home in old and home not in new and new[name].kind == old[home].kind:
-            mention = re.compile(rf"(?<![\w.]){re.escape(home)}(?!\w)")
-            old = {
-                mention.sub(name, key): replace(
-                    value,
-                    detail=mention.sub(name, value.detail),
-                    overloads=tuple(mention.sub(name, text) for text in value.overloads),
-                )
-                for key, value in old.items()
-                if key != name
-            } | {home: Entry("alias", f" = {name}")}
-    return old
+class _Comparison:
+    """Findings go by the pin's names, which may be aliases by now."""
+
+    def __init__(self, pin: Surface, package: Surface) -> None:
+        self.pin, self.package, self.homes = pin, package, dict(package.homes)
+        self.old = with_inherited(pin.entries)
+        self.new = with_inherited(without_inherited(package.entries)) | package.entries
+        self.in_full = self.new | package.unpinned
+        self.old_children, self.new_children = _children(self.old), _children(self.new)
+        # Where the name that a class was listed under is gone, one that remains leads to it.
+        self.heirs: dict[str, str] = {}
+        for name, entry in self.old.items():
+            home = entry.detail.removeprefix(" = ")
+            if (
+                entry.kind == "alias"
+                and home in self.old
+                and self._find(name)
+                and not self._find(home)
+            ):
+                self.heirs[home] = self._resolved(name)
+        self.pinned_as = {
+            self._resolved(n): n for n, e in self.old.items() if e.kind != "alias" and "<" not in n
+        }
+        self.current: Entries = {}
+        self.found: dict[str, list[Finding]] = {}
+
+    def changes(self) -> list[Change]:
+        for side in self.old, self.new:
+            for name in side:
+                if side.get(parent_of(name), _ALIAS).kind == "alias" and name not in self.found:
+                    self._walk(name)
+        changes = []
+        for name in sorted(self.found, key=lambda name: (name.count("."), name)):
+            if own := [one for one in self.found[name] if not self._is_inherited(name, one)]:
+                own.sort(key=lambda finding: finding[0].rank)
+                what = "; ".join(dict.fromkeys(what for _, what in own))
+                changes.append(Change(own[0][0], name, what))
+        return merged(changes, self.old, self.current)
+
+    def _located(self, name: str) -> str:
+        parent, _, last = name.rpartition(".")
+        return f"{self._resolved(parent)}.{last}" if parent else name
+
+    def _resolved(self, name: str) -> str:
+        """What the package's entries call the thing that this name leads to."""
+        located = self._located(name)
+        return self.heirs.get(name) or self.homes.get(located, located)
+
+    def _find(self, name: str) -> Entry | None:
+        before, located = self.old.get(name), self._located(name)
+        table = self.in_full if before and before.kind != "import" else self.new
+        home = self.in_full.get(self.homes.get(located, ""))
+        entry = table.get(name) or table.get(located) or self.in_full.get(located) or home
+        if not entry or not before:
+            return entry
+        is_same = self._resolved(before.detail.removeprefix(" = ")) == self._resolved(name)
+        if before.kind == "alias" and is_same:
+            return replace(_renamed(before, self._resolved), flags=entry.flags & {"unimportable"})
+        if before.kind != "alias" and entry.kind == "alias" and home:
+            return replace(home, flags=home.flags - {"unimportable"} | entry.flags)
+        return entry
+
+    def _from_foreign_base(self, name: str) -> Entry | None:
+        owner, _, member = self._located(name).rpartition(".")
+        paths = (f"{base}.{member}" for base in self.package.lineage.get(owner, []))
+        entry = next(filter(None, map(self.package.unpinned.get, paths)), None)
+        return entry if entry and entry.kind else None
+
+    def _walk(self, name: str) -> None:
+        before, after = self.old.get(name), self._find(name)
+        if before and before != after and (not after or "inherited" in after.flags):
+            spare = self._from_foreign_base(name)
+            after = before if spare and is_served_by(name, before, spare) else spare or after
+        if after:
+            self.current[name] = after
+        self.found[name] = list(dict.fromkeys(self._compare(name, before, after)))
+        # A class that came or went is one change, not one for each member.
+        is_kept = before and after and _are_alike(before, after) and before.kind != "alias"
+        if is_kept or name in self.heirs:
+            for child in self.old_children[name] | self.new_children[self._resolved(name)]:
+                self._walk(f"{name}.{child}")
+
+    def _unrecorded(self, entry: Entry) -> set[str]:
+        return {part for m in ("", *entry.marks) for part in self.pin.unrecorded.get(m, ())}
+
+    def _compare(self, name: str, before: Entry | None, after: Entry | None) -> Iterator[Finding]:
+        if before is None and after:
+            yield from self._added(name, after)
+        elif before and after is None:
+            yield from self._removed(name, before)
+        elif not before or not after or "detail" in self._unrecorded(after):
+            return
+        elif before.kind == "import":
+            if after.kind != "import" and self._located(name) in self.new:
+                yield ADDITION, f"is now `{after}`"
+        elif not _are_alike(before, after):
+            yield CALLERS, f"was `{before}` and is now `{after}`"
+        elif (before := _renamed(before, self._resolved)) != after:
+            had_private = PRIVATE in "".join([before.detail, *before.overloads])
+            after = _renamed(after, lambda mention: self._as_pinned(mention, had_private))
+            context = self._context(name, before, after)
+            yield from compare_entries(self._resolved(name), before, after, context, self.in_full)
+
+    def _as_pinned(self, mention: str, had_private: bool) -> str:
+        """Giving a private class a public name does not change what mentions it."""
+        parts = mention.split(".")
+        for name in (".".join(parts[:count]) for count in range(2, len(parts) + 1)):
+            entry = self.new.get(name) if name not in self.pinned_as else None
+            if (
+                entry
+                and entry.kind != "module"
+                and (had_private or "name" in self._unrecorded(entry))
+            ):
+                return PRIVATE + mention.removeprefix(name)
+        return mention
+
+    def _context(self, name: str, before: Entry, after: Entry) -> Context:
+        owner, lineage = parent_of(name), self.package.lineage
+        classes = [side.get(owner) for side in (self.old, self.current)]
+        was, now = (
+            len(parse_class(e.detail)[0]) if e and e.kind == "class" else 0 for e in classes
+        )
+        is_required = bool(before.flags & DUTIES and after.flags & DUTIES)
+        return Context(
+            ChainMap({"Self": lineage.get(self._resolved(owner), [])}, lineage),
+            after.seen,
+            self._unrecorded(after),
+            is_duty=is_required and before.kind not in ("key", "class"),
+            is_enforced="enforced" in after.marks,
+            class_variables=was * (was == now),
+        )
+
+    def _added(self, name: str, entry: Entry) -> Iterator[Finding]:
+        is_part_of_a_type = name.endswith((">", ">.__init__"))
+        if is_part_of_a_type or "name" in self._unrecorded(entry):
+            return
+        if entry.kind in ("class", "module") and self._resolved(name) in self.pinned_as:
+            entry = Entry("alias", f" = {self.pinned_as[self._resolved(name)]}")
+        if entry.kind == "class" or not entry.flags & DUTIES:
+            yield ADDITION, f"new {entry}"
+        else:
+            yield CALLERS if entry.kind == "key" else IMPLEMENTERS, f"new {entry}"
+
+    def _removed(self, name: str, entry: Entry) -> Iterator[Finding]:
+        owner, _, member = name.rpartition(".")
+        if member.startswith("<"):
+            # A private class may go, as a sentinel's does, unless callers lose a member by it.
+            members = (self.old[f"{name}.{m}"] for m in self.old_children[name] if m[-2:] != "__")
+            is_told = self.found[owner] or "classes" in self._unrecorded(self.current[owner])
+            if is_told or all(each.kind == "member" for each in members):
+                return
+        if member.startswith("_") and not member.endswith("__") and entry.flags & DUTIES:
+            yield ADDITION, "is no longer required"
+        elif entry.kind == "import":
+            yield CALLERS, "import was removed (list the module's API in `__all__` if it was none)"
+        else:
+            yield CALLERS, f"{entry.kind} was removed"
+
+    def _is_inherited(self, name: str, finding: Finding) -> bool:
+        """A change to a base is one change, not one for each subclass."""
+        is_about_bases = finding[1].startswith(("new base", "is no longer a sub", "is still a sub"))
+        owner = name if is_about_bases else parent_of(name.partition(".<")[0])
+        if owner not in self.current or self.current[owner].kind != "class":
+            return False
+        bases = (self.pinned_as.get(b, b) for b in parse_class(self.current[owner].detail)[1])
+        return any(finding in self.found.get(b + name.removeprefix(owner), ()) for b in bases)
 
 
-def _follows_from_parent(name: str, old: Entries, new: Entries) -> bool:
-    """A class that came or went is one change, not one for each member."""
-    before, after = old.get(parent_of(name)), new.get(parent_of(name))
-    if name.endswith(">") and (name in old) != (name in new):
-        # A value's private class may go, as a sentinel's does, unless callers lose a member by it.
-        members = (e for n, e in old.items() if parent_of(n) == name and not n.endswith("__"))
-        is_value = before and after and "(" in after.detail and after.kind == "attribute"
-        return before != after and not (is_value and any(e.kind != "member" for e in members))
-    if before is None or after is None:
-        return before is not after and (name in old) != (name in new)
-    return not _are_alike(before, after) and (name in old) != (name in new)
-
-
-def _is_inherited(
-    name: str, finding: Finding, new: Entries, found: dict[str, list[Finding]]
-) -> bool:
-    """A change to a base is one change, not one for each subclass."""
-    is_about_bases = finding[1].startswith(("new base", "is no longer a sub", "is still a sub"))
-    owner = name if is_about_bases else parent_of(name.partition(".<")[0])
-    if owner not in new or new[owner].kind != "class":
-        return False
-    bases = parse_class(new[owner].detail)[1]
-    return any(finding in found.get(base + name.removeprefix(owner), ()) for base in bases)
+def _children(entries: Entries) -> dict[str, set[str]]:
+    children = defaultdict(set)
+    for name in entries:
+        children[parent_of(name)].add(name.rpartition(".")[2])
+    return children
 
 
 def _are_alike(before: Entry, after: Entry) -> bool:
-    return before.kind == after.kind or {before.kind, after.kind} == _VARIABLES
+    return before.kind == after.kind or {before.kind, after.kind} == {"attribute", "property"}
 
 
-def _compare(name: str, old: Entries, new: Entries, lineage: Lineage) -> Iterator[Finding]:
-    before, after = old.get(name), new.get(name)
-    if before is None:
-        yield _added(new[name])
-    elif after is None:
-        member = name.rpartition(".")[2]
-        if member.startswith("_") and not member.endswith("__") and before.flags & DUTIES:
-            yield ADDITION, "is no longer required"
-        else:
-            yield CALLERS, f"{before.kind} was removed"
-    elif "borrowed" in after.flags and _is_served_by(name, before, after):
-        return
-    elif not _are_alike(before, after):
-        yield CALLERS, f"was `{before}` and is now `{after}`"
-    elif before != after:
-        lineage["Self"] = lineage.get(parent_of(name), [])
-        before, after = _without_manner(name, before, after, new)
-        yield from _compare_flags(before, after)
-        if before.kind == "class":
-            yield from _compare_classes(before, after, lineage.get(name, []))
-        elif before.kind == "def":
-            if name.rpartition(".")[2] in OPERATORS - {"__call__"}:
-                before, after = as_operator(before), as_operator(after)
-            yield from _compare_binding(before, after)
-            yield from compare_functions(before, after, _is_duty(before, after), lineage)
-        else:
-            yield from _compare_variables(name, before, after, lineage)
+def _renamed(entry: Entry, rename: Callable[[str], str]) -> Entry:
+    def within(text: str) -> str:
+        return _MENTION.sub(lambda m: m[0] if m[0][0] in "'\"" else rename(m[0]), text)
 
-
-def _is_served_by(name: str, override: Entry, inherited: Entry) -> bool:
-    changed = (inherited.flags ^ override.flags) & {"async", "contextmanager", "classmethod"}
-    if override.kind != inherited.kind or changed or "readonly" in inherited.flags - override.flags:
-        return False
-    by_name = name.endswith(".__init__")  # A constructor stands in for no other class's.
-    return override.kind != "def" or takes_the_calls_of(inherited.detail, override.detail, by_name)
-
-
-def _without_manner(name: str, before: Entry, after: Entry, new: Entries) -> tuple[Entry, Entry]:
-    """`yield` is one way to give an iterator or a context manager, where a type promises one."""
-    signatures = [parse_signature(e.detail) if e.kind == "def" else None for e in (before, after)]
-    was, now = (
-        (text_of(node.returns) or "").partition("[")[0] if node else "" for node in signatures
-    )
-    ignored = set()
-    # An Iterable may have been a list, which callers can go through twice.
-    was_lazy = was in ("Generator", "Iterator") or (
-        was == "Iterable" and "generator" in before.flags
-    )
-    if was_lazy or name.endswith((".__iter__", ".__reversed__", ".__await__")):
-        ignored = {"generator"} if "contextmanager" not in before.flags ^ after.flags else set()
-    enter = "__aenter__" if "async" in before.flags else "__enter__"
-    is_context = (
-        now.endswith("ContextManager")
-        or {f"{now}.{enter}", f"{name}.<return>.{enter}"} & new.keys()
-    )
-    if "contextmanager" in before.flags - after.flags and is_context and "async" not in after.flags:
-        ignored = {"contextmanager", "async"}
-        before = replace(before, detail=before.detail.rpartition(" -> ")[0] or before.detail)
-    return replace(before, flags=before.flags - ignored), replace(
-        after, flags=after.flags - ignored
-    )
-
-
-def _added(entry: Entry) -> Finding:
-    if entry.kind == "class" or not entry.flags & DUTIES:
-        return ADDITION, f"new {entry}"
-    return CALLERS if entry.kind == "key" else IMPLEMENTERS, f"new {entry}"
-
-
-def _is_duty(before: Entry, after: Entry) -> bool:
-    return before.kind != "key" and bool(before.flags & DUTIES and after.flags & DUTIES)
-
-
-def _compare_flags(before: Entry, after: Entry) -> Iterator[Finding]:
-    for flag in FLAGS:
-        meanings = _FLAG_CHANGES_BY_KIND.get((after.kind, flag), _FLAG_CHANGES.get(flag))
-        if meanings is None or (flag in before.flags) == (flag in after.flags):
-            continue
-        effect, what = meanings[flag in before.flags]
-        if flag == "deletable" and before.kind != after.kind:
-            continue
-        if flag == "generator" and "contextmanager" in before.flags ^ after.flags:
-            continue
-        if after.kind != "class" and _is_duty(before, after):
-            if flag == "async":
-                yield IMPLEMENTERS, "implementations still have the old signature"
-            elif flag in ("readonly", "deletable") and effect is ADDITION:
-                effect = IMPLEMENTERS
-        yield effect, what
-
-
-def _compare_binding(before: Entry, after: Entry) -> Iterator[Finding]:
-    old, new = (
-        next(iter(entry.flags & {"classmethod", "staticmethod"}), "method")
-        for entry in (before, after)
-    )
-    if old != new:
-        # A staticmethod no longer learns which subclass it was called on.
-        effect = ADDITION if new == "classmethod" else IMPLEMENTERS
-        yield CALLERS if "method" in (old, new) else effect, f"was a {old} and is now a {new}"
-
-
-def _compare_classes(before: Entry, after: Entry, ancestors: list[str]) -> Iterator[Finding]:
-    old_parameters, old_bases = parse_class(before.detail)
-    new_parameters, new_bases = parse_class(after.detail)
-    if not old_parameters and new_parameters:
-        yield ADDITION, f"is now generic in {new_parameters}"
-    elif old_parameters != new_parameters:
-        yield CALLERS, f"type parameters were {old_parameters} and are {new_parameters or 'gone'}"
-    for base, arguments in old_bases.items():
-        if base not in new_bases and base not in ancestors:
-            yield CALLERS, f"is no longer a subclass of {base}"
-        elif base not in new_bases:
-            yield ADDITION, f"is still a subclass of {base}, but indirectly"
-        elif arguments != new_bases[base]:
-            what = f"base {base}{arguments} is now {base}{new_bases[base]}"
-            yield CALLERS if arguments else ADDITION, what
-    for base in new_bases:
-        if base not in old_bases:
-            yield ADDITION, f"new base {base}"
-    if [b for b in old_bases if b in new_bases] != [b for b in new_bases if b in old_bases]:
-        yield IMPLEMENTERS, f"the order of its bases is now {', '.join(new_bases)}"
-
-
-def _compare_variables(
-    name: str, before: Entry, after: Entry, lineage: Lineage
-) -> Iterator[Finding]:
-    old_type, old_value = parse_variable(before.detail)
-    new_type, new_value = parse_variable(after.detail)
-    is_duty = _is_duty(before, after)
-    if before.kind != after.kind:
-        yield ADDITION, f"is now {'a property' if after.kind == 'property' else 'an attribute'}"
-    # What callers write to, as well as read, can become neither wider nor narrower.
-    is_read_only = "readonly" in before.flags or (old_value and before.kind == "attribute")
-    narrower = (IMPLEMENTERS if is_duty else ADDITION) if is_read_only else CALLERS
-    yield from compare_types("the type", old_type, new_type, CALLERS, narrower, lineage)
-    if old_value is None and new_value is not None:
-        yield ADDITION, f"now has the value {new_value}"
-    elif old_value and new_value and after.seen == {"": []} and new_value != UNKNOWN_VALUE:
-        # A type alias, which has no value of the run. What uses it is compared by itself.
-        types = (ast.parse(text, mode="eval").body for text in (old_value, new_value))
-        yield from compare_types("the alias", next(types), next(types), ADDITION, CALLERS, lineage)
-    elif old_value and new_value and before.kind != "alias":
-        # A new item changes a named tuple's length, or how a pydantic model behaves.
-        may_grow = before.kind == "attribute" and not name.endswith(("._fields", ".model_config"))
-        yield from compare_values(old_value, new_value, after.seen.get("", []), lineage, may_grow)
-    elif old_value != new_value:
-        yield CALLERS, f"was {old_value} and is now {new_value or 'without a value on the class'}"
-    if before.overloads != after.overloads and "readonly" not in before.flags | after.flags:
-        setters = [
-            Entry("def", entry.overloads[0] if entry.overloads else _setter(entry))
-            for entry in (before, after)
-        ]
-        for effect, what in compare_functions(setters[0], setters[1], is_duty, lineage):
-            yield effect, f"in the setter, {what}"
-
-
-def _setter(entry: Entry) -> str:
-    return f"(value{entry.detail if entry.kind == 'property' else ''}, /)"
+    overloads, as_written = tuple(map(within, entry.overloads)), within(entry.as_written)
+    return replace(entry, detail=within(entry.detail), overloads=overloads, as_written=as_written)

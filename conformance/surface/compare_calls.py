@@ -5,55 +5,55 @@ from collections.abc import Iterator
 from dataclasses import replace
 from inspect import Parameter
 
-from conformance.surface.changes import Effect, Finding, compare_types
-from conformance.surface.compare_values import compare_defaults
-from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, Lineage, parse_signature, text_of
-from conformance.surface.signatures import signature_of, without_private
+from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, TYPES, Context, Finding
+from conformance.surface.compare_types import compare_types, renumber
+from conformance.surface.compare_values import compare_values
+from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, parse_signature, text_of
+from conformance.surface.parameters import POSITIONAL, signature_of, without_private
 
-_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
 
 
-def compare_functions(old: Entry, new: Entry, is_duty: bool, lineage: Lineage) -> list[Finding]:
-    """With `is_duty`, others implement the method, and must accept whatever it newly allows."""
-    wider = Effect.IMPLEMENTERS if is_duty else Effect.ADDITION
-    if old.detail == UNKNOWN_SIGNATURE != new.detail and not (
-        old.overloads or "inherited" in old.flags
-    ):
-        return [(Effect.ADDITION, f"its signature can now be read, {new.detail}")]
+def compare_functions(old: Entry, new: Entry, context: Context) -> list[Finding]:
+    was_unread = old.detail == UNKNOWN_SIGNATURE and not (old.overloads or "inherited" in old.flags)
+    if was_unread and new.detail != old.detail:
+        return [(ADDITION, f"its signature can now be read, {new.detail}")]
+    findings: list[Finding] = []
+    if new.as_written and (old.detail == new.as_written or "forwarded" in context.unrecorded):
+        if new.detail != old.detail and "forwarded" not in context.unrecorded:
+            findings.append((ADDITION, f"what it passes on can now be read, {new.detail}"))
+        new = replace(new, detail=new.as_written)
     # What nothing but overloads describe is compared by those alone.
-    is_bare = (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail)
-    findings = (
-        [] if is_bare else compare_signatures(old.detail, new.detail, wider, lineage, new.seen)
-    )
-    # A break of the signature is one change, however many overloads repeat it.
-    if (old.overloads or new.overloads) and all(e is not Effect.CALLERS for e, _ in findings):
-        before = old.overloads or ((old.detail,) if is_bare else ())
-        findings += _compare_overloads(before, new, wider, lineage)
+    if (old.overloads or new.overloads) and UNKNOWN_SIGNATURE in (old.detail, new.detail):
+        findings += _compare_overloads(old.overloads or (old.detail,), new, context)
+    else:
+        findings += compare_signatures(old.detail, new.detail, context)
+        # A break of the signature is one change, however many overloads repeat it.
+        if all(effect not in (CALLERS, TYPES) for effect, _ in findings):
+            overloaded = _compare_overloads(old.overloads, new, context)
+            findings += [typed for finding in overloaded for typed in context.of_types(*finding)]
     effects = {effect for effect, _ in findings}
-    if is_duty and Effect.CALLERS in effects and Effect.IMPLEMENTERS not in effects:
-        findings.append((Effect.IMPLEMENTERS, "implementations still have the old signature"))
+    if context.is_duty and CALLERS in effects and IMPLEMENTERS not in effects:
+        findings.append((IMPLEMENTERS, "implementations still have the old signature"))
     return findings
 
 
-def _compare_overloads(
-    before: tuple[str, ...], new: Entry, wider: Effect, lineage: Lineage
-) -> Iterator[Finding]:
+def _compare_overloads(before: tuple[str, ...], new: Entry, context: Context) -> Iterator[Finding]:
     after = new.overloads or (new.detail,)
     fresh = [signature for signature in new.overloads if signature not in before]
     for signature in (signature for signature in before if signature not in after):
-        trials = {s: compare_signatures(signature, s, wider, lineage) for s in after}
-        kept = [s for s in after if all(e is not Effect.CALLERS for e, _ in trials[s])]
+        trials = {s: compare_signatures(signature, s, context) for s in after}
+        kept = [s for s in after if all(e not in (CALLERS, TYPES) for e, _ in trials[s])]
         heir = min(kept or fresh, key=lambda s: len(trials[s]), default=None)
         if heir is None:
-            yield Effect.CALLERS, f"overload {signature} was removed"
+            yield CALLERS, f"overload {signature} was removed"
         elif heir in fresh:
             fresh.remove(heir)
             yield from ((effect, f"in an overload, {what}") for effect, what in trials[heir])
         elif trials[heir]:
-            yield Effect.ADDITION, f"overload {signature} was merged into another"
-    yield from ((wider if before else Effect.ADDITION, f"new overload {s}") for s in fresh)
+            yield ADDITION, f"overload {signature} was merged into another"
+    yield from ((context.wider if before else ADDITION, f"new overload {s}") for s in fresh)
 
 
 def as_operator(entry: Entry) -> Entry:
@@ -94,17 +94,20 @@ def takes_the_calls_of(new: str, old: str, by_name: bool) -> bool:
     return True
 
 
-def compare_signatures(
-    old: str, new: str, wider: Effect, lineage: Lineage, seen: dict[str, list[str]] | None = None
-) -> list[Finding]:
+def compare_signatures(old: str, new: str, context: Context) -> list[Finding]:
     if old == new:
         return []
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
-        return [(Effect.CALLERS, f"the signature was {old} and is now {new}")]
+        return [(CALLERS, f"the signature was {old} and is now {new}")]
+    was = {p.name: _node(p.annotation) for p in _parameters(before)}
+    pairs = [(was.get(p.name), _node(p.annotation)) for p in _parameters(after)]
+    renumber([*pairs, (before.returns, after.returns)], context)
     return [
-        *_compare_parameters(_parameters(before), _parameters(after), wider, lineage, seen or {}),
-        *compare_types("the result", before.returns, after.returns, Effect.CALLERS, wider, lineage),
+        *_compare_parameters(_parameters(before), _parameters(after), context),
+        *compare_types(
+            "the result", before.returns, after.returns, CALLERS, context.wider, context
+        ),
     ]
 
 
@@ -113,11 +116,7 @@ def _parameters(node: ast.FunctionDef) -> list[Parameter]:
 
 
 def _compare_parameters(
-    old: list[Parameter],
-    new: list[Parameter],
-    wider: Effect,
-    lineage: Lineage,
-    seen: dict[str, list[str]],
+    old: list[Parameter], new: list[Parameter], context: Context
 ) -> Iterator[Finding]:
     moved = []
     unmatched = list(new)
@@ -125,32 +124,27 @@ def _compare_parameters(
     for position, before in enumerate(old):
         after = _counterpart(before, position, old, new)
         if after is None or after not in unmatched:
-            yield Effect.CALLERS, f"{_label(before)} was removed"
+            yield CALLERS, f"{_label(before)} was removed"
             continue
         unmatched.remove(after)
-        yield from _compare_passing(before, after, wider)
-        if (
-            before.kind in _POSITIONAL
-            and after.kind in _POSITIONAL
-            and new[position:][:1] != [after]
-        ):
-            moved.append(
-                f"{_label(before)} moved from position {position + 1} to {new.index(after) + 1}"
-            )
-        if took_any_number and before.kind not in _POSITIONAL and after.kind in _POSITIONAL:
-            yield Effect.CALLERS, f"{_label(after)} takes an argument that *args used to get"
-        yield from _compare_defaults(before, after, wider, seen.get(after.name, []), lineage)
+        yield from _compare_passing(before, after, context)
+        now = new.index(after)
+        if before.kind in POSITIONAL and after.kind in POSITIONAL and now != position:
+            moved.append(f"{_label(before)} moved from position {position + 1} to {now + 1}")
+        if took_any_number and before.kind not in POSITIONAL and after.kind in POSITIONAL:
+            yield CALLERS, f"{_label(after)} takes an argument that *args used to get"
+        yield from _compare_defaults(before, after, context)
         types = _node(before.annotation), _node(after.annotation)
-        yield from compare_types(_label(before), *types, wider, Effect.CALLERS, lineage)
+        yield from compare_types(_label(before), *types, context.wider, CALLERS, context)
     for after in unmatched:
         if after.kind not in _STARS and after.default is Parameter.empty:
-            yield Effect.CALLERS, f"new required {_label(after)}"
-        elif after.kind in _POSITIONAL and took_any_number:
-            yield Effect.CALLERS, f"new {_label(after)} takes an argument that *args used to get"
+            yield CALLERS, f"new required {_label(after)}"
+        elif after.kind in POSITIONAL and took_any_number:
+            yield CALLERS, f"new {_label(after)} takes an argument that *args used to get"
         else:
-            yield wider, f"new optional {_label(after)}"
+            yield context.wider, f"new optional {_label(after)}"
     if moved:
-        yield Effect.CALLERS, moved[0] + (f", and {len(moved) - 1} more moved" if moved[1:] else "")
+        yield CALLERS, moved[0] + (f", and {len(moved) - 1} more moved" if moved[1:] else "")
 
 
 def _counterpart(
@@ -159,38 +153,35 @@ def _counterpart(
     if before.kind in _STARS:
         return next((after for after in new if after.kind is before.kind), None)
     namesake = next((p for p in new if p.name == before.name and p.kind not in _STARS), None)
-    is_private = before.name.startswith("_") and before.kind in _POSITIONAL
+    is_private = before.name.startswith("_") and before.kind in POSITIONAL
     if namesake or not (is_private or before.kind is Parameter.POSITIONAL_ONLY):
         return namesake
     # Callers never wrote its name, so a parameter with a new name may take its place.
     after = new[position] if position < len(new) else None
-    is_renamed = after and after.kind in _POSITIONAL and all(p.name != after.name for p in old)
+    is_renamed = after and after.kind in POSITIONAL and all(p.name != after.name for p in old)
     return after if is_renamed else None
 
 
-def _compare_passing(before: Parameter, after: Parameter, wider: Effect) -> Iterator[Finding]:
+def _compare_passing(before: Parameter, after: Parameter, context: Context) -> Iterator[Finding]:
     label = _label(before)
-    if before.kind in _POSITIONAL and after.kind not in _POSITIONAL:
-        yield Effect.CALLERS, f"{label} is now keyword-only"
+    if before.kind in POSITIONAL and after.kind not in POSITIONAL:
+        yield CALLERS, f"{label} is now keyword-only"
     if before.kind in _NAMED and after.kind not in _NAMED:
-        yield Effect.CALLERS, f"{label} is now positional-only"
+        yield CALLERS, f"{label} is now positional-only"
     elif before.kind is not after.kind and after.kind is Parameter.POSITIONAL_OR_KEYWORD:
-        yield wider, f"{label} is no longer {before.kind.description}"
+        yield context.wider, f"{label} is no longer {before.kind.description}"
 
 
-def _compare_defaults(
-    before: Parameter, after: Parameter, wider: Effect, seen: list[str], lineage: Lineage
-) -> Iterator[Finding]:
+def _compare_defaults(before: Parameter, after: Parameter, context: Context) -> Iterator[Finding]:
     old, new = text_of(_node(before.default)), text_of(_node(after.default))
-    if old == new:
-        return
-    if old is None:
-        yield wider, f"{_label(before)} now has a default, {new}"
-    elif new is None:
-        yield Effect.CALLERS, f"{_label(before)} is now required"
-    else:
-        for effect, what in compare_defaults(old, new, seen, lineage):
+    if old and new:
+        seen = context.seen.get(after.name, [])
+        for effect, what in compare_values(old, new, seen, context, may_grow=False):
             yield effect, f"the default of {_label(before)} {what}"
+    elif new:
+        yield context.wider, f"{_label(before)} now has a default, {new}"
+    elif old:
+        yield CALLERS, f"{_label(before)} is now required"
 
 
 def _node(value: object) -> ast.expr | None:

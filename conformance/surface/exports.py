@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from conformance.surface.model import Scope, matches, parent_of
-from conformance.surface.names import Names, child_name, is_class, is_function
+from conformance.surface.names import Names, child_name, is_class, is_function, is_standard
 from conformance.surface.sources import star_gives
 from conformance.surface.syntax import Definition, Imported
 
@@ -24,6 +24,8 @@ class Export:
     module: ModuleType
     attribute: str
     value: object
+    # False if the module has no `__all__`, and imports it for its own use.
+    is_offered: bool
 
 
 class Exports:
@@ -76,22 +78,24 @@ class Exports:
         within = (*within, module)
         submodules = [] if self.scope.only else _submodules(module)
         # The names come first: importing a submodule overwrites a function of the same name.
-        for attribute, value in self._public_names(name, module).items():
-            path = child_name(name, attribute)
-            if issubclass(type(value), ModuleType) and self.sources.owns(vars(value)["__name__"]):
+        for path, export in self._exports(name, module).items():
+            if not issubclass(type(value := export.value), ModuleType):
+                self.members[path] = export
+            elif export.is_offered and self.sources.owns(vars(value)["__name__"]):
                 assert isinstance(value, ModuleType)
                 self._add_module(path, value, within)
-            else:
-                self.members[path] = Export(module, attribute, value)
+            elif export.is_offered:
+                self.members[path] = export
         for attribute in submodules:
             path = f"{name}.{attribute}"
             if not self.excludes(path):
                 with self.attempt(path):
                     submodule = importlib.import_module(f"{module.__name__}.{attribute}")
-                    suffix = "(module)" if path in self.members else ""
+                    is_taken = path in self.members and self.members[path].is_offered
+                    suffix = "(module)" * is_taken
                     self._add_module(path + suffix, submodule, within)
 
-    def _public_names(self, name: str, module: ModuleType) -> dict[str, object]:
+    def _exports(self, name: str, module: ModuleType) -> dict[str, Export]:
         declared = getattr(module, "__all__", None)
         if not isinstance(declared, list | tuple | set | frozenset):
             declared = None
@@ -109,17 +113,10 @@ class Exports:
                 if value is _MISSING:
                     if declared is not None:
                         self.notes.append(f"{path} is in __all__ and does not exist")
-                elif (
-                    declared is not None
-                    or self._is_pinned(path, value)
-                    or self._is_offered(module, attribute, value)
-                ):
-                    found[attribute] = value
+                else:
+                    is_offered = declared is not None or self._is_offered(module, attribute, value)
+                    found[path] = Export(module, attribute, value, is_offered)
         return found
-
-    def _is_pinned(self, path: str, value: object) -> bool:
-        """A pinned name holds while it works, as when a class moves and is imported back."""
-        return path in self.names.pinned and not issubclass(type(value), ModuleType)
 
     def _find_submodule(self, module: ModuleType, attribute: str) -> object:
         is_there = attribute in {found.name for found in pkgutil.iter_modules(module.__path__)}
@@ -151,29 +148,26 @@ class Exports:
             return attribute not in file.block.values
         is_own = not isinstance(origin, Imported) or self.sources.owns(origin.module)
         is_own |= is_code and self.names.owns(value)
-        if not binding and not self._star_offers(source, attribute, value, is_own, within):
+        if not binding and not self._star_offers(source, attribute, value, within):
             return False
         if file.is_package:  # it has only one reason to import from a library what it does not use
-            return is_own or (attribute not in file.used and not _is_standard(source))
+            return is_own or (attribute not in file.used and not is_standard(source))
         is_used = (
             attribute in file.used if binding else any(star_gives(source, n) for n in file.used)
         )
         is_shim = not file.block.functions and not file.classes
         if not is_own:
-            is_meant = (is_shim or not binding) and not self.sources.is_format_1
-            return is_meant and not is_used and not _is_standard(source)
+            return (is_shim or not binding) and not is_used and not is_standard(source)
         is_hidden = any(part.startswith("_") for part in source.split("."))
         if binding:
             return not is_used and (is_shim or is_hidden or binding.excused)
         return is_hidden or not is_used
 
     def _star_offers(
-        self, source: str, attribute: str, value: object, is_own: bool, within: tuple[str, ...]
+        self, source: str, attribute: str, value: object, within: tuple[str, ...]
     ) -> bool:
         """`from source import *` also brings along what `source` merely imports."""
         module = sys.modules[source]
-        if self.sources.is_format_1 and not is_own and self.sources.owns(source):
-            return False
         if "__all__" in vars(module):
             return True
         if self.sources.owns(source):
@@ -185,7 +179,7 @@ class Exports:
             return True
         # An object that its class's module doesn't hold, such as a compiled pattern, was made here.
         is_made = not hasattr(sys.modules.get(home), attribute)
-        return not is_named and is_made and not self.sources.is_format_1
+        return not is_named and is_made
 
     def _lazy_names(self, module: ModuleType) -> set[str]:
         """Names that a module's `__getattr__` may answer to: the words in it and in its tables."""
@@ -197,10 +191,6 @@ class Exports:
         tables += [cell.cell_contents for cell in function.__closure__ or ()]
         words = _words(tables, depth=3) | set(self.sources.block(module.__name__).bindings)
         return {word for word in words if word.isidentifier()}
-
-
-def _is_standard(module: str) -> bool:
-    return module.partition(".")[0] in sys.stdlib_module_names
 
 
 def _words(value: object, depth: int) -> set[str]:

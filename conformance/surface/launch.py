@@ -3,16 +3,16 @@
 import contextlib
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from conformance.surface.model import Entry, Scope, Surface, SurfaceError
+from conformance.surface.model import Scope, Surface, SurfaceError
 
 DEFAULT_TIMEOUT = 300.0
 _WORKER = (
@@ -21,9 +21,7 @@ _WORKER = (
 )
 
 
-def read_package(
-    scope: Scope, pinned: dict[str, str], timeout: float
-) -> tuple[Surface | None, dict[str, str]]:
+def read_package(scope: Scope, timeout: float) -> tuple[Surface | None, dict[str, str]]:
     """All that can be read, and the error of each name that cannot."""
     if not 0 < timeout < 1e6:
         raise SurfaceError(f"The timeout must be between 0 and a million seconds, not {timeout}.")
@@ -31,38 +29,24 @@ def read_package(
     failures: dict[str, str] = {}
     while True:  # once more after each module that ends the interpreter
         known = tuple(failures)
-        request = {
-            "scope": asdict(replace(scope, exclude=scope.exclude + known)),
-            "pinned": pinned,
-            # The worker finds what this process would, after what is in the current folder.
-            "path": [os.getcwd(), *(os.path.abspath(path) for path in sys.path)],
-        }
+        # The worker finds what this process would, after what is in the current folder.
+        path = [os.getcwd(), *map(os.path.abspath, sys.path)]
+        request = replace(scope, exclude=scope.exclude + known), path
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             folder = Path(name)
-            (folder / "request").write_text(json.dumps(request))
+            (folder / "request").write_bytes(pickle.dumps(request))
             (folder / "progress").touch()
             ending = _run_worker(folder, deadline - time.monotonic())
             lines = (folder / "progress").read_bytes().split(b"\n")[:-1]
             steps = [json.loads(line) for line in lines] or [(scope.package, None)]
             failures |= {place: error for place, error in steps if error}
             if (folder / "reply").exists():
-                return _surface(scope, json.loads((folder / "reply").read_bytes())), failures
+                return replace(pickle.loads((folder / "reply").read_bytes()), scope=scope), failures
             place = steps[-1][0]
             last_words = f"{_tail(folder / 'output')}\nThe interpreter {ending}.".strip()
             failures.setdefault(place, last_words)
         if place in (scope.package, *known) or time.monotonic() >= deadline:
             return None, failures
-
-
-def _surface(scope: Scope, reply: dict[str, Any]) -> Surface:
-    entries = {
-        name: Entry(
-            e["kind"], e["detail"], frozenset(e["flags"]), tuple(e["overloads"]),
-            tuple(e["place"]) if e["place"] else None, e["seen"], tuple(map(tuple, e["uses"])),
-        )
-        for name, e in reply["entries"].items()
-    }  # fmt: skip
-    return Surface(scope, entries, reply["lineage"], tuple(reply["notes"]), reply["location"])
 
 
 def _run_worker(folder: Path, timeout: float) -> str:

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from conformance.surface.changes import Change
+from conformance.surface.changes import TYPES, Change
 from conformance.surface.model import Entries, Entry, Place, parent_of, parse_signature
-from conformance.surface.signatures import signature_of
+from conformance.surface.parameters import signature_of
 
 
 def merged(changes: list[Change], old: Entries, new: Entries) -> list[Change]:
-    """The gravest first. Of the names of one thing, the first in `changes` leads."""
+    """The gravest first, but types last. Of one thing's names, the first in `changes` leads."""
     changes = [replace(change, place=_place(change.name, new)) for change in changes]
     edits = {c.name: _edit(c.name, old, new) for c in changes if c.name in old and c.name in new}
     sources: dict[object, Change] = {
@@ -31,7 +31,10 @@ def merged(changes: list[Change], old: Entries, new: Entries) -> list[Change]:
             effect=min(first.effect, change.effect, key=lambda effect: effect.rank),
             also=first.also + (change.name,) * (change.name != first.name),
         )
-    return sorted(groups.values(), key=lambda change: (change.effect.rank, change.name))
+    return sorted(
+        groups.values(),
+        key=lambda change: (change.effect is TYPES, change.effect.rank, change.name),
+    )
 
 
 def _edit(name: str, old: Entries, new: Entries) -> object:

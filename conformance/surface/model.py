@@ -2,31 +2,15 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import cast
 
-KINDS = ("module", "class", "def", "property", "attribute", "member", "key", "alias")
+KINDS = ("module", "class", "def", "property", "attribute", "member", "key", "alias", "import")
 FLAGS = (
-    "abstract",
-    "required",
-    "unimplemented",
-    "final",
-    "frozen",
-    "ordered",
-    "unhashable",
-    "runtime-checkable",
-    "protocol",
-    "typeddict",
-    "readonly",
-    "deletable",
-    "unimportable",
-    "inherited",
-    "classmethod",
-    "staticmethod",
-    "async",
-    "contextmanager",
-    "generator",
+    *("abstract", "required", "unimplemented", "final", "frozen", "ordered", "unhashable"),
+    *("runtime-checkable", "protocol", "typeddict", "readonly", "deletable", "unimportable"),
+    *("inherited", "classmethod", "staticmethod", "async", "contextmanager", "generator"),
 )
 # A member with one of these flags is for subclasses, or other implementers, to write.
 DUTIES = frozenset({"abstract", "required", "unimplemented"})
@@ -36,9 +20,17 @@ UNKNOWN_SIGNATURE = "(...)"
 UNKNOWN_VALUE = "..."
 # Among what a default came to: the function looks out for it with `is`, and works out another.
 PLACEHOLDER = "<placeholder>"
-# A package is always described as its pin's format has it. Format 1 took values from the run, and
-# saw no stubs of Python modules, generators, context managers or re-exports outside `__init__.py`.
-FORMAT = 2
+_ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
+_PROTOCOLS = (
+    "abs aenter aexit aiter anext await bool bytes call complex contains delitem enter eq exit "
+    "float ge getitem gt index int invert iter le len lt neg next pos reversed round setitem"
+)
+# Special methods that count when generated or compiled. Others, such as `__replace__`, come and
+# go with the interpreter's version, and count only when the package's source has them.
+OPERATORS = frozenset(
+    [f"__{prefix}{name}__" for name in _ARITHMETIC.split() for prefix in ("", "r", "i")]
+    + [f"__{name}__" for name in _PROTOCOLS.split()]
+)
 Place = tuple[str, int]
 
 
@@ -54,11 +46,26 @@ class Entry:
     detail: str = ""
     flags: frozenset[str] = frozenset()
     overloads: tuple[str, ...] = ()
-    # No pin stores these: the file and line; what each default, or the value (""), came to; and
-    # the places of the aliases and constants that are written out in `detail`, innermost first.
+    attributes: tuple[str, ...] = ()  # of a function, such as singledispatch's `register`
+
+    # No pin stores the rest.
     place: Place | None = field(default=None, compare=False)
+    # What each default, or the value (""), came to in this run; then other ways to write it.
     seen: dict[str, list[str]] = field(default_factory=dict, compare=False)
+    # The aliases and constants that are written out in `detail`, innermost first.
     uses: tuple[Place, ...] = field(default=(), compare=False)
+    # How it was read. With "enforced", its types are checked as the code runs.
+    marks: frozenset[str] = field(default=frozenset(), compare=False)
+    # The signature without what it takes by passing `**kwargs` on.
+    as_written: str = field(default="", compare=False)
+    # For the reader: the package's classes that it mentions, by parameter, "return" or "type".
+    classes: dict[str, list[type]] = field(default_factory=dict, compare=False)
+
+    def flagged(self, **flags: object) -> "Entry":
+        return replace(self, flags=self.flags | flags_of(**flags))
+
+    def marked(self, **marks: object) -> "Entry":
+        return replace(self, marks=self.marks | flags_of(**marks))
 
     def __str__(self) -> str:
         return " ".join([*(flag for flag in FLAGS if flag in self.flags), self.kind]) + self.detail
@@ -70,12 +77,11 @@ Lineage = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Scope:
-    """A pin's header: the part of a package that it covers, and its format."""
+    """A pin's header: the part of a package that it covers."""
 
     package: str
     only: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    format: int = FORMAT
 
     def excludes(self, name: str) -> bool:
         return any(matches(name, pattern) for pattern in self.exclude)
@@ -85,14 +91,25 @@ class Scope:
 class Surface:
     scope: Scope
     entries: Entries
-    # Every ancestor of each class. It varies with the interpreter, so no pin stores it.
-    lineage: Lineage = field(default_factory=dict)
+    # Of a pin: what its format left out of the entries with each mark. See formats.py.
+    unrecorded: dict[str, set[str]] = field(default_factory=dict)
+
+    # The rest is known of a package, and of no pin.
+    lineage: Lineage = field(default_factory=dict)  # every ancestor of each class
+    # For each other name of a module, a class or a function, the one that entries mention it by.
+    homes: dict[str, str] = field(default_factory=dict)
+    # What works and is no API of its own, such as a mere import or a foreign base's method.
+    unpinned: Entries = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     location: str = ""  # the package's folder or file
 
 
 def matches(name: str, pattern: str) -> bool:
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*")
+
+
+def is_choice(value: str) -> bool:
+    return "either(" in value or " else " in value
 
 
 def abridged(names: Sequence[str]) -> str:
@@ -127,12 +144,14 @@ def parse_signature(detail: str) -> ast.FunctionDef | None:
     return node
 
 
-def parse_class(detail: str) -> tuple[str, dict[str, str]]:
+def parse_class(detail: str) -> tuple[list[str], dict[str, str]]:
     """The type parameters, and each base's name with its type arguments."""
     node = ast.parse(f"_{detail}", mode="eval").body
     head, bases = (node.func, node.args) if isinstance(node, ast.Call) else (node, [])
     names = [ast.unparse(base).partition("[") for base in bases]
-    return ast.unparse(head)[1:], {name: bracket + rest for name, bracket, rest in names}
+    index = getattr(head, "slice", ast.Tuple([]))
+    parameters = [*map(ast.unparse, getattr(index, "elts", [index]))]
+    return parameters, {name: bracket + rest for name, bracket, rest in names}
 
 
 def parse_variable(detail: str) -> tuple[ast.expr | None, str | None]:

@@ -26,10 +26,8 @@ _TYPING_SYNONYMS = {
 
 
 class Names:
-    def __init__(self, sources: Sources, pinned: dict[str, str]) -> None:
-        """`pinned` has the kind of each name in the pin that is being checked."""
+    def __init__(self, sources: Sources) -> None:
         self.sources = sources
-        self.pinned = pinned
         self._homes: dict[int, tuple[str, object]] = {}
 
     def settle(
@@ -37,21 +35,10 @@ class Names:
     ) -> None:
         """Give each object one home among its public names; the others are aliases.
 
-        That is the shortest, unless the pin being checked has another: a new re-export must not
-        look like a change to every signature that mentions the class. Of equally short names,
-        those `borrowed` from another public module come last.
+        That is the shortest. Of equally short names, those `borrowed` come last.
         """
-
-        def rank(candidate: tuple[str, object]) -> tuple[bool, int, bool, str]:
-            name = candidate[0]
-            return (
-                self.pinned.get(name, "alias") == "alias",
-                name.count("."),
-                name in borrowed,
-                name,
-            )
-
-        for name, value in sorted(candidates, key=rank):
+        ranked = sorted(candidates, key=lambda c: (c[0].count("."), c[0] in borrowed, c[0]))
+        for name, value in ranked:
             self._homes.setdefault(id(value), (name, value))
 
     def home(self, value: object) -> str | None:
@@ -79,7 +66,7 @@ class Names:
             return "None"
         if home := self.home(value):
             return home
-        return PRIVATE if self.owns(value) else _foreign_name(value, self.sources.is_format_1)
+        return PRIVATE if self.owns(value) else _foreign_name(value)
 
     def lookup(self, found: Definition | Imported, attributes: Iterable[str] = ()) -> object:
         """The live object that a name of the package stands for, if its module was imported."""
@@ -102,6 +89,10 @@ def is_class(value: object) -> bool:
     return issubclass(type(value), type)
 
 
+def is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
+
+
 def is_function(value: object) -> bool:
     if is_class(value) or not callable(value):
         return False
@@ -114,22 +105,10 @@ def is_function(value: object) -> bool:
     return True
 
 
-_FUNCTION_TYPES = frozenset(
-    {
-        "builtin_function_or_method",
-        "builtin_method",
-        "classmethod_descriptor",
-        "cython_function_or_method",
-        "function",
-        "fused_cython_function",
-        "instancemethod",
-        "method",
-        "method_descriptor",
-        "nb_func",
-        "nb_method",
-        "partial",
-        "wrapper_descriptor",
-    }
+_FUNCTION_TYPES = (
+    *("function", "method", "partial", "builtin_function_or_method", "builtin_method"),
+    *("classmethod_descriptor", "method_descriptor", "wrapper_descriptor", "instancemethod"),
+    *("cython_function_or_method", "fused_cython_function", "nb_func", "nb_method"),
 )
 
 
@@ -147,14 +126,14 @@ def child_name(parent: str, name: str) -> str:
     return f"{parent}.{safe}"
 
 
-def _foreign_name(value: object, is_format_1: bool) -> str:
+def _foreign_name(value: object) -> str:
     """By the shortest path: `pathlib.Path` is `pathlib._local.Path` in Python 3.13 alone."""
     module = str(getattr(value, "__module__", None) or "builtins")
     name = str(getattr(value, "__qualname__", None) or getattr(value, "__name__", ""))
     parts = module.split(".")
     prefixes = [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
     # `_io` serves `io`, and since Python 3.14 `_py_warnings` serves `warnings`.
-    served = [module.lstrip("_"), *([] if is_format_1 else [re.sub("^_py_?", "", module)])]
+    served = [module.lstrip("_"), re.sub("^_py_?", "", module)]
     for prefix in [*served, *prefixes] if module.startswith("_") else prefixes:
         if getattr(sys.modules.get(prefix), "__dict__", {}).get(name) is value:
             return spelled(f"{prefix}.{name}")

@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
+from conformance.surface.formats import FORMAT, UNRECORDED, migrated
 from conformance.surface.inheritance import without_inherited
 from conformance.surface.model import (
     FLAGS,
-    FORMAT,
     KINDS,
     Entries,
     Entry,
@@ -34,13 +34,14 @@ class DamagedPinError(SurfaceError):
 
 def format_pin(surface: Surface) -> str:
     scope = surface.scope
-    lines = [_BANNER, f"surface-format {scope.format}", f"--package {scope.package}"]
+    lines = [_BANNER, f"surface-format {FORMAT}", f"--package {scope.package}"]
     lines += [f"--only {module}" for module in scope.only]
     lines += [f"--exclude {pattern}" for pattern in scope.exclude]
     lines.append("")
     for name, entry in sorted(without_inherited(surface.entries).items()):
         lines.append(f"{name}  {entry}")
         lines += [f"{name}  overload def{signature}" for signature in entry.overloads]
+        lines += [f"{name}  has {' '.join(entry.attributes)}"] * bool(entry.attributes)
     return "\n".join([*lines, "", _END, ""])
 
 
@@ -65,17 +66,16 @@ def parse_pin(text: str, origin: str) -> Surface:
             _add_entry(entries, line, scope.package)
         except ValueError as error:
             raise damaged(f"line {number} {error}: {line[:80]!r}") from None
-    return Surface(scope, entries)
+    return migrated(Surface(scope, entries), max(_versions(text)))
 
 
 def parse_scope(text: str, origin: str) -> Scope | None:
     """What the header says, however damaged the rest is."""
-    lines = [line for _, line in _significant_lines(text)]
-    versions = {match[1] for line in lines if (match := _FORMAT_LINE.fullmatch(line))}
-    if unknown := sorted(versions - {"1", str(FORMAT)}):
+    lines, versions = [line for _, line in _significant_lines(text)], _versions(text)
+    if unknown := sorted(versions - UNRECORDED.keys()):
         raise SurfaceError(
             f"{origin} is in format {unknown[0]}, and this version of nn-conformance reads formats "
-            f"1 and {FORMAT}. Install the version that wrote it."
+            f"1 to {FORMAT}. Install the version that wrote it."
         )
     options = [match.groups() for line in lines if (match := _OPTION_LINE.fullmatch(line))]
     packages, only, exclude = (
@@ -84,7 +84,11 @@ def parse_scope(text: str, origin: str) -> Scope | None:
     )
     if not versions or len(packages) != 1:
         return None
-    return Scope(packages[0], only, exclude, int(max(versions)))
+    return Scope(packages[0], only, exclude)
+
+
+def _versions(text: str) -> set[str]:
+    return {m[1] for _, line in _significant_lines(text) if (m := _FORMAT_LINE.fullmatch(line))}
 
 
 def looks_like_pin(text: str) -> bool:
@@ -97,6 +101,10 @@ def _significant_lines(text: str) -> list[tuple[int, str]]:
 
 
 def _add_entry(entries: Entries, line: str, package: str) -> None:
+    name, *rest = line.split()
+    if rest[:1] == ["has"] and name in entries:
+        entries[name] = replace(entries[name], attributes=tuple(rest[1:]))
+        return
     match = _ENTRY_LINE.fullmatch(line)
     if match is None:
         raise ValueError("is not an entry")

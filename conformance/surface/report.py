@@ -4,8 +4,10 @@ import json
 import os
 from dataclasses import dataclass, field
 
-from conformance.surface.changes import Change, Effect
+from conformance.surface.changes import ADDITION, TYPES, Change
 from conformance.surface.model import printable
+
+_LEVELS = {ADDITION: "notice", TYPES: "warning"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class PinResult:
         lines = [f"::warning::{_escaped(note)}" for note in self.notes]
         for change in self.changes:
             reason = self.reasons.get(str(change))
-            level = "notice" if reason or change.effect is Effect.ADDITION else "error"
+            level = "notice" if reason else _LEVELS.get(change.effect, "error")
             options = f"title={'accepted' if reason else change.effect.value}"
             if change.place:
                 file = _shown(change.place[0], os.environ.get("GITHUB_WORKSPACE", "."))

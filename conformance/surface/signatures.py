@@ -4,47 +4,26 @@ import ast
 import functools
 import inspect
 import re
-import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from inspect import Parameter
 from typing import Any
 
 from conformance.surface.annotations import Annotations
 from conformance.surface.compiled import documented_signatures
+from conformance.surface.forwarding import with_forwarded
 from conformance.surface.model import PLACEHOLDER, UNKNOWN_SIGNATURE, Entry, flags_of
+from conformance.surface.parameters import (
+    POSITIONAL,
+    VARIADIC,
+    Written,
+    readable_signature,
+    signature_of,
+    without_private,
+    wrapping_layers,
+    written_parameters,
+)
 from conformance.surface.syntax import Block, Definition, Function, last_name
 from conformance.surface.values import Values
-
-_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
-# Python 3.14 evaluates annotations on demand, and they may name what only type checkers import.
-if sys.version_info >= (3, 14):
-    from annotationlib import Format, get_annotations
-
-    live_signature = functools.partial(inspect.signature, annotation_format=Format.FORWARDREF)
-    live_annotations = functools.partial(get_annotations, format=Format.FORWARDREF)
-else:
-    live_signature, live_annotations = inspect.signature, inspect.get_annotations
-
-
-@dataclass(frozen=True)
-class Written:
-    """A parameter or a field as its source has it."""
-
-    block: Block
-    annotation: ast.expr | None = None
-    default: ast.expr | None = None
-
-    @property
-    def place(self) -> tuple[str, int] | None:
-        return (self.block.path, self.annotation.lineno) if self.annotation else None
-
-
-@dataclass
-class Described:
-    entry: Entry
-    # The package's classes that it mentions, by parameter; or under "return", or "type".
-    classes: dict[str, list[type]] = field(default_factory=dict)
 
 
 class _Verbatim(str):
@@ -63,20 +42,21 @@ class Signatures:
         declared: Definition | None,
         block: Block,
         *,
+        cls: type | None = None,
         bound: bool = False,
         fields: dict[str, Written] | None = None,
         stub: Definition | None = None,
-    ) -> Described:
+    ) -> Entry:
         """`bound` drops `self`. `fields` are what a generated constructor was made from."""
         is_run_dependent = self.values.is_run_dependent(declared)
-        self.values.followed = []
+        self.values.begin()
         layers = wrapping_layers(function)
         written = next(filter(None, map(self.sources.function, layers[::-1])), None)
         if declared and not isinstance(declared.node, Function):
             declared = None
         if stub and not isinstance(stub.node, Function):
             stub = None
-        signature = _signature(function)
+        signature = readable_signature(function)
         documented = [] if written or declared or signature else documented_signatures(function)
         # A decorator without `functools.wraps`, or a compiled function with a stub.
         if declared and declared is not written and _says_nothing(signature):
@@ -84,35 +64,42 @@ class Signatures:
         elif declared and not written and not inspect.isfunction(layers[-1]):
             written = declared
         typed = stub or written
-        overloads = [self._from_source(one, bound).entry.detail for one in _overloads(typed)]
+        overloads = [
+            self._from_source(one, bound).detail for one in getattr(typed, "overloads", [])
+        ]
         if stub and stub.is_decorated("overload"):
             typed = written
         elif stub and _says_nothing(signature):
             signature = None
         if signature is not None:
-            parameters = _written_parameters(written) if written else fields or {}
+            parameters = written_parameters(written) if written else fields or {}
             # A partial's keywords replace the defaults of the function's source.
             given = {k for f in layers if isinstance(f, functools.partial) for k in f.keywords}
             defaults = {name: one for name, one in parameters.items() if name not in given}
             if is_run_dependent:
                 unknown = Written(block, default=ast.Constant(...))
                 defaults = dict.fromkeys(signature.parameters, unknown) | defaults
-            types = _written_parameters(typed) if typed else parameters
-            described = self._render(signature, types, defaults, typed, block, bound)
+            types = written_parameters(typed) if typed else parameters
+            entry = self._render(signature, types, defaults, typed, block, bound)
+            whole, more = with_forwarded(signature, written, cls, self.values.names, fields or {})
+            if whole is not signature:
+                full = self._render(whole, more | types, more | defaults, typed, block, bound)
+                entry = replace(full, as_written=entry.detail)
         elif typed and not typed.is_decorated("overload"):
-            described = self._from_source(typed, bound)
+            entry = self._from_source(typed, bound)
         else:
             overloads += [self._from_docstring(text, block, bound) for text in documented]
             only = overloads.pop() if len(overloads) == 1 else UNKNOWN_SIGNATURE
-            described = Described(Entry("def", only))
+            entry = Entry("def", only)
         entry = replace(
-            described.entry,
+            self.values.finished(entry),
             flags=self._manner(layers, written),
             overloads=tuple(sorted(set(overloads))),
             place=located.place if (located := written or stub) else None,
-            uses=tuple(dict.fromkeys(self.values.followed)),
+            attributes=_attributes(function),
         )
-        return Described(entry, described.classes)
+        yields = "contextmanager" in entry.flags or entry.flags == {"generator"}
+        return entry.marked(stub=stub, enforced=documented, yields=yields)
 
     def _manner(self, layers: list[Any], written: Definition | None) -> frozenset[str]:
         """What a call gives: a coroutine, a generator or a context manager."""
@@ -120,8 +107,6 @@ class Signatures:
         awaits = any(map(inspect.iscoroutinefunction, layers))
         awaits |= isinstance(written and written.node, ast.AsyncFunctionDef)
         flags = flags_of(generator=yields, **{"async": yields or awaits})
-        if self.sources.is_format_1:
-            return flags
         # The source tells what a decorator without `functools.wraps` hides.
         makers = [getattr(getattr(f, "__code__", None), "co_qualname", "") for f in layers]
         makers += map(last_name, getattr(written and written.node, "decorator_list", []))
@@ -131,10 +116,10 @@ class Signatures:
         yields |= written is not None and _yields(written.node)
         return flags | flags_of(generator=yields or (not awaits and _returns_iterator(written)))
 
-    def _from_source(self, definition: Definition, bound: bool) -> Described:
+    def _from_source(self, definition: Definition, bound: bool) -> Entry:
         assert isinstance(definition.node, Function)
         signature = signature_of(definition.node)
-        parameters = _written_parameters(definition)
+        parameters = written_parameters(definition)
         return self._render(signature, parameters, parameters, definition, definition.block, bound)
 
     def _from_docstring(self, text: str, block: Block, bound: bool) -> str:
@@ -147,7 +132,7 @@ class Signatures:
         # These name types in full, whatever the module has imported.
         scope = Block(block.module, Block(block.module))
         definition = Definition("_", node, scope)
-        return self._from_source(definition, bound and first in ("self", "cls")).entry.detail
+        return self._from_source(definition, bound and first in ("self", "cls")).detail
 
     def _render(
         self,
@@ -157,7 +142,7 @@ class Signatures:
         definition: Definition | None,
         block: Block,
         bound: bool,
-    ) -> Described:
+    ) -> Entry:
         block = definition.block if definition else block
         annotations = Annotations(self.values, block, definition.node if definition else None)
         classes, seen = {}, {}
@@ -177,19 +162,17 @@ class Signatures:
             written = defaults.get(name, Written(block))
             if value is Parameter.empty:
                 return value
-            if written.default and written.default is value and self.sources.is_format_1:
-                return _Verbatim(self.values.written(written.default, written.block))
             text, seen[name] = self.values.pinned(value, written.default, written.block)
             if seen[name] and _is_placeholder(written.default, definition):
                 seen[name].append(PLACEHOLDER)
             return _Verbatim(text)
 
         listed = [_unmangled(parameter) for parameter in signature.parameters.values()]
-        if bound and listed and listed[0].kind in _POSITIONAL:
+        if bound and listed and listed[0].kind in POSITIONAL:
             del listed[0]
         # Before `/` existed, two underscores said that a leading parameter is positional-only.
         for index, parameter in enumerate(listed):
-            if parameter.kind not in _POSITIONAL or not re.fullmatch("__.*[^_]", parameter.name):
+            if parameter.kind not in POSITIONAL or not re.fullmatch("__.*[^_]", parameter.name):
                 break
             listed[index] = parameter.replace(kind=Parameter.POSITIONAL_ONLY)
         listed.sort(key=lambda p: (p.kind, p.name if p.kind is Parameter.KEYWORD_ONLY else ""))
@@ -201,56 +184,7 @@ class Signatures:
         ]
         result = annotation("return", signature.return_annotation)
         text = str(inspect.Signature(rendered, return_annotation=result))
-        return Described(Entry("def", text, seen=seen), classes)
-
-
-def signature_of(node: Function) -> inspect.Signature:
-    """With nodes for defaults and annotations."""
-    arguments = node.args
-    positional = [*arguments.posonlyargs, *arguments.args]
-    defaults = dict(zip(positional[::-1], arguments.defaults[::-1], strict=False))
-    defaults |= {
-        a: d for a, d in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if d
-    }
-    groups = {
-        Parameter.POSITIONAL_ONLY: arguments.posonlyargs,
-        Parameter.POSITIONAL_OR_KEYWORD: arguments.args,
-        Parameter.VAR_POSITIONAL: [arguments.vararg] if arguments.vararg else [],
-        Parameter.KEYWORD_ONLY: arguments.kwonlyargs,
-        Parameter.VAR_KEYWORD: [arguments.kwarg] if arguments.kwarg else [],
-    }
-    empty = Parameter.empty
-    parameters = [
-        Parameter(a.arg, kind, default=defaults.get(a, empty), annotation=a.annotation or empty)
-        for kind, group in groups.items()
-        for a in group
-    ]
-    return inspect.Signature(parameters, return_annotation=node.returns or empty)
-
-
-def without_private(parameters: list[Parameter]) -> list[Parameter]:
-    """Drops each optional `_name` that no public argument has to get past."""
-    kept: list[Parameter] = []
-    for parameter in parameters[::-1]:
-        is_private = parameter.name.startswith("_") and parameter.default is not Parameter.empty
-        is_last = all(later.kind >= Parameter.KEYWORD_ONLY for later in kept)
-        if not (is_private and is_last and parameter.kind is not Parameter.POSITIONAL_ONLY):
-            kept.insert(0, parameter)
-    return kept
-
-
-def wrapping_layers(function: Any) -> list[Any]:
-    """The function, then what it wraps, and so on."""
-    layers = [function]
-    while len(layers) < 32:
-        if isinstance(function, functools.partial):
-            function = function.func
-        else:
-            function = getattr(function, "__func__", None) or getattr(function, "__wrapped__", None)
-        if function is None:
-            break
-        layers.append(function)
-    return layers
+        return Entry("def", text, seen=seen, classes=classes)
 
 
 def is_unimplemented(definition: Definition | None) -> bool:
@@ -260,6 +194,13 @@ def is_unimplemented(definition: Definition | None) -> bool:
     *preamble, last = definition.node.body
     is_plain = all(isinstance(node, ast.Expr | ast.Assign) for node in preamble)
     return is_plain and isinstance(last, ast.Raise) and last_name(last.exc) == "NotImplementedError"
+
+
+def _attributes(function: Any) -> tuple[str, ...]:
+    """What decorators gave it. Those of a compiled function vary with its compiler."""
+    if not inspect.isfunction(function) and not hasattr(function, "__wrapped__"):
+        return ()
+    return tuple(name for name in dir(function) if name.isidentifier() and name[0] != "_")
 
 
 def _is_placeholder(default: ast.expr | None, definition: Definition | None) -> bool:
@@ -288,31 +229,8 @@ def _unmangled(parameter: Parameter) -> Parameter:
     return parameter.replace(name=re.sub(r"^_[A-Z]\w*?(?=__\w*[^_]$)", "", parameter.name))
 
 
-def _overloads(definition: Definition | None) -> list[Definition]:
-    return definition.overloads if definition else []
-
-
-def _signature(function: Any) -> inspect.Signature | None:
-    try:
-        return live_signature(function)
-    except (ValueError, TypeError, AttributeError):
-        return None
-
-
 def _says_nothing(signature: inspect.Signature | None) -> bool:
     if signature is None:
         return True
     kinds = [parameter.kind for parameter in signature.parameters.values()]
-    return len(kinds) <= 3 and tuple(kinds[-2:]) == _VARIADIC
-
-
-def _written_parameters(definition: Definition) -> dict[str, Written]:
-    assert isinstance(definition.node, Function)
-
-    def node(value: object) -> ast.expr | None:
-        return value if isinstance(value, ast.expr) else None
-
-    return {"return": Written(definition.block, definition.node.returns)} | {
-        name: Written(definition.block, node(parameter.annotation), node(parameter.default))
-        for name, parameter in signature_of(definition.node).parameters.items()
-    }
+    return len(kinds) <= 3 and tuple(kinds[-2:]) == VARIADIC

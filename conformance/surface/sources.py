@@ -4,7 +4,6 @@ import ast
 import sys
 from pathlib import Path
 
-from conformance.surface.model import Scope
 from conformance.surface.syntax import (
     Block,
     Definition,
@@ -18,9 +17,8 @@ from conformance.surface.syntax import (
 class Sources:
     """The source files of one top-level package."""
 
-    def __init__(self, scope: Scope) -> None:
-        self.root = scope.package.partition(".")[0]
-        self.is_format_1 = scope.format == 1
+    def __init__(self, package: str) -> None:
+        self.root = package.partition(".")[0]
         self._files: dict[tuple[str, str], SourceFile | None] = {}
 
     def owns(self, module: str) -> bool:
@@ -36,13 +34,13 @@ class Sources:
 
     def block(self, module: str, stub: bool = False) -> Block:
         """A compiled module's stub stands in for its source. With `stub`, any module's does."""
-        first, second = (".pyi", ".py") if stub and not self.is_format_1 else (".py", ".pyi")
+        first, second = (".pyi", ".py") if stub else (".py", ".pyi")
         file = self.file(module, first) or self.file(module, second)
         return file.block if file else Block(module)
 
     def stub(self, module: str, name: str) -> Definition | None:
         """The function or class that a type checker finds under a name, if that is in a stub."""
-        found = None if self.is_format_1 else self.find(module, name, stub=True)
+        found = self.find(module, name, stub=True)
         if isinstance(found, Definition) and isinstance(found.value, ast.Name):
             found = self.resolve(found.value, found.block)[0]
         return found if isinstance(found, Definition) and found.block.path[-4:] == ".pyi" else None

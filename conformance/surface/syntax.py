@@ -68,7 +68,7 @@ class Block:
     path: str = ""
     bindings: dict[str, Imported | Definition] = field(default_factory=dict)
     annotations: dict[str, ast.expr] = field(default_factory=dict)
-    # Each value that a name may end up with. None is one that no expression gives.
+    # Each value that a name may end up with, or be made from. None is one that no expression gives.
     values: dict[str, list[ast.expr | None]] = field(default_factory=dict)
     functions: dict[str, list[Definition]] = field(default_factory=dict)
     stars: list[str] = field(default_factory=list)
@@ -106,8 +106,9 @@ class SourceFile:
                 if not conditional or name not in block.bindings:
                     block.bindings[name] = binding
             for name, value in values.items():
-                if name in block.values and not conditional:
-                    block.values[name] = [None]
+                is_read = any(getattr(n, "id", "") == name for n in ast.walk(value or ast.Pass()))
+                if not conditional and not is_read:
+                    block.values[name] = []
                 block.values.setdefault(name, []).append(value)
             for name in node.names if isinstance(node, ast.Global) else ():
                 self.block.values.setdefault(name, []).append(None)
@@ -219,7 +220,10 @@ def _assignments(node: ast.stmt) -> Iterator[tuple[str, ast.expr | None]]:
         yield from _unpacked(node.target, value)
     elif type(node).__name__ == "TypeAlias":  # the `type` statement of Python 3.12
         yield vars(node)["name"].id, value
-    elif isinstance(node, ast.AugAssign | ast.For):
+    elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+        earlier = ast.copy_location(ast.Name(node.target.id, ast.Load()), node)
+        yield node.target.id, ast.BinOp(earlier, node.op, node.value)
+    elif isinstance(node, ast.For):
         yield from _unpacked(node.target, None)
     elif isinstance(node, ast.With):
         for item in node.items:

@@ -9,9 +9,10 @@ import math
 import re
 import types
 from collections import OrderedDict, defaultdict
+from dataclasses import replace
 from typing import Any
 
-from conformance.surface.model import PRIVATE, UNKNOWN_VALUE, Place
+from conformance.surface.model import PRIVATE, UNKNOWN_VALUE, Entry, Place
 from conformance.surface.names import Names, is_class, is_function, spelled
 from conformance.surface.syntax import Block, Definition, Imported, dotted_parts
 
@@ -26,10 +27,6 @@ _PURE: dict[str, object] = {
 _PURE["fstring"] = lambda *parts: "".join(parts)
 
 
-class _NotGivenError(Exception):
-    """The source gives the value twice, or leaves it to a condition."""
-
-
 class _VersionError(Exception):
     """The value comes from the package's version, which every release changes."""
 
@@ -38,29 +35,26 @@ class Values:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.sources = names.sources
-        self.followed: list[Place] = []  # each alias or constant that was written out
+        # Since `begin`: each alias or constant that was written out, and the marks of the entry.
+        self.followed: list[Place] = []
+        self.marks: set[str] = set()
+
+    def begin(self) -> None:
+        self.followed, self.marks = [], set()
+
+    def finished(self, entry: Entry) -> Entry:
+        return replace(entry, uses=tuple(dict.fromkeys(self.followed)), marks=frozenset(self.marks))
 
     def pinned(self, value: object, node: ast.expr | None, block: Block) -> tuple[str, list[str]]:
-        """The text to pin, and the texts that an earlier pin may have for the same value."""
-        seen = [_shortened(self._plain(value, 0), _LONGEST)]
+        """The text to pin; then what the value came to, and other ways to write it."""
+        seen = [_shortened(self._plain(value, 0), _LONGEST), self.live(value)]
         if node is None:
-            return seen[0], [*seen, self.live(value)]
-        if self.sources.is_format_1:
-            found = self.sources.resolve(node, block)[0]
-            seen += [self.live(value), self.written(node, block)]
-            if isinstance(found, Definition):
-                others = filter(None, found.block.values[found.name])
-                seen += [self.written(other, found.block) for other in others]
-            if " at 0x" in seen[0]:
-                return UNKNOWN_VALUE, []
+            return seen[0], seen
         try:
-            given = self._folded(_GivenOnce(self, node, block, ()).expanded())
-        except _NotGivenError:
-            return UNKNOWN_VALUE, seen
+            given = self._folded(_Given(self, node, block, ()).expanded())
         except _VersionError:
             return UNKNOWN_VALUE, []
-        is_choice = isinstance(given, ast.Compare | ast.IfExp)
-        return UNKNOWN_VALUE if is_choice else _shortened(ast.unparse(given), _LONGEST), seen
+        return _shortened(ast.unparse(given), _LONGEST), [*seen, self.written(node, block)]
 
     def is_run_dependent(self, maker: Definition | None) -> bool:
         """Whether what makes a function or a class, such as `partial(…)`, is given a result."""
@@ -71,8 +65,8 @@ class Values:
             if isinstance(node, ast.Lambda):  # Its body runs later.
                 node.body = ast.Constant(None)
         try:
-            made = _GivenOnce(self, source, maker.block, ()).expanded()
-        except (_NotGivenError, _VersionError):
+            made = _Given(self, source, maker.block, ()).expanded()
+        except _VersionError:
             return True
         parts = (self._folded(part) for part in ast.iter_child_nodes(made))
         return any(isinstance(n, ast.Call | ast.Subscript) for p in parts for n in ast.walk(p))
@@ -199,8 +193,8 @@ class _Expander(ast.NodeTransformer):
         return ast.Call(ast.Name("format"), parts, [])
 
 
-class _GivenOnce(_Expander):
-    """Follows only the names whose value the source gives once."""
+class _Given(_Expander):
+    """Also follows class attributes, and lists all the values that a name may be given."""
 
     def source_of(
         self, found: Definition, rest: list[str]
@@ -214,9 +208,7 @@ class _GivenOnce(_Expander):
             return found, None, rest
         if _is_version(found):
             raise _VersionError
-        value, *others = found.block.values[found.name]
-        if value is None or others:
-            raise _NotGivenError
+        value = either(found.block.values[found.name])
         is_named = isinstance(value, ast.Call) and names.home(names.lookup(found))
         return found, None if is_named else value, rest
 
@@ -224,6 +216,13 @@ class _GivenOnce(_Expander):
         if node.conversion not in (-1, ord("s")):
             node.value = ast.Call(ast.Name("repr", ast.Load(), lineno=0), [node.value], [])
         return super().visit_FormattedValue(node)
+
+
+def either(branches: list[ast.expr | None]) -> ast.expr:
+    """The conditions are left out: they are behaviour, and often ask about the machine."""
+    given = [branch or ast.Constant(...) for branch in branches]
+    choice = ast.Call(ast.Name("either", ast.Load(), lineno=0), given, [])
+    return choice if given[1:] else given[0]
 
 
 def _is_version(found: Definition) -> bool:

@@ -1,11 +1,12 @@
 """Constants, fields and attributes as entries."""
 
 import ast
+from dataclasses import replace
 from inspect import Parameter
 
 from conformance.surface.annotations import TYPE_VARIABLES, Annotations
-from conformance.surface.model import UNKNOWN_VALUE, Entry
-from conformance.surface.signatures import Described, Written
+from conformance.surface.model import UNKNOWN_VALUE, Entry, is_choice
+from conformance.surface.parameters import Written
 from conformance.surface.syntax import Definition
 from conformance.surface.values import Values
 
@@ -28,9 +29,9 @@ def describe_variable(
     *,
     evaluated: object = ABSENT,
     is_compiled: bool = False,
-) -> Described:
+) -> Entry:
     """`evaluated` is the annotation to fall back on where the source has none."""
-    values.followed = []
+    values.begin()
     annotations = Annotations(values, written.block)
     annotation = ""
     if written.annotation:
@@ -43,24 +44,26 @@ def describe_variable(
         annotation = annotation[len(head) + 1 : -1]
     text, seen = "", list[str]()
     node, block = (declared.value, declared.block) if declared else (None, written.block)
-    if node and (annotation == "TypeAlias" or _is_type_alias(value, node)):
-        annotation, text = "", annotations.written(node, block)
+    if declared and node and (annotation == "TypeAlias" or _is_type_alias(value, node)):
+        is_generic = getattr(declared.node, "type_params", None)
+        annotation, text = "", annotations.written(declared.mention if is_generic else node, block)
+        values.marks.add("type")
     elif node and type(value).__name__ in TYPE_VARIABLES:
         name = ast.copy_location(ast.Name(getattr(value, "__name__", "")), node)
         text = f"{type(value).__name__}({annotations.written(name, block)})"
+        values.marks.add("type")
     elif value is not ABSENT:
         # What a Python module sets in some other way than by assignment comes from the run.
         source = declared.mention if declared else ast.Constant(...)
         text, seen = values.pinned(value, None if is_compiled else source, block)
-        is_chosen = declared and text == UNKNOWN_VALUE and not values.sources.is_format_1
-        cls = type(value)
-        if values.names.owns(cls) and cls not in annotations.classes and not is_chosen:
+        if declared and (text == UNKNOWN_VALUE or is_choice(text)):
+            values.marks.add("chosen")  # Its class may depend on the machine.
+        elif values.names.owns(cls := type(value)) and cls not in annotations.classes:
             annotations.classes.insert(0, cls)
     detail = (f": {annotation}" if annotation else "") + (f" = {text}" if text else "")
     place = written.place or (declared.place if declared else None)
-    uses = tuple(dict.fromkeys(values.followed))
-    entry = Entry(kind, detail, frozenset(flags), place=place, seen={"": seen}, uses=uses)
-    return Described(entry, {"type": annotations.classes})
+    entry = Entry(kind, detail, frozenset(flags), place=place, seen={"": seen})
+    return values.finished(replace(entry, classes={"type": annotations.classes}))
 
 
 def _is_type_alias(value: object, node: ast.expr) -> bool:

@@ -3,19 +3,18 @@
 import importlib.abc
 import json
 import os
+import pickle
 import shutil
 import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from dataclasses import asdict
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from conformance.surface.describe import describe
-from conformance.surface.model import Scope
 
 
 class _FreshLoader(SourceFileLoader):
@@ -44,12 +43,9 @@ class _FreshFinder(importlib.abc.MetaPathFinder):
 
 def serve(folder: Path) -> None:
     _die_with_parent(folder)
-    request = json.loads((folder / "request").read_bytes())
-    scope = Scope(**request["scope"])
+    scope, sys.path[:] = pickle.loads((folder / "request").read_bytes())
     # From here on, `conformance` is whatever the user's code means by it.
-    sys.path[:] = request["path"]
-    for name in [name for name in sys.modules if name.partition(".")[0] == "conformance"]:
-        del sys.modules[name]
+    ours = {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] == "conformance"}
     sys.meta_path.insert(0, _FreshFinder(scope.package))
     warnings.simplefilter("ignore")
     with (folder / "progress").open("wb", buffering=0) as progress:
@@ -60,8 +56,9 @@ def serve(folder: Path) -> None:
             )
 
         try:
-            surface = describe(scope, request["pinned"], announce)
-            (folder / "draft").write_text(json.dumps(asdict(surface), default=list))
+            surface = describe(scope, announce)
+            sys.modules.update(ours)
+            (folder / "draft").write_bytes(pickle.dumps(surface))
             (folder / "draft").replace(folder / "reply")
         except BaseException as error:  # SystemExit too: the package must not choose our status
             announce(scope.package, error)

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from conformance.surface.changes import Effect
+from conformance.surface.changes import Context, Effect
 from conformance.surface.check import check, pin
 from conformance.surface.compare_calls import compare_signatures
-from tests.surface.edits import ADDITION, CHANGES, PREAMBLE
-
-FORMAT_1 = Path(__file__).parent / "format1" / "edits.txt"
+from tests.surface.edits import CHANGES
+from tests.surface.edits.parts import ADDITION, PREAMBLE
 
 
 def write_version(names, version):
@@ -27,7 +26,7 @@ def changes(tmp_path_factory):
         write_version(CHANGES, 0)
         pin("lib", Path("api.txt"), [], [], timeout=300)
         write_version(CHANGES, 1)
-        return check("lib", Path("api.txt"), False, None, timeout=300).changes
+        return check("lib", Path("api.txt")).changes
 
 
 @pytest.mark.parametrize("name", CHANGES)
@@ -42,17 +41,19 @@ def test_an_edit_is_reported_as_what_it_is(changes, name):
         assert words in str(found[member])
 
 
-def test_a_pin_in_format_1_holds_and_catches_what_it_caught(write):
-    names = {line.split()[0][4:] for line in FORMAT_1.read_text().splitlines() if line}
-    names &= CHANGES.keys()
+@pytest.mark.parametrize(("folder", "count"), [("format1", 78), ("format2", 131)])
+def test_a_pin_in_an_earlier_format_holds_and_catches_what_it_caught(write, folder, count):
+    file = Path(__file__).parent / folder / "edits.txt"
+    names = {line.split()[0][4:] for line in file.read_text().splitlines() if line} & CHANGES.keys()
     write_version(names, 0)
-    assert check("lib", FORMAT_1, False, None, timeout=300).changes == []
+    assert check("lib", file).changes == []
     write_version(names, 1)
-    changes = check("lib", FORMAT_1, False, None, timeout=300).changes
+    changes = check("lib", file).changes
     broken = {change.name.split(".")[1] for change in changes if change.effect.value != ADDITION}
     expected = {name for name in names if any(e != ADDITION for e, _, _ in CHANGES[name][2:])}
-    assert broken == expected | {"table_filled_later"}
-    assert len(broken) == 78
+    # Format 1 has the value of the run.
+    assert broken == expected | ({"table_filled_later"} if folder == "format1" else set())
+    assert len(broken) == count
 
 
 def test_no_signature_change_that_breaks_a_call_is_an_addition():
@@ -82,7 +83,7 @@ def test_no_signature_change_that_breaks_a_call_is_an_addition():
     results = {text: dict(outcomes(function)) for text, function in functions.items()}
     harmless = 0
     for old, new in itertools.islice(itertools.permutations(functions, 2), 0, None, 3):
-        if all(e is Effect.ADDITION for e, _ in compare_signatures(old, new, Effect.ADDITION, {})):
+        if all(e is Effect.ADDITION for e, _ in compare_signatures(old, new, Context())):
             harmless += 1
             for index, (rest, is_plain) in results[old].items():
                 if is_plain:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -32,9 +33,10 @@ def test_the_pin_is_the_same_on_every_python_and_in_every_run(surface, tmp_path,
     assert b"\r" not in (tmp_path / "zoo.txt").read_bytes()
 
 
-def test_a_pin_in_format_1_holds_until_pinning_again_moves_it(surface, tmp_path, monkeypatch):
+@pytest.mark.parametrize("folder", ["format1", "format2"])
+def test_an_earlier_pin_holds_until_pinning_again_moves_it(surface, tmp_path, monkeypatch, folder):
     monkeypatch.chdir(HERE)
-    file = shutil.copy(HERE / "format1" / "zoo.txt", tmp_path)
+    file = shutil.copy(HERE / folder / "zoo.txt", tmp_path)
     assert surface("check", "zoo", file)[0] == surface("pin", "zoo", file)[0] == 0
     assert Path(file).read_text() == (HERE / "zoo.txt").read_text()
 
@@ -79,8 +81,8 @@ def test_a_class_is_listed_in_its_own_module_not_in_one_that_imports_it(write, s
 
 @pytest.mark.parametrize("body", ["return Thing, helper", "x: 'Thing | helper' = 1"])
 def test_what_a_module_imports_for_its_own_use_is_not_pinned(write, surface, body):
-    uses = f"from .things import Thing\nfrom ._util import helper\ndef f(): {body}"
-    write({"lib/a.py": uses, "lib/things.py": THING, "lib/_util.py": "def helper(): ..."})
+    uses = f"from .things import Thing\nfrom json import loads as helper\ndef f(): {body}"
+    write({"lib/a.py": uses, "lib/things.py": THING})
     surface("pin", "lib", "api.txt")
     write({"lib/a.py": "def f(): ..."})
     assert surface("check", "lib", "api.txt")[0] == 0
@@ -104,11 +106,58 @@ def test_a_lost_reexport_breaks_callers(write, surface, file, source):
     assert (status, "Thing: " in output, "1 break " in output) == (1, True, True), output
 
 
-def test_a_class_that_moves_and_is_imported_back_breaks_nobody(write, surface):
-    write({"lib/a.py": THING + "def f(): return Thing"})
+CORE = THING + "X = 1\ndef g(a=X) -> Thing: ...\n"
+USES = "def f(a: Thing, b=g): return X"
+
+
+@pytest.mark.parametrize("module", ["_b", "b"])
+def test_what_moves_and_is_imported_back_breaks_nobody(write, surface, module):
+    write({"lib/a.py": CORE + USES, f"lib/{module}.py": ""})
     surface("pin", "lib", "api.txt")
-    write({"lib/a.py": "from ._b import Thing\ndef f(): return Thing", "lib/_b.py": THING})
+    write({"lib/a.py": f"from .{module} import Thing, X, g\n{USES}", f"lib/{module}.py": CORE})
+    assert surface("check", "lib", "api.txt", *["--allow-additions"] * (module == "b"))[0] == 0
+    write({f"lib/{module}.py": CORE.replace("copy", "clone").replace("X = 1", "X = 2")})
+    output = surface("check", "lib", "api.txt")[1]
+    assert "breaks callers: lib.a.Thing.copy: def was removed" in output
+    assert "breaks callers: lib.a.X: was 1 and is now 2" in output
+
+
+@pytest.mark.parametrize("top", ["", "from ._core import Thing, X, g"])
+@pytest.mark.parametrize("lost", ["Thing", "X", "g"])
+def test_a_used_name_from_a_private_module_is_pinned(write, surface, top, lost):
+    source = f"from ._core import Thing, X, g\n{USES}"
+    write({"lib/__init__.py": top, "lib/a.py": source, "lib/_core.py": CORE})
+    surface("pin", "lib", "api.txt")
+    kept = ", ".join({"Thing", "X", "g"} - {lost})
+    uses = re.sub(rf"\b{lost}\b", f"_core.{lost}", USES)
+    write({"lib/a.py": f"from . import _core\nfrom ._core import {kept}\n{uses}"})
+    status, output = surface("check", "lib", "api.txt", "--allow-additions")
+    assert (status, f"breaks callers: lib.a.{lost}: " in output) == (1, True), output
+
+
+def test_a_helper_from_a_private_module_may_change_its_signature(write, surface):
+    write({"lib/a.py": "from ._b import g\ndef f(): g()", "lib/_b.py": "def g(): ..."})
+    surface("pin", "lib", "api.txt")
+    write({"lib/_b.py": "def g(a=1): ..."})
     assert surface("check", "lib", "api.txt")[0] == 0
+
+
+def test_a_new_shorter_name_for_a_package_is_only_an_addition(write, surface):
+    write({"lib/__init__.py": "", "lib/x/tools/__init__.py": "", "lib/x/tools/things.py": THING})
+    surface("pin", "lib", "api.txt")
+    write({"lib/__init__.py": "from .x import tools"})
+    assert "0 breaks and 1 addition." in surface("check", "lib", "api.txt")[1]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs the `type` statement")
+@pytest.mark.parametrize("parameters", ["K: int, V", "K: (int, str), V", "V, K"])
+def test_the_parameters_of_a_type_alias_are_pinned(write, surface, parameters):
+    write({"lib.py": "type X[K, V] = dict[K, V]"})
+    surface("pin", "lib", "api.txt")
+    write({"lib.py": "type X[A, B] = dict[A, B]"})
+    assert surface("check", "lib", "api.txt")[0] == 0
+    write({"lib.py": f"type X[{parameters}] = dict[K, V]"})
+    assert "breaks type checks: lib.X: " in surface("check", "lib", "api.txt")[1]
 
 
 @pytest.mark.parametrize("head", ["", "__all__ = [name for name in 'fgXP' if name != LOST]"])
@@ -163,7 +212,7 @@ def test_the_types_of_a_python_module_come_from_its_stub(write, surface):
     assert "b: int = 2" in Path("api.txt").read_text()
     write({"lib/_a.pyi": stub.format("int")})
     findings = json.loads(surface("check", "lib", "api.txt", "--format=json")[1])["findings"]
-    broken = [finding["name"] for finding in findings if finding["verdict"] == "breaks callers"]
+    broken = [each["name"] for each in findings if each["verdict"] == "breaks type checks"]
     assert broken == ["lib.A.__init__", "lib.A.g", "lib.A.x", "lib.f"]
 
 

@@ -1,6 +1,7 @@
 """The pin as a file, and as a file in git."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -47,7 +48,7 @@ def test_a_pin_cut_short_anywhere_is_an_error(surface):
         ("def(a)", "overload def(a)", "line 5 is an overload"),
         ("lib.f", "other.f", "outside lib"),
         ("lib.f  def(a)", "", "lists no names"),
-        ("format 1", "format 3", "in format 3"),
+        ("format 1", "format 4", "in format 4"),
         ("--package lib", "", "--package"),
     ],
 )
@@ -63,7 +64,7 @@ def test_pinning_again_settles_a_conflict_and_keeps_the_options(surface):
     assert "--exclude *.g" in Path("api.txt").read_text()
 
 
-@pytest.mark.parametrize("content", [b"# Notes\n", b"\xff\x00", PIN.replace("1", "3").encode()])
+@pytest.mark.parametrize("content", [b"# Notes\n", b"\xff\x00", PIN.replace("1", "4").encode()])
 def test_a_file_that_is_no_pin_of_ours_is_not_overwritten(surface, content):
     Path("api.txt").write_bytes(content)
     assert surface("pin", "lib", "api.txt")[0] == 2
@@ -113,6 +114,33 @@ def test_base_fails_on_breaks_only(history, write, surface, ref):
     write({"lib.py": "def f(): ..."})
     assert surface("check", "lib", "pins/api.txt", "--base", ref)[0] == 1
     assert not Path("run").exists()
+
+
+def test_the_docs_compare_a_pull_request_with_the_commit_that_it_was_merged_onto(
+    history, write, surface
+):
+    """A job that is run again has the old merge, while the base branch has moved on."""
+    manual = (Path(__file__).parents[2] / "docs/pinning.md").read_text(encoding="utf-8")
+    ref, depth = (
+        re.search(r"--base (\S+) --accept", manual)[1],
+        re.search(r"fetch-depth: (\d+)", manual)[1],
+    )
+    git("branch", "-m", "main")
+    git("checkout", "-b", "topic")
+    git("commit", "--allow-empty", "-m", "proposal")
+    git("checkout", "-b", "merge", "main")
+    git("merge", "--no-ff", "-m", "merge", "topic")
+    git("checkout", "main")
+    write({"api.txt": PIN.replace("lib.f", "lib.later  def()\nlib.f")})
+    git("commit", "-am", "later")
+    git(
+        "clone", f"--depth={depth}", "--no-single-branch", "-b", "merge", Path.cwd().as_uri(), "job"
+    )
+    os.chdir("job")
+    assert surface("check", "lib", "api.txt", "--base", "origin/main")[0] == 1
+    assert surface("check", "lib", "api.txt", "--base", ref)[0] == 0
+    write({"lib.py": "def f(): ..."})
+    assert surface("check", "lib", "api.txt", "--base", ref)[0] == 1
 
 
 def test_pinning_again_hides_no_break_from_base(history, write, surface):

@@ -37,6 +37,25 @@ def test_a_removal_is_one_finding_under_all_its_names(write, check):
     assert "1 break and 0 additions" in check()[1]
 
 
+def test_what_only_a_type_checker_sees_comes_last_and_can_be_allowed(write, surface, check):
+    write({"lib/core.py": "X = 1\ndef f(a: int | None): ..."})
+    surface("pin", "lib", "api.txt")
+    write({"lib/core.py": "X = Y = 1\ndef f(a: int): ..."})
+    status, output = check("--allow-additions")
+    first, last = output.splitlines()[:2]
+    assert (status, first.split(":")[0], last.split(":")[0]) == (
+        1,
+        "addition",
+        "breaks type checks",
+    )
+    assert check("--allow-type-changes")[0] == 1
+    assert_surface("lib", "api.txt", allow_additions=True, allow_type_changes=True)
+    write({"breaks.txt": f"{last}\n  None never worked."})
+    assert check("--allow-additions", "--accept", "breaks.txt")[0] == 0
+    write({"lib/core.py": "def f(a: int): ..."})
+    assert check("--allow-additions", "--allow-type-changes")[0] == 1
+
+
 def test_json(check):
     status, output = check("--format", "json")
     report = json.loads(output)

@@ -1,0 +1,40 @@
+"""Migrates a pin of an earlier format to today's model, in which some of it is unrecorded."""
+
+import re
+from dataclasses import replace
+
+from conformance.surface.model import Surface
+
+FORMAT = 3
+# By an entry's mark ("" for all), what the format didn't record: a flag, or one of
+#   name        the entry itself
+#   detail      all but the name
+#   types       its annotations and overloads
+#   source      how a value is computed, or which branch gave it
+#   forwarded   the parameters behind `**kwargs`
+#   attributes  a function's
+#   classes     which private class it has
+_FORMAT_2 = {
+    "": {"source", "forwarded", "attributes"},
+    "used-import": {"name"},
+    "fallback": {"detail"},
+    "type-parameters": {"types"},
+}
+_FORMAT_1 = _FORMAT_2 | {
+    "re-export": {"name"},
+    "foreign-code": {"detail"},
+    "chosen": {"classes"},
+    "stub": {"types"},
+    "frozen-by-hook": {"frozen", "readonly"},
+    "yields": {"generator", "contextmanager"},
+}
+UNRECORDED = {"1": _FORMAT_1, "2": _FORMAT_2, str(FORMAT): {}}
+# Format 1 took values from the run, addresses and all.
+_ADDRESS = re.compile(r"""(?:(?<==)|(?<== ))(['"])[^'"]* at 0x[^'"]*\1""")
+
+
+def migrated(pin: Surface, version: str) -> Surface:
+    entries = pin.entries
+    if version == "1":
+        entries = {n: replace(e, detail=_ADDRESS.sub("...", e.detail)) for n, e in entries.items()}
+    return Surface(pin.scope, entries, UNRECORDED[version])
