@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-class UserFileError(Exception):
+class UserFileError(RuntimeError):
     """One line that names a file, what is wrong with it, and the repair."""
 
 

@@ -5,18 +5,15 @@ from pathlib import Path
 
 from conformance import files
 from conformance.surface.model import SurfaceError
+from conformance.surface.storage import LARGEST
 
-_LARGEST = 16 << 20
 # A line may be pasted whole from a report, with its verdict and its place.
 _FINDING = re.compile(r"(?:breaks [\w ]+: )?(\S+: .+?)(?: \[[^\[\]]+:\d+\])?")
 
 
 def read_accepted(file: Path) -> dict[str, str]:
     """The reason for each finding."""
-    try:
-        lines = re.split(r"\r\n?|\n", files.read_text(file, _LARGEST))
-    except files.UserFileError as error:
-        raise SurfaceError(f"{error}.") from None
+    lines = re.split(r"\r\n?|\n", files.read_text(file, LARGEST))
     reasons: dict[str, str] = {}
     finding = None
     for number, line in enumerate(map(str.rstrip, lines), start=1):

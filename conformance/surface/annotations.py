@@ -65,9 +65,8 @@ class Annotations:
                 parsed = ast.parse(f"({node.value.strip()}\n)", mode="eval").body
             except (SyntaxError, ValueError):
                 return [ascii(node.value)]
-            return self._alternatives(
-                ast.increment_lineno(parsed, getattr(node, "lineno", 1) - 1), block
-            )
+            ast.increment_lineno(parsed, getattr(node, "lineno", 1) - 1)
+            return self._alternatives(parsed, block)
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
             return self._alternatives(node.left, block) + self._alternatives(node.right, block)
         if isinstance(node, ast.List | ast.Tuple):
@@ -92,11 +91,9 @@ class Annotations:
         if head == "Literal":
             texts = [self.values.written(item, block) for item in items]
             return [text if text == "None" else f"Literal[{text}]" for text in texts]
-        if head == "Annotated":
-            texts = [self.written(items[0], block)]
-            texts += [self.values.written(item, block) for item in items[1:]]
-        else:
-            texts = [self.written(item, block) for item in items]
+        types, notes = (items[:1], items[1:]) if head == "Annotated" else (items, [])
+        texts = [self.written(item, block) for item in types]
+        texts += [self.values.written(item, block) for item in notes]
         return [f"{head}[{', '.join(texts)}]"]
 
     def _name(self, node: ast.expr, block: Block) -> list[str]:
@@ -142,14 +139,11 @@ class Annotations:
         limits: list[ast.expr] = []
         options: list[str] = []
         if isinstance(variable, Definition) and isinstance(variable.value, ast.Call):
-            block, limits = variable.block, variable.value.args[1:]
-            for keyword in sorted(variable.value.keywords, key=lambda keyword: str(keyword.arg)):
-                if keyword.arg == "bound":
-                    limits = [keyword.value]
-                else:
-                    options.append(f"{keyword.arg}={self.values.written(keyword.value, block)}")
+            block, given = variable.block, {str(k.arg): k.value for k in variable.value.keywords}
+            limits = [given.pop("bound")] if "bound" in given else variable.value.args[1:]
+            options = [f"{key}={self.values.written(given[key], block)}" for key in sorted(given)]
         elif bound := getattr(variable, "bound", None):
-            limits = bound.elts if isinstance(bound, ast.Tuple) else [bound]
+            limits = getattr(bound, "elts", [bound])
         if default := getattr(variable, "default_value", None):
             self.values.marks.add("type-parameters")
             options.append(f"default={self.values.written(default, block)}")

@@ -1,8 +1,7 @@
 """What a difference means, and to whom."""
 
-import ast
 import enum
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from conformance.surface.model import Place, abridged, printable
@@ -58,23 +57,3 @@ class Context:
         if "types" in self.unrecorded:
             return []
         return [(effect if effect is ADDITION or self.is_enforced else TYPES, what)]
-
-
-def canonical(node: object) -> Hashable:
-    """Equal for expressions that differ only in the order of a union, a set or a dict."""
-    match node:
-        case ast.BinOp(left, ast.BitOr(), right):
-            sides = map(canonical, (left, right))
-            members = {m for side in sides for m in (side if type(side) is frozenset else [side])}
-            return frozenset(members) if len(members) > 1 else members.pop()
-        case ast.Set(items):
-            return "set", frozenset(map(canonical, items))
-        case ast.Dict(keys, values):
-            return "dict", frozenset(map(canonical, zip(keys, values, strict=True)))
-        case ast.Call(ast.Name("function"), [name]):
-            return canonical(name)
-        case ast.AST():
-            return type(node), *(canonical(value) for _, value in ast.iter_fields(node))
-        case list() | tuple():
-            return tuple(map(canonical, node))
-    return repr(node)

@@ -9,19 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
+from conformance import files
 from conformance.surface import storage
 from conformance.surface.accepted import read_accepted
 from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, TYPES
-from conformance.surface.compare import compare
-from conformance.surface.launch import DEFAULT_TIMEOUT, read_package
-from conformance.surface.model import Place, Scope, Surface, SurfaceError, matches, printable
-from conformance.surface.pinfile import (
-    DamagedPinError,
-    format_pin,
-    looks_like_pin,
-    parse_pin,
-    parse_scope,
-)
+from conformance.surface.compare import Comparison
+from conformance.surface.launch import TIMEOUT, read_package
+from conformance.surface.model import Scope, Surface, SurfaceError, matches, printable
+from conformance.surface.pinfile import format_pin, looks_like_pin, parse_pin, parse_scope
 from conformance.surface.report import PinResult
 
 
@@ -33,7 +28,7 @@ def assert_surface(
     allow_type_changes: bool = False,
     base: str | None = None,
     accept: str | os.PathLike[str] | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = TIMEOUT,
 ) -> None:
     """Raise AssertionError, listing the changes, unless the package's API is as `file` pins it.
 
@@ -62,7 +57,7 @@ def check(
     allow_type_changes: bool = False,
     base: str | None = None,
     accept: Path | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float = TIMEOUT,
 ) -> PinResult:
     _require_module_name(package)
     origin = str(file) if base is None else f"{file} at {base!r}"
@@ -73,7 +68,7 @@ def check(
     harmless = [p for p in working.exclude if not any(matches(n, p) for n in pinned.entries)]
     scope = replace(pinned.scope, exclude=tuple({*pinned.scope.exclude, *harmless}))
     current = _read(scope, working, file, timeout)
-    changes = compare(pinned, current)
+    changes = Comparison(pinned, current).changes()
     breaking = {str(change) for change in changes if change.effect is not ADDITION}
     notes = [*current.notes]
     notes += [f"{accept} no longer needs the entry `{f}`" for f in reasons if f not in breaking]
@@ -98,7 +93,7 @@ def check(
             f"{accept or 'a file that --accept names'}, and indent the reason below it."
         )
     holds = not is_broken and (not left[ADDITION] or allow_additions or base is not None)
-    return PinResult(holds, current.location, notes, summary, changes, reasons)
+    return PinResult(holds, current.location, notes, summary, changes, reasons, current.checkout)
 
 
 def pin(
@@ -112,34 +107,27 @@ def pin(
             f"--only names {', '.join(missing)}, which is not a module, or is excluded. "
             "Give --only again for each module to pin."
         )
-    if _is_empty(surface):
+    if surface.entries.keys() <= {package}:
         raise SurfaceError(
             f"{package} has no public names, so a pin would check nothing. "
             "Check that it is installed, and that no folder of that name hides it."
         )
     text = format_pin(surface)
     count = len(parse_pin(text, f"The description of {package}").entries)
-    storage.write_file(file, text)
+    files.write_text(file, text)
     done = f"Pinned {_count(count, 'name')} of {package} in {file}"
     done += f", with {shlex.join(_options(scope))}" if _options(scope) else "."
-    return PinResult(True, surface.location, list(surface.notes), [done])
+    return PinResult(True, surface.location, surface.notes, [done])
 
 
 def _read(scope: Scope, working: Scope, file: Path, timeout: float) -> Surface:
-    """`working` is the header as it is now. What that excludes need not import."""
+    """What `working`, today's header, excludes need not import."""
     surface, failures = read_package(scope, timeout)
-    failures = {n: error for n, error in failures.items() if not (surface and working.excludes(n))}
+    patterns = working.exclude if surface else ()
+    failures = {n: why for n, why in failures.items() if not any(matches(n, p) for p in patterns)}
     if surface and not failures:
         checkout = str(storage.checkout_of(scope.package, Path(surface.location)))
-
-        def moved(place: Place) -> Place:
-            return place[0].replace(surface.location, checkout, 1), place[1]
-
-        entries = {
-            name: replace(e, place=e.place and moved(e.place), uses=tuple(map(moved, e.uses)))
-            for name, e in surface.entries.items()
-        }
-        return replace(surface, entries=entries)
+        return replace(surface, checkout=checkout)
     lines = []
     for name, error in failures.items():
         # With a margin, so that no line of the package's can pass for a command to a CI runner.
@@ -159,18 +147,13 @@ def _read_pin(package: str, file: Path, base: str | None, origin: str) -> Surfac
     command = _pin_command(package, file)
     if text is None:
         raise SurfaceError(f"There is no pin at {file}. To write one:\n    {command}")
-    if not looks_like_pin(text):
-        raise SurfaceError(
-            f"{origin} is damaged, or is not a pin: it has no `surface-format` line. "
-            f"Restore it, or delete it and run:\n    {command}"
-        )
     try:
         pinned = parse_pin(text, origin)
-        if _is_empty(pinned):
-            raise DamagedPinError(f"{origin} is damaged: it lists no names.")
-    except DamagedPinError as error:
-        repair = f"Restore it, or pin again:\n    {command}"
-        raise SurfaceError(f"{error} {repair if base is None else 'Use another ref.'}") from None
+    except ValueError as error:
+        what = f"is damaged: {error}" if looks_like_pin(text) else "is damaged, or is not a pin"
+        repair = f"Restore it, or {'' if looks_like_pin(text) else 'delete it and '}pin again:"
+        repair = f"{repair}\n    {command}" if base is None else "Use another ref."
+        raise SurfaceError(f"{origin} {what}. {repair}") from None
     _require_same_package(package, pinned.scope, origin)
     return pinned
 
@@ -189,11 +172,8 @@ def _scope_to_pin(package: str, file: Path, only: Sequence[str], exclude: Sequen
             raise SurfaceError(f"{name!r} is not a pattern of dotted names, such as '*.tests'.")
         if not f"{name}.".startswith((f"{package}.", "*")):
             raise SurfaceError(f"{name!r} is not within {package}. Write {package}.{name}.")
-    return Scope(
-        package,
-        tuple(sorted(set(only))) or earlier.only,
-        tuple(sorted(set(exclude))) or earlier.exclude,
-    )
+    only, exclude = tuple(sorted(set(only))), tuple(sorted(set(exclude)))
+    return Scope(package, only or earlier.only, exclude or earlier.exclude)
 
 
 def _require_module_name(name: str) -> None:
@@ -206,13 +186,8 @@ def _require_same_package(package: str, scope: Scope, origin: str) -> None:
         raise SurfaceError(f"{origin} pins {scope.package}, not {package}. Name another file.")
 
 
-def _is_empty(surface: Surface) -> bool:
-    return surface.entries.keys() <= {surface.scope.package}
-
-
 def _options(scope: Scope) -> list[str]:
-    pairs = [*(("--only", one) for one in scope.only), *(("--exclude", p) for p in scope.exclude)]
-    return [word for pair in pairs for word in pair]
+    return [word for line in scope.options() for word in line.split(" ", 1)]
 
 
 def _pin_command(package: str, file: Path, *options: str) -> str:

@@ -12,22 +12,9 @@ from typing import Any
 
 from conformance.surface.annotations import Annotations
 from conformance.surface.compiled import is_readonly
-from conformance.surface.model import (
-    OPERATORS,
-    UNKNOWN_SIGNATURE,
-    Entries,
-    Entry,
-    flags_of,
-    parse_signature,
-    text_of,
-)
+from conformance.surface.model import OPERATORS, UNKNOWN_SIGNATURE, Entries, Entry, parse_signature
 from conformance.surface.names import is_class, is_function
-from conformance.surface.parameters import (
-    Written,
-    live_annotations,
-    live_signature,
-    wrapping_layers,
-)
+from conformance.surface.parameters import Written, live_annotations, live_signature
 from conformance.surface.signatures import Signatures, is_unimplemented
 from conformance.surface.syntax import Block, Definition, Function, instance_attributes, last_name
 from conformance.surface.values import either
@@ -65,9 +52,17 @@ class ClassReader:
         config = inspect.getattr_static(cls, "model_config", None)  # pydantic's
         is_frozen = getattr(cls.__setattr__, "__name__", "") == "_frozen_setattrs"  # attrs'
         is_frozen |= isinstance(config, dict) and bool(config.get("frozen"))
-        flags = flags_of(
+        is_sealed = not cls.__flags__ & _SUBCLASSABLE
+        self.values.begin()
+        parameters = Annotations(self.values, self.body).class_parameters(self.body)
+        bases = [] if self.is_typeddict else self._bases()
+        detail = f"[{', '.join(parameters)}]" if parameters else ""
+        detail += f"({', '.join(bases)})" if bases else ""
+        place = (self.body.path, self.body.owner.lineno) if self.body.owner else None
+        entry = self.values.finished(Entry("class", detail, place=place))
+        return entry.marked(frozen_by_hook=is_frozen, enforced=is_sealed).flagged(
             abstract=self.abstract and not self.is_protocol,
-            final=vars(cls).get("__final__") or not cls.__flags__ & _SUBCLASSABLE,
+            final=vars(cls).get("__final__") or is_sealed,
             frozen=getattr(options, "frozen", is_frozen),
             ordered=getattr(options, "order", False),
             unhashable=cls.__hash__ is None and not self.is_typeddict,
@@ -75,14 +70,6 @@ class ClassReader:
             runtime_checkable=self.is_protocol and getattr(cls, "_is_runtime_protocol", False),
             typeddict=self.is_typeddict,
         )
-        self.values.begin()
-        parameters = Annotations(self.values, self.body).class_parameters(self.body)
-        bases = [] if self.is_typeddict else self._bases()
-        detail = f"[{', '.join(parameters)}]" if parameters else ""
-        detail += f"({', '.join(bases)})" if bases else ""
-        place = (self.body.path, self.body.owner.lineno) if self.body.owner else None
-        entry = self.values.finished(Entry("class", detail, flags, place=place))
-        return entry.marked(frozen_by_hook=is_frozen, enforced=not cls.__flags__ & _SUBCLASSABLE)
 
     def members(self) -> Entries:
         if self.is_typeddict:
@@ -107,29 +94,24 @@ class ClassReader:
         """What a base from another package supplies. An entry of no kind is no stand-in."""
         members = {}
         for name, value in vars(base).items():
-            if name.startswith("_") and not name.endswith("__"):
-                continue
-            if name == "__init__" and getattr(value, "__name__", "").startswith("_no_init"):
-                continue
-            members[name] = Entry("")
             with contextlib.suppress(Exception):  # It is asked for only if an override goes.
-                names = getattr(getattr(value, "__code__", None), "co_names", ())
-                is_duty = getattr(value, "__isabstractmethod__", names == ("NotImplementedError",))
-                if is_duty or (base is object and name not in _HOOKS):
-                    continue
-                if name == "__init__" and isinstance(value, types.WrapperDescriptorType):
-                    members[name] = Entry("def", "(*args)")  # whatever it claims to take
-                elif (found := self._method(value, None, None, Block(""))) or (
-                    found := self._property(value, name, Block(""))
-                ):
-                    members[name] = found
+                if not _passes_on(value) and (name[0] != "_" or name.endswith("__")):
+                    members[name] = Entry("")
+                    names = getattr(getattr(value, "__code__", None), "co_names", ())
+                    is_duty = getattr(
+                        value, "__isabstractmethod__", names == ("NotImplementedError",)
+                    )
+                    if is_duty or (base is object and name not in _HOOKS):
+                        continue
+                    found = self._method(value, None, None, Block(""))
+                    if name == "__init__" and isinstance(value, types.WrapperDescriptorType):
+                        found = Entry("def", "(*args)")  # whatever it claims to take
+                    members[name] = found or self._property(value, name, Block("")) or Entry("")
         return members
 
-    def nested_classes(self) -> dict[str, type]:
+    def nested(self) -> dict[str, type]:
         found = {name: self._find(name)[1] for name in self._member_names()}
-        return {
-            n: value for n, value in found.items() if is_class(value) and self.names.owns(value)
-        }
+        return {n: each for n, each in found.items() if is_class(each) and self.names.owns(each)}
 
     def _has_source(self, cls: type) -> bool:
         return self.sources.file(self.own[cls].module) is not None
@@ -225,9 +207,8 @@ class ClassReader:
     def _member(self, name: str) -> Entry | None:
         holder, value = self._find(name)
         if holder and holder not in self.own:
-            if name not in self.abstract:
-                return None
-            return Entry("def", UNKNOWN_SIGNATURE, flags_of(abstract=1, inherited=1))
+            duty = Entry("def", UNKNOWN_SIGNATURE).flagged(abstract=True, inherited=True)
+            return duty if name in self.abstract else None
         body = self.own[holder] if holder else self.body
         declared = body.definition(name)
         if is_class(value) and self.names.home(value):
@@ -269,91 +250,76 @@ class ClassReader:
         if is_foreign and declared and declared.value:
             return None
         bound = not is_static and hasattr(kind, "__get__")
-        describe = functools.partial(self.signatures.describe, cls=self.cls, bound=bound, stub=stub)
-        entry = describe(function, declared, body)
+        entry = self.signatures.describe(function, declared, body, self.cls, bound, stub)
         return entry.flagged(staticmethod=is_static, classmethod=is_on_class)
 
     def _property(self, value: Any, name: str, body: Block) -> Entry | None:
-        definitions, stub = body.functions.get(name), self._stub(name)
+        getter, stub = next(iter(body.functions.get(name, [])), None), self._stub(name)
         stub_getter, stub_setter, *_ = [*stub.functions.get(name, []), None, None]
         if isinstance(value, property | types.DynamicClassAttribute):
-            flags = flags_of(readonly=value.fset is None, deletable=value.fdel)
-            getter = self.signatures.describe(value.fget, None, body, bound=True, stub=stub_getter)
+            entry = self.signatures.describe(value.fget, None, body, bound=True, stub=stub_getter)
+            entry = entry.flagged(readonly=value.fset is None, deletable=value.fdel)
         elif isinstance(value, types.GetSetDescriptorType) or (
-            definitions and hasattr(type(value), "__get__")
+            getter and hasattr(type(value), "__get__")
         ):
-            flags = flags_of(readonly=_is_readonly(value))
-            declared = definitions[0] if definitions else None
-            getter = self.signatures.describe(None, declared, body, stub=stub_getter)
+            entry = self.signatures.describe(None, getter, body, stub=stub_getter)
+            entry = entry.flagged(readonly=is_readonly(value))
         else:
             return None
-        signature = parse_signature(getter.detail)
-        result = text_of(signature.returns) if signature else None
+        signature = parse_signature(entry.detail)
+        result = f": {ast.unparse(signature.returns)}" if signature and signature.returns else ""
         if name in stub.annotations:
-            result = Annotations(self.values, stub).written(stub.annotations[name], stub)
-        entry = replace(
-            getter, kind="property", detail=f": {result}" if result else "", overloads=(),
-            flags=flags | getter.flags, attributes=(), classes={"type": getter.classes.get("return", [])},
-        )  # fmt: skip
+            result = f": {Annotations(self.values, stub).written(stub.annotations[name], stub)}"
+        setters = []
         if (setter := getattr(value, "fset", None)) and self.sources.function(setter):
             taken = self.signatures.describe(setter, None, body, bound=True, stub=stub_setter)
             node = parse_signature(taken.detail)
-            arguments = [*node.args.posonlyargs, *node.args.args] if node else []
-            accepted = text_of(arguments[0].annotation) if arguments else None
-            if accepted not in (None, result):
-                entry = replace(entry, overloads=(f"(value: {accepted}, /)",))
+            arguments = [*node.args.posonlyargs, *node.args.args][:1] if node else []
+            setters = [f": {ast.unparse(a.annotation)}" for a in arguments if a.annotation]
+        overloads = tuple(f"(value{each}, /)" for each in setters if each != result)
+        entry = replace(entry, kind="property", detail=result, overloads=overloads, attributes=())
+        entry = replace(entry, classes={"type": entry.classes.get("return", [])})
         return entry.marked(stub=name in stub.annotations or stub_setter)
 
     def _attribute(self, value: Any, name: str, declared: Definition | None, holder: type) -> Entry:
-        readonly = _is_readonly(value)
-        is_slot = isinstance(value, types.MemberDescriptorType) or readonly
-        field = getattr(self.cls, "__dataclass_fields__", {}).get(name)
-        # A field's default is pinned with the constructor.
-        if is_slot or (field and name in live_signature(self.cls).parameters):
-            value = ABSENT
         written, evaluated = self._annotated(name), self._evaluated.get(name, ABSENT)
-        entry = describe_variable(self.values, "attribute", written, evaluated=evaluated)
-        if value is not ABSENT:
-            # A subclass may give a value to what a base, in another file, annotates.
-            given = describe_variable(
-                self.values, "attribute", Written(declared.block if declared else self.body), value,
-                declared, is_compiled=name == "_fields" or not self._has_source(holder),
-            )  # fmt: skip
-            entry = replace(
-                given, detail=entry.detail + given.detail, flags=entry.flags,
-                uses=entry.uses + given.uses, marks=entry.marks | given.marks,
-                classes=given.classes if given.classes["type"] else entry.classes,
-            )  # fmt: skip
-        is_frozen = declared and declared.value and _is_frozen_field(declared.value)
-        return entry.flagged(readonly=readonly or is_frozen).marked(
-            frozen_by_hook=is_frozen, stub=written.block.path.endswith(".pyi"),
-            enforced=self.is_validated, foreign_code=isinstance(value, types.BuiltinFunctionType),
+        is_slot = isinstance(value, types.MemberDescriptorType) or is_readonly(value)
+        is_field = name in getattr(self.cls, "__dataclass_fields__", {})
+        # A field's default is pinned with the constructor.
+        is_absent = is_slot or (is_field and name in live_signature(self.cls).parameters)
+        entry = describe_variable(
+            self.values, written, ABSENT if is_absent else value, None if is_absent else declared,
+            evaluated=evaluated, is_compiled=name == "_fields" or not self._has_source(holder),
         )  # fmt: skip
+        is_frozen = declared and declared.value and _is_frozen_field(declared.value)
+        is_foreign = isinstance(value, types.BuiltinFunctionType)
+        entry = entry.marked(
+            frozen_by_hook=is_frozen, enforced=self.is_validated, foreign_code=is_foreign
+        )
+        return entry.flagged(readonly=is_readonly(value) or is_frozen)
 
     def _key(self, name: str) -> Entry:
         written, evaluated = self._annotated(name), self._evaluated[name]
-        entry = describe_variable(self.values, "key", written, evaluated=evaluated)
+        entry = describe_variable(self.values, written, evaluated=evaluated)
         # Under `from __future__ import annotations` the class does not see `NotRequired`.
-        required = name in vars(self.cls)["__required_keys__"] and "optional" not in entry.flags
-        return replace(entry, flags=entry.flags - {"optional"}).flagged(required=required)
+        required = name in vars(self.cls)["__required_keys__"] and "notrequired" not in entry.flags
+        return replace(entry, kind="key", flags=entry.flags - {"notrequired"}).flagged(
+            required=required
+        )
 
     def _initializer(self) -> type:
-        """The class whose `__init__` runs. Protocols have one that only passes the call on."""
-        for base in self.cls.__mro__:
-            function = vars(base).get("__init__", object.__init__)
-            name = getattr(function, "__name__", "")
-            if function is not object.__init__ and not name.startswith("_no_init"):
-                return base
-        return object
+        """The class whose `__init__` runs."""
+        found = ((base, vars(base).get("__init__", object.__init__)) for base in self.cls.__mro__)
+        return next((b for b, f in found if f is not object.__init__ and not _passes_on(f)), object)
 
     def _constructor(self) -> Entry:
         initializer, (allocator, new) = self._initializer(), self._find("__new__")
         holder = initializer if initializer in self.own else allocator
         function = (
-            vars(initializer)["__init__"] if holder is initializer else wrapping_layers(new)[-1]
+            vars(initializer)["__init__"]
+            if holder is initializer
+            else getattr(new, "__func__", new)
         )
-        if holder is allocator and holder is not initializer and isinstance(new, staticmethod):
-            function = new.__func__
         is_generated = isinstance(getattr(self.cls, "__signature__", None), inspect.Signature)
         # attrs takes a field with no annotation.
         names = [*self.fields, *(field.name for field in getattr(self.cls, "__attrs_attrs__", ()))]
@@ -371,8 +337,9 @@ class ClassReader:
             entry = describe(self.cls, None, self.body)
         elif holder not in self.own:
             is_plain = initializer is object and allocator is object
-            detail = "()" if is_plain else UNKNOWN_SIGNATURE
-            return Entry("def", detail, flags_of(inherited=not is_plain))
+            return Entry("def", "()" if is_plain else UNKNOWN_SIGNATURE).flagged(
+                inherited=not is_plain
+            )
         else:
             body = self.own[holder]
             declared = body.definition("__init__") or body.definition("__new__")
@@ -381,13 +348,14 @@ class ClassReader:
                 entry = describe(holder, None, body)
             else:
                 entry = describe(function, declared or body.maker, body, bound=True)
-        overloads = tuple(map(_without_result, entry.overloads))
-        entry.classes.pop("return", None)
-        entry = replace(entry, detail=_without_result(entry.detail), overloads=overloads)
-        entry = replace(entry, as_written=entry.as_written and _without_result(entry.as_written))
         return entry.flagged(abstract="__init__" in self.abstract).marked(
             enforced=self.is_validated
         )
+
+
+def _passes_on(function: object) -> bool:
+    """Protocols have an `__init__` that only calls the next one."""
+    return str(getattr(function, "__name__", "")).startswith("_no_init")
 
 
 def _field_default(definition: Definition | None) -> ast.expr | None:
@@ -417,14 +385,3 @@ def _is_frozen_field(node: ast.expr) -> bool:
     options = _field_options(node) or {}
     is_frozen = getattr(options.get("frozen"), "value", None) is True
     return is_frozen or last_name(options.get("on_setattr")) == "frozen"
-
-
-def _is_readonly(value: object) -> bool:
-    if isinstance(value, types.GetSetDescriptorType | types.MemberDescriptorType):
-        return is_readonly(value)
-    return type(value).__name__ == "_tuplegetter"
-
-
-def _without_result(detail: str) -> str:
-    node = parse_signature(detail)
-    return detail.rpartition(" -> ")[0] if node and node.returns else detail

@@ -1,39 +1,21 @@
 """Every change between a pin and a package. Each pinned name is looked up as Python would."""
 
-import re
 from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, Change, Context, Finding
 from conformance.surface.compare_entries import compare_entries, is_served_by
 from conformance.surface.inheritance import with_inherited, without_inherited
 from conformance.surface.merging import merged
-from conformance.surface.model import (
-    DUTIES,
-    PRIVATE,
-    Entries,
-    Entry,
-    Surface,
-    parent_of,
-    parse_class,
-)
-
-_MENTION = re.compile(
-    r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(?<![\w.])\w+(?:\.\w+(?:\(module\))?)+"""
-)
-_ALIAS = Entry("alias")
+from conformance.surface.model import DUTIES, PRIVATE, Entries, Entry, Surface, parent_of
 
 
-def compare(pin: Surface, package: Surface) -> list[Change]:
-    return _Comparison(pin, package).changes()
-
-
-class _Comparison:
+class Comparison:
     """Findings go by the pin's names, which may be aliases by now."""
 
     def __init__(self, pin: Surface, package: Surface) -> None:
-        self.pin, self.package, self.homes = pin, package, dict(package.homes)
+        self.pin, self.package, self.homes = pin, package, package.homes
         self.old = with_inherited(pin.entries)
         self.new = with_inherited(without_inherited(package.entries)) | package.entries
         self.in_full = self.new | package.unpinned
@@ -41,24 +23,17 @@ class _Comparison:
         # Where the name that a class was listed under is gone, one that remains leads to it.
         self.heirs: dict[str, str] = {}
         for name, entry in self.old.items():
-            home = entry.detail.removeprefix(" = ")
-            if (
-                entry.kind == "alias"
-                and home in self.old
-                and self._find(name)
-                and not self._find(home)
-            ):
-                self.heirs[home] = self._resolved(name)
-        self.pinned_as = {
-            self._resolved(n): n for n, e in self.old.items() if e.kind != "alias" and "<" not in n
-        }
+            if entry.target in self.old and self._find(name) and not self._find(entry.target):
+                self.heirs[entry.target] = self._resolved(name)
+        homes = (name for name, each in self.old.items() if not each.target and "<" not in name)
+        self.pinned_as = {self._resolved(name): name for name in homes}
         self.current: Entries = {}
         self.found: dict[str, list[Finding]] = {}
 
     def changes(self) -> list[Change]:
         for side in self.old, self.new:
             for name in side:
-                if side.get(parent_of(name), _ALIAS).kind == "alias" and name not in self.found:
+                if name not in self.found and (not (up := side.get(parent_of(name))) or up.target):
                     self._walk(name)
         changes = []
         for name in sorted(self.found, key=lambda name: (name.count("."), name)):
@@ -84,10 +59,9 @@ class _Comparison:
         entry = table.get(name) or table.get(located) or self.in_full.get(located) or home
         if not entry or not before:
             return entry
-        is_same = self._resolved(before.detail.removeprefix(" = ")) == self._resolved(name)
-        if before.kind == "alias" and is_same:
-            return replace(_renamed(before, self._resolved), flags=entry.flags & {"unimportable"})
-        if before.kind != "alias" and entry.kind == "alias" and home:
+        if before.target and self._resolved(before.target) == self._resolved(name):
+            return replace(before.renamed(self._resolved), flags=entry.flags & {"unimportable"})
+        if entry.target and not before.target and home:
             return replace(home, flags=home.flags - {"unimportable"} | entry.flags)
         return entry
 
@@ -126,9 +100,9 @@ class _Comparison:
                 yield ADDITION, f"is now `{after}`"
         elif not _are_alike(before, after):
             yield CALLERS, f"was `{before}` and is now `{after}`"
-        elif (before := _renamed(before, self._resolved)) != after:
+        elif (before := before.renamed(self._resolved)) != after:
             had_private = PRIVATE in "".join([before.detail, *before.overloads])
-            after = _renamed(after, lambda mention: self._as_pinned(mention, had_private))
+            after = after.renamed(lambda mention: self._as_pinned(mention, had_private))
             context = self._context(name, before, after)
             yield from compare_entries(self._resolved(name), before, after, context, self.in_full)
 
@@ -137,20 +111,14 @@ class _Comparison:
         parts = mention.split(".")
         for name in (".".join(parts[:count]) for count in range(2, len(parts) + 1)):
             entry = self.new.get(name) if name not in self.pinned_as else None
-            if (
-                entry
-                and entry.kind != "module"
-                and (had_private or "name" in self._unrecorded(entry))
-            ):
+            is_hidden = entry and (had_private or "name" in self._unrecorded(entry))
+            if entry and is_hidden and entry.kind != "module":
                 return PRIVATE + mention.removeprefix(name)
         return mention
 
     def _context(self, name: str, before: Entry, after: Entry) -> Context:
         owner, lineage = parent_of(name), self.package.lineage
-        classes = [side.get(owner) for side in (self.old, self.current)]
-        was, now = (
-            len(parse_class(e.detail)[0]) if e and e.kind == "class" else 0 for e in classes
-        )
+        was, now = (len(side.get(owner, Entry("")).variables) for side in (self.old, self.current))
         is_required = bool(before.flags & DUTIES and after.flags & DUTIES)
         return Context(
             ChainMap({"Self": lineage.get(self._resolved(owner), [])}, lineage),
@@ -162,8 +130,7 @@ class _Comparison:
         )
 
     def _added(self, name: str, entry: Entry) -> Iterator[Finding]:
-        is_part_of_a_type = name.endswith((">", ">.__init__"))
-        if is_part_of_a_type or "name" in self._unrecorded(entry):
+        if name.endswith((">", ">.__init__")) or "name" in self._unrecorded(entry):
             return
         if entry.kind in ("class", "module") and self._resolved(name) in self.pinned_as:
             entry = Entry("alias", f" = {self.pinned_as[self._resolved(name)]}")
@@ -191,9 +158,7 @@ class _Comparison:
         """A change to a base is one change, not one for each subclass."""
         is_about_bases = finding[1].startswith(("new base", "is no longer a sub", "is still a sub"))
         owner = name if is_about_bases else parent_of(name.partition(".<")[0])
-        if owner not in self.current or self.current[owner].kind != "class":
-            return False
-        bases = (self.pinned_as.get(b, b) for b in parse_class(self.current[owner].detail)[1])
+        bases = (self.pinned_as.get(b, b) for b in self.current.get(owner, Entry("")).bases)
         return any(finding in self.found.get(b + name.removeprefix(owner), ()) for b in bases)
 
 
@@ -206,11 +171,3 @@ def _children(entries: Entries) -> dict[str, set[str]]:
 
 def _are_alike(before: Entry, after: Entry) -> bool:
     return before.kind == after.kind or {before.kind, after.kind} == {"attribute", "property"}
-
-
-def _renamed(entry: Entry, rename: Callable[[str], str]) -> Entry:
-    def within(text: str) -> str:
-        return _MENTION.sub(lambda m: m[0] if m[0][0] in "'\"" else rename(m[0]), text)
-
-    overloads, as_written = tuple(map(within, entry.overloads)), within(entry.as_written)
-    return replace(entry, detail=within(entry.detail), overloads=overloads, as_written=as_written)

@@ -9,7 +9,7 @@ from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, TYPES, 
 from conformance.surface.compare_types import compare_types, renumber
 from conformance.surface.compare_values import compare_values
 from conformance.surface.model import UNKNOWN_SIGNATURE, Entry, parse_signature, text_of
-from conformance.surface.parameters import POSITIONAL, signature_of, without_private
+from conformance.surface.parameters import POSITIONAL, node_of, signature_of, without_private
 
 _NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 _STARS: dict[object, str] = {Parameter.VAR_POSITIONAL: "*", Parameter.VAR_KEYWORD: "**"}
@@ -78,12 +78,11 @@ def takes_the_calls_of(new: str, old: str, by_name: bool) -> bool:
     named = [parameter for parameter in _parameters(before) if parameter.kind not in _STARS]
     required = [parameter for parameter in named if parameter.default is Parameter.empty]
     # Callers name what is optional, unless the base never let them.
-    keywords = {
-        p.name
-        for p in named
-        if p.kind is Parameter.KEYWORD_ONLY
-        or (p.kind in _NAMED and (by_name or (p not in required and not after.args.posonlyargs)))
-    }
+    optional = (
+        named if by_name else [p for p in named if p not in required and not after.args.posonlyargs]
+    )
+    keywords = {p.name for p in named if p.kind is Parameter.KEYWORD_ONLY}
+    keywords |= {p.name for p in optional if p.kind in _NAMED}
     bind = signature_of(after).bind_partial if before.args.vararg else signature_of(after).bind
     try:
         for given in (required, named):
@@ -100,8 +99,8 @@ def compare_signatures(old: str, new: str, context: Context) -> list[Finding]:
     before, after = parse_signature(old), parse_signature(new)
     if before is None or after is None:
         return [(CALLERS, f"the signature was {old} and is now {new}")]
-    was = {p.name: _node(p.annotation) for p in _parameters(before)}
-    pairs = [(was.get(p.name), _node(p.annotation)) for p in _parameters(after)]
+    was = {p.name: node_of(p.annotation) for p in _parameters(before)}
+    pairs = [(was.get(p.name), node_of(p.annotation)) for p in _parameters(after)]
     renumber([*pairs, (before.returns, after.returns)], context)
     return [
         *_compare_parameters(_parameters(before), _parameters(after), context),
@@ -134,7 +133,7 @@ def _compare_parameters(
         if took_any_number and before.kind not in POSITIONAL and after.kind in POSITIONAL:
             yield CALLERS, f"{_label(after)} takes an argument that *args used to get"
         yield from _compare_defaults(before, after, context)
-        types = _node(before.annotation), _node(after.annotation)
+        types = node_of(before.annotation), node_of(after.annotation)
         yield from compare_types(_label(before), *types, context.wider, CALLERS, context)
     for after in unmatched:
         if after.kind not in _STARS and after.default is Parameter.empty:
@@ -173,7 +172,7 @@ def _compare_passing(before: Parameter, after: Parameter, context: Context) -> I
 
 
 def _compare_defaults(before: Parameter, after: Parameter, context: Context) -> Iterator[Finding]:
-    old, new = text_of(_node(before.default)), text_of(_node(after.default))
+    old, new = text_of(node_of(before.default)), text_of(node_of(after.default))
     if old and new:
         seen = context.seen.get(after.name, [])
         for effect, what in compare_values(old, new, seen, context, may_grow=False):
@@ -182,10 +181,6 @@ def _compare_defaults(before: Parameter, after: Parameter, context: Context) -> 
         yield context.wider, f"{_label(before)} now has a default, {new}"
     elif old:
         yield CALLERS, f"{_label(before)} is now required"
-
-
-def _node(value: object) -> ast.expr | None:
-    return value if isinstance(value, ast.expr) else None
 
 
 def _label(parameter: Parameter) -> str:

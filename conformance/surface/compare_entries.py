@@ -4,67 +4,39 @@ import ast
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
-from conformance.surface.changes import (
-    ADDITION,
-    CALLERS,
-    IMPLEMENTERS,
-    TYPES,
-    Context,
-    Finding,
-    canonical,
-)
+from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, TYPES, Context, Finding
 from conformance.surface.compare_calls import as_operator, compare_functions, takes_the_calls_of
-from conformance.surface.compare_types import compare_types, renumber
+from conformance.surface.compare_types import canonical, compare_types, renumber
 from conformance.surface.compare_values import compare_values
-from conformance.surface.model import (
-    FLAGS,
-    OPERATORS,
-    PRIVATE,
-    Entry,
-    parse_class,
-    parse_signature,
-    parse_variable,
-    text_of,
-)
+from conformance.surface.model import FLAGS, OPERATORS, PRIVATE, Entry, parse_variable
 
-# For each flag: what gaining it means, then what losing it means.
-_FLAG_CHANGES: dict[str, tuple[Finding, Finding]] = {
-    "abstract": ((IMPLEMENTERS, "is now abstract"), (ADDITION, "is no longer abstract")),
-    "required": ((IMPLEMENTERS, "is now required"), (ADDITION, "is no longer required")),
-    "unimplemented": (
-        (IMPLEMENTERS, "now only raises NotImplementedError"),
-        (ADDITION, "no longer only raises NotImplementedError"),
-    ),
-    "final": ((IMPLEMENTERS, "is now final"), (ADDITION, "is no longer final")),
-    "frozen": ((CALLERS, "is now frozen"), (IMPLEMENTERS, "is no longer frozen")),
-    "ordered": ((ADDITION, "is now ordered"), (CALLERS, "is no longer ordered")),
-    "unhashable": ((CALLERS, "is no longer hashable"), (ADDITION, "is now hashable")),
-    "runtime-checkable": (
-        (ADDITION, "is now runtime-checkable"),
-        (CALLERS, "is no longer runtime-checkable"),
-    ),
-    "protocol": ((CALLERS, "is now a Protocol"), (IMPLEMENTERS, "is no longer a Protocol")),
-    "typeddict": ((CALLERS, "is now a TypedDict"), (CALLERS, "is no longer a TypedDict")),
-    "readonly": ((CALLERS, "has no setter any more"), (ADDITION, "now has a setter")),
-    "deletable": ((ADDITION, "now has a deleter"), (CALLERS, "has no deleter any more")),
-    "unimportable": (
-        (CALLERS, "can no longer be imported by this name"),
-        (ADDITION, "can now be imported by this name"),
-    ),
-    "async": ((CALLERS, "is now async"), (CALLERS, "is no longer async")),
-    "generator": ((CALLERS, "is now a generator"), (CALLERS, "is no longer a generator")),
-    "contextmanager": (
-        (CALLERS, "now gives a context manager"),
-        (CALLERS, "no longer gives a context manager"),
-    ),
+# For each flag: what gaining it means, and what losing it does.
+_FLAG_EFFECTS = {
+    **dict.fromkeys(("abstract", "required", "unimplemented", "final"), (IMPLEMENTERS, ADDITION)),
+    **dict.fromkeys(("unhashable", "readonly", "unimportable"), (CALLERS, ADDITION)),
+    **dict.fromkeys(("ordered", "runtime-checkable", "deletable"), (ADDITION, CALLERS)),
+    **dict.fromkeys(("frozen", "protocol"), (CALLERS, IMPLEMENTERS)),
+    **dict.fromkeys(("typeddict", "async", "generator", "contextmanager"), (CALLERS, CALLERS)),
+    "class abstract": (CALLERS, ADDITION),
+    "key required": (CALLERS, CALLERS),
+    "key readonly": (TYPES, ADDITION),
 }
-_FLAG_CHANGES_BY_KIND: dict[tuple[str, str], tuple[Finding, Finding]] = {
-    ("class", "abstract"): (
-        (CALLERS, "is now abstract, so it cannot be instantiated"),
-        (ADDITION, "is no longer abstract"),
+# Where "is now FLAG" and "is no longer FLAG" won't do.
+_FLAG_WORDS = {
+    "unimplemented": (
+        "now only raises NotImplementedError",
+        "no longer only raises NotImplementedError",
     ),
-    ("key", "required"): ((CALLERS, "is now required"), (CALLERS, "may now be missing")),
-    ("key", "readonly"): ((TYPES, "is now read-only"), (ADDITION, "is no longer read-only")),
+    "unhashable": ("is no longer hashable", "is now hashable"),
+    "protocol": ("is now a Protocol", "is no longer a Protocol"),
+    "typeddict": ("is now a TypedDict", "is no longer a TypedDict"),
+    "readonly": ("has no setter any more", "now has a setter"),
+    "deletable": ("now has a deleter", "has no deleter any more"),
+    "unimportable": ("can no longer be imported by this name", "can now be imported by this name"),
+    "generator": ("is now a generator", "is no longer a generator"),
+    "contextmanager": ("now gives a context manager", "no longer gives a context manager"),
+    "class abstract": ("is now abstract, so it cannot be instantiated", "is no longer abstract"),
+    "key required": ("is now required", "may now be missing"),
 }
 
 
@@ -102,8 +74,7 @@ def is_served_by(name: str, override: Entry, inherited: Entry) -> bool:
 
 def _implied_by_types(name: str, before: Entry, after: Entry, names: Container[str]) -> set[str]:
     """`yield` is one way to give an iterator or a context manager, where a type promises one."""
-    signatures = [parse_signature(e.detail) if e.kind == "def" else None for e in (before, after)]
-    was, now = ((text_of(s and s.returns) or "").partition("[")[0] for s in signatures)
+    was, now = (each.detail.rpartition(") -> ")[2].partition("[")[0] for each in (before, after))
     enter = "__aenter__" if "async" in before.flags else "__enter__"
     is_context = now.endswith("ContextManager")
     is_context |= f"{now}.{enter}" in names or f"{name}.<return>.{enter}" in names
@@ -118,11 +89,14 @@ def _implied_by_types(name: str, before: Entry, after: Entry, names: Container[s
 def _compare_flags(
     before: Entry, after: Entry, context: Context, ignored: set[str]
 ) -> Iterator[Finding]:
-    for flag in filter(((before.flags ^ after.flags) - ignored).__contains__, FLAGS):
-        meanings = _FLAG_CHANGES_BY_KIND.get((after.kind, flag), _FLAG_CHANGES.get(flag))
-        if meanings is None or (flag == "deletable" and before.kind != after.kind):
-            continue
-        effect, what = meanings[flag in before.flags]
+    ignored |= {"deletable"} if before.kind != after.kind else set()
+    for flag in (
+        f for f in FLAGS if f in _FLAG_EFFECTS and f in (before.flags ^ after.flags) - ignored
+    ):
+        key, is_lost = f"{after.kind} {flag}", flag in before.flags
+        effect = _FLAG_EFFECTS.get(key, _FLAG_EFFECTS[flag])[is_lost]
+        words = _FLAG_WORDS.get(flag, (f"is now {flag}", f"is no longer {flag}"))
+        what = _FLAG_WORDS.get(key, words)[is_lost]
         if context.is_duty and flag == "async":
             yield IMPLEMENTERS, "implementations still have the old signature"
         elif flag in ("readonly", "deletable") and effect is ADDITION:
@@ -131,10 +105,8 @@ def _compare_flags(
 
 
 def _compare_binding(before: Entry, after: Entry) -> Iterator[Finding]:
-    old, new = (
-        next(iter(entry.flags & {"classmethod", "staticmethod"}), "method")
-        for entry in (before, after)
-    )
+    bindings = {"classmethod", "staticmethod"}
+    old, new = (min(entry.flags & bindings, default="method") for entry in (before, after))
     if old != new:
         # A staticmethod no longer learns which subclass it was called on.
         effect = ADDITION if new == "classmethod" else IMPLEMENTERS
@@ -144,7 +116,7 @@ def _compare_binding(before: Entry, after: Entry) -> Iterator[Finding]:
 def _compare_classes(
     before: Entry, after: Entry, ancestors: list[str], context: Context
 ) -> Iterator[Finding]:
-    (was, old_bases), (now, new_bases) = parse_class(before.detail), parse_class(after.detail)
+    was, now, old_bases, new_bases = before.variables, after.variables, before.bases, after.bases
     new_bases.pop(PRIVATE, None)
     if now and not was:
         yield ADDITION, f"is now generic in [{', '.join(now)}]"

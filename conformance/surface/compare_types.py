@@ -8,7 +8,7 @@ import itertools
 import re
 import typing
 
-from conformance.surface.changes import ADDITION, CALLERS, Context, Effect, Finding, canonical
+from conformance.surface.changes import ADDITION, CALLERS, Context, Effect, Finding
 
 # From which of its arguments on a generic type is covariant. In the others it is invariant.
 _CONTAINERS = "Collection Container Iterable Iterator Sequence Set frozenset tuple"
@@ -41,6 +41,26 @@ def compare_types(
     return context.of_types(
         verdicts.get(fits, CALLERS), f"{subject} was {before} and is now {after}"
     )
+
+
+def canonical(node: object) -> collections.abc.Hashable:
+    """Equal for expressions that differ only in the order of a union, a set or a dict."""
+    match node:
+        case ast.BinOp(left, ast.BitOr(), right):
+            sides = map(canonical, (left, right))
+            members = {m for side in sides for m in (side if type(side) is frozenset else [side])}
+            return frozenset(members) if len(members) > 1 else members.pop()
+        case ast.Set(items):
+            return "set", frozenset(map(canonical, items))
+        case ast.Dict(keys, values):
+            return "dict", frozenset(map(canonical, zip(keys, values, strict=True)))
+        case ast.Call(ast.Name("function"), [name]):
+            return canonical(name)
+        case ast.AST():
+            return type(node), *(canonical(value) for _, value in ast.iter_fields(node))
+        case list() | tuple():
+            return tuple(map(canonical, node))
+    return repr(node)
 
 
 def renumber(pairs: list[tuple[_Type, _Type]], context: Context) -> None:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from conformance.surface.changes import ADDITION, CALLERS, Context, Finding, canonical
+from conformance.surface.changes import ADDITION, CALLERS, Context, Finding
+from conformance.surface.compare_types import canonical
 from conformance.surface.model import PLACEHOLDER, PRIVATE, UNKNOWN_VALUE, is_choice
 
 # What callers can do nothing with but pass it on. The group is the way in which it is made.
@@ -29,7 +30,8 @@ def compare_values(
     is_same = old == UNKNOWN_VALUE or canonical(before) == canonical(ran)
     if "source" in context.unrecorded:
         branches = getattr(after, "args", []) if new.startswith("either(") else []
-        if is_same or old in seen or canonical(before) in map(canonical, branches):
+        is_same |= old in seen or canonical(before) in map(canonical, branches)
+        if is_same or (branches and UNKNOWN_VALUE in old):
             return
     elif is_choice(new) and old != UNKNOWN_VALUE:
         is_same, ran = False, after  # What this machine takes says nothing of the other branches.

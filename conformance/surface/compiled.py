@@ -6,32 +6,18 @@ import sys
 import types
 
 
-class _GetSetDef(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_void_p) for name in ("name", "get", "set")]
-
-
-class _MemberDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_void_p),
-        ("type", ctypes.c_int),
-        ("offset", ctypes.c_ssize_t),
-        ("flags", ctypes.c_int),
-    )
-
-
-_READONLY = 1
-
-
-def is_readonly(descriptor: types.GetSetDescriptorType | types.MemberDescriptorType) -> bool:
+def is_readonly(descriptor: object) -> bool:
     """Python does not show whether a C attribute has a setter, but its definition in C does."""
-    if sys.implementation.name != "cpython":
-        return False
+    kinds = types.GetSetDescriptorType, types.MemberDescriptorType
+    if not isinstance(descriptor, kinds) or sys.implementation.name != "cpython":
+        return type(descriptor).__name__ == "_tuplegetter"
     # Both descriptors end in a pointer to that definition, whose layout is in the stable ABI.
-    last_field = id(descriptor) + type(descriptor).__basicsize__ - ctypes.sizeof(ctypes.c_void_p)
-    definition = ctypes.c_size_t.from_address(last_field).value
-    if isinstance(descriptor, types.GetSetDescriptorType):
-        return not _GetSetDef.from_address(definition).set
-    return bool(_MemberDef.from_address(definition).flags & _READONLY)
+    word = ctypes.sizeof(ctypes.c_void_p)
+    start = ctypes.c_size_t.from_address(id(descriptor) + type(descriptor).__basicsize__ - word)
+    if isinstance(descriptor, types.GetSetDescriptorType):  # name, get, set
+        return not ctypes.c_size_t.from_address(start.value + 2 * word).value
+    # name, type, offset, flags; of which the lowest is READONLY
+    return bool(ctypes.c_int.from_address(start.value + 3 * word).value & 1)
 
 
 def documented_signatures(function: object) -> list[str]:

@@ -5,14 +5,15 @@ import importlib
 import pkgutil
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from conformance.surface.model import Scope, matches, parent_of
 from conformance.surface.names import Names, child_name, is_class, is_function, is_standard
 from conformance.surface.sources import star_gives
-from conformance.surface.syntax import Definition, Imported
+from conformance.surface.syntax import Block, Definition, Imported
 
 _MISSING = object()
 # Hears of each name whose code is about to run, and again with the error if that fails.
@@ -23,9 +24,16 @@ Announce = Callable[[str, BaseException | None], None]
 class Export:
     module: ModuleType
     attribute: str
-    value: object
+    value: Any
+    block: Block  # of the module
+    binding: Imported | Definition | None  # in the module itself; through `import *` too
+    origin: Imported | Definition | None  # at the end of all imports
     # False if the module has no `__all__`, and imports it for its own use.
-    is_offered: bool
+    is_offered: bool = True
+
+    @property
+    def declared(self) -> Definition | None:
+        return self.origin if isinstance(self.origin, Definition) else None
 
 
 class Exports:
@@ -79,12 +87,14 @@ class Exports:
         submodules = [] if self.scope.only else _submodules(module)
         # The names come first: importing a submodule overwrites a function of the same name.
         for path, export in self._exports(name, module).items():
-            if not issubclass(type(value := export.value), ModuleType):
-                self.members[path] = export
-            elif export.is_offered and self.sources.owns(vars(value)["__name__"]):
-                assert isinstance(value, ModuleType)
-                self._add_module(path, value, within)
-            elif export.is_offered:
+            is_module = issubclass(type(export.value), ModuleType)
+            if (
+                is_module
+                and export.is_offered
+                and self.sources.owns(vars(export.value)["__name__"])
+            ):
+                self._add_module(path, export.value, within)
+            elif export.is_offered or not is_module:
                 self.members[path] = export
         for attribute in submodules:
             path = f"{name}.{attribute}"
@@ -110,76 +120,77 @@ class Exports:
                 value = getattr(module, attribute, _MISSING)
                 if value is _MISSING and declared is not None and hasattr(module, "__path__"):
                     value = self._find_submodule(module, attribute)
-                if value is _MISSING:
-                    if declared is not None:
-                        self.notes.append(f"{path} is in __all__ and does not exist")
-                else:
-                    is_offered = declared is not None or self._is_offered(module, attribute, value)
-                    found[path] = Export(module, attribute, value, is_offered)
+                if value is not _MISSING:
+                    export = self._export(module, attribute, value)
+                    found[path] = replace(
+                        export, is_offered=bool(declared) or self._is_offered(export)
+                    )
+                elif declared:
+                    self.notes.append(f"{path} is in __all__ and does not exist")
         return found
+
+    def _export(self, module: ModuleType, name: str, value: object) -> Export:
+        block, origin = (
+            self.sources.block(module.__name__),
+            self.sources.find(module.__name__, name),
+        )
+        stars = (Imported(star, name) for star in block.stars[::-1] if star_gives(star, name))
+        return Export(
+            module, name, value, block, block.bindings.get(name) or next(stars, None), origin
+        )
 
     def _find_submodule(self, module: ModuleType, attribute: str) -> object:
         is_there = attribute in {found.name for found in pkgutil.iter_modules(module.__path__)}
         return importlib.import_module(f"{module.__name__}.{attribute}") if is_there else _MISSING
 
-    def _is_offered(
-        self, module: ModuleType, attribute: str, value: object, within: tuple[str, ...] = ()
-    ) -> bool:
+    def _is_offered(self, export: Export, within: tuple[str, ...] = ()) -> bool:
         """Without `__all__`: all but what the module merely imports for its own use."""
-        file = self.sources.file(module.__name__)
-        binding = file.block.bindings.get(attribute) if file else None
-        origin = self.sources.find(module.__name__, attribute)
-        if isinstance(binding, Imported) and binding.explicit:
+        name, value, binding = export.attribute, export.value, export.binding
+        file, is_code = (
+            self.sources.file(export.module.__name__),
+            is_class(value) or is_function(value),
+        )
+        if file and isinstance(binding, Imported) and binding.explicit:
             return True
         if issubclass(type(value), ModuleType):
             real_name = vars(value).get("__name__", "")
-            if real_name == f"{module.__name__}.{attribute}":
+            if real_name == f"{export.module.__name__}.{name}":
                 # Whether a file is an attribute yet depends on the order of imports.
                 return "__file__" not in vars(value) and "__path__" not in vars(value)
-            return self.sources.owns(real_name) and bool(file and file.is_package and binding)
-        is_code = is_class(value) or is_function(value)
+            return (
+                self.sources.owns(real_name)
+                and bool(file and file.is_package)
+                and name in export.block.bindings
+            )
         if file is None:
             return not is_code or self.names.could_own(value)
-        if isinstance(binding, Definition):
-            return True
-        stars = (star for star in file.block.stars[::-1] if star_gives(star, attribute))
-        source = binding.module if binding else next(stars, None)
-        if source is None:  # bound by a loop or a `with`; or else by code, such as `__getattr__`
-            return attribute not in file.block.values
-        is_own = not isinstance(origin, Imported) or self.sources.owns(origin.module)
-        is_own |= is_code and self.names.owns(value)
-        if not binding and not self._star_offers(source, attribute, value, within):
+        if not isinstance(binding, Imported):  # Code may set it, but a loop's variable is no API.
+            return binding is not None or name not in file.block.values
+        source, is_star = binding.module, name not in file.block.bindings
+        if is_star and not self._star_offers(source, name, value, within):
             return False
+        is_own = not self.sources.is_foreign(export.origin) or (is_code and self.names.owns(value))
         if file.is_package:  # it has only one reason to import from a library what it does not use
-            return is_own or (attribute not in file.used and not is_standard(source))
-        is_used = (
-            attribute in file.used if binding else any(star_gives(source, n) for n in file.used)
+            return is_own or (name not in file.used and not is_standard(source))
+        is_used = any(star_gives(source, n) for n in file.used) if is_star else name in file.used
+        is_hidden = is_own and "._" in f".{source}"
+        is_meant = is_star or is_hidden or (is_own and binding.excused)
+        is_meant |= not file.block.functions and not file.classes
+        return (is_star and is_hidden) or (
+            is_meant and not is_used and (is_own or not is_standard(source))
         )
-        is_shim = not file.block.functions and not file.classes
-        if not is_own:
-            return (is_shim or not binding) and not is_used and not is_standard(source)
-        is_hidden = any(part.startswith("_") for part in source.split("."))
-        if binding:
-            return not is_used and (is_shim or is_hidden or binding.excused)
-        return is_hidden or not is_used
 
-    def _star_offers(
-        self, source: str, attribute: str, value: object, within: tuple[str, ...]
-    ) -> bool:
+    def _star_offers(self, source: str, name: str, value: object, within: tuple[str, ...]) -> bool:
         """`from source import *` also brings along what `source` merely imports."""
-        module = sys.modules[source]
-        if "__all__" in vars(module):
+        if "__all__" in vars(module := sys.modules[source]) or source in within:
             return True
         if self.sources.owns(source):
-            return source in within or self._is_offered(module, attribute, value, (*within, source))
+            return self._is_offered(self._export(module, name, value), (*within, source))
         is_named = (is_class(value) or is_function(value)) and hasattr(value, "__name__")
-        maker = value if is_named else type(value)
-        home = str(getattr(maker, "__module__", None))
-        if home.partition(".")[0] in ("builtins", source.partition(".")[0]):
-            return True
+        home = str(getattr(value if is_named else type(value), "__module__", None))
         # An object that its class's module doesn't hold, such as a compiled pattern, was made here.
-        is_made = not hasattr(sys.modules.get(home), attribute)
-        return not is_named and is_made
+        is_made = not is_named and not hasattr(sys.modules.get(home), name)
+        return is_made or home.partition(".")[0] in ("builtins", source.partition(".")[0])
 
     def _lazy_names(self, module: ModuleType) -> set[str]:
         """Names that a module's `__getattr__` may answer to: the words in it and in its tables."""

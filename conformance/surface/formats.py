@@ -22,6 +22,7 @@ _FORMAT_2 = {
 }
 _FORMAT_1 = _FORMAT_2 | {
     "re-export": {"name"},
+    "version": {"detail"},
     "foreign-code": {"detail"},
     "chosen": {"classes"},
     "stub": {"types"},
@@ -29,12 +30,12 @@ _FORMAT_1 = _FORMAT_2 | {
     "yields": {"generator", "contextmanager"},
 }
 UNRECORDED = {"1": _FORMAT_1, "2": _FORMAT_2, str(FORMAT): {}}
-# Format 1 took values from the run, addresses and all.
+# Format 1 took values from the run, addresses and all. Both kept `TypeAlias` on a class's alias.
 _ADDRESS = re.compile(r"""(?:(?<==)|(?<== ))(['"])[^'"]* at 0x[^'"]*\1""")
 
 
 def migrated(pin: Surface, version: str) -> Surface:
-    entries = pin.entries
-    if version == "1":
-        entries = {n: replace(e, detail=_ADDRESS.sub("...", e.detail)) for n, e in entries.items()}
-    return Surface(pin.scope, entries, UNRECORDED[version])
+    for name, entry in pin.entries.items() if UNRECORDED[version] else ():
+        detail = _ADDRESS.sub("...", entry.detail) if version == "1" else entry.detail
+        pin.entries[name] = replace(entry, detail=detail.removeprefix(": TypeAlias"))
+    return replace(pin, unrecorded=UNRECORDED[version])

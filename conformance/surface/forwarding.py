@@ -1,7 +1,6 @@
 """The parameters that a function takes by passing `**kwargs` on to the package's own code."""
 
 import ast
-import inspect
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -55,9 +54,8 @@ def with_forwarded(
     words = {part.value for part in parts if isinstance(part, ast.Constant)}
     count, gained = skipped + sum(not isinstance(a, ast.Starred) for a in call.args), []
     for index, each in enumerate(taken.parameters.values()):
-        if each.kind not in VARIADIC and (
-            each.name in given or (each.kind in POSITIONAL and index < count)
-        ):
+        is_given = each.name in given or (each.kind in POSITIONAL and index < count)
+        if is_given and each.kind not in VARIADIC:
             continue
         if is_whole and (stars[0] or each.kind is Parameter.VAR_KEYWORD):
             gained.append(each)
@@ -81,7 +79,8 @@ def _callee(
     node: ast.expr, written: Definition, cls: type | None, names: Names, signature: Signature
 ) -> tuple[Any, type | None, int]:
     """The function, the class of its `self`, and how many arguments Python fills in."""
-    found, first = None, next(iter(signature.parameters))
+    found: Any = None
+    first = next(iter(signature.parameters))
     holder = ast.unparse(node.value) if isinstance(node, ast.Attribute) else ""
     if cls and (holder.startswith("super(") or holder == first):
         bases = list(cls.__mro__)
@@ -95,8 +94,4 @@ def _callee(
     elif ast.unparse(node).partition(".")[0] not in signature.parameters:
         start, rest = names.sources.resolve(node, written.block.outer or written.block)
         found = start and names.lookup(start, rest)
-    return (
-        (inspect.getattr_static(found, "__init__"), found, 1)
-        if is_class(found)
-        else (found, cls, 0)
-    )
+    return (found.__init__, found, 1) if is_class(found) else (found, cls, 0)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from conformance.surface.model import Scope, Surface, SurfaceError
 
-DEFAULT_TIMEOUT = 300.0
+TIMEOUT = 300.0
 _WORKER = (
     "import pathlib, sys; sys.path.insert(0, sys.argv.pop()); "
     "from conformance.surface.worker import serve; serve(pathlib.Path(sys.argv.pop()))"
@@ -43,8 +43,10 @@ def read_package(scope: Scope, timeout: float) -> tuple[Surface | None, dict[str
             if (folder / "reply").exists():
                 return replace(pickle.loads((folder / "reply").read_bytes()), scope=scope), failures
             place = steps[-1][0]
-            last_words = f"{_tail(folder / 'output')}\nThe interpreter {ending}.".strip()
-            failures.setdefault(place, last_words)
+            with (folder / "output").open("rb") as output:
+                output.seek(max(0, (folder / "output").stat().st_size - 2000))
+                last_words = output.read().decode(errors="replace").strip()
+            failures.setdefault(place, f"{last_words}\nThe interpreter {ending}.".strip())
         if place in (scope.package, *known) or time.monotonic() >= deadline:
             return None, failures
 
@@ -72,12 +74,6 @@ def _run_worker(folder: Path, timeout: float) -> str:
             if sys.platform != "win32":
                 with contextlib.suppress(OSError):
                     os.killpg(worker.pid, signal.SIGKILL)
-    if status < 0:
-        return f"crashed ({signal.strsignal(-status)})"
-    return f"exited with status {status}"
-
-
-def _tail(file: Path) -> str:
-    with file.open("rb") as stream:
-        stream.seek(max(0, file.stat().st_size - 2000))
-        return stream.read().decode(errors="replace").strip()
+    return (
+        f"crashed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"
+    )

@@ -5,8 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from conformance.surface.changes import TYPES, Change
-from conformance.surface.model import Entries, Entry, Place, parent_of, parse_signature
-from conformance.surface.parameters import signature_of
+from conformance.surface.model import Entries, Place, parent_of
 
 
 def merged(changes: list[Change], old: Entries, new: Entries) -> list[Change]:
@@ -21,7 +20,9 @@ def merged(changes: list[Change], old: Entries, new: Entries) -> list[Change]:
     groups: dict[object, Change] = {}
     for change in changes:
         # What only follows from a changed alias or constant belongs to that.
-        uses = new[change.name].uses if change.name in edits else ()
+        uses = (
+            new[change.name].uses if change.name in edits and "` moved" not in change.what else ()
+        )
         causes = (sources.get((place, edits[change.name])) for place in uses)
         cause = next(filter(None, causes), change)
         key = _subject(cause, old, new)
@@ -38,17 +39,10 @@ def merged(changes: list[Change], old: Entries, new: Entries) -> list[Change]:
 
 
 def _edit(name: str, old: Entries, new: Entries) -> object:
-    """The words that went and those that came."""
+    """The words that went and those that came. Parameters that swap places show in neither."""
     texts = ["".join([str(e), *e.overloads]) for e in (old[name], new[name])]
     before, after = (Counter(re.findall(r"[\w.]+|[-*/=]", text)) for text in texts)
-    if new[name].kind == "def" and _shape(old[name]) != _shape(new[name]):
-        return name  # parameters that swap places show in no count of words
     return frozenset(before - after), frozenset(after - before)
-
-
-def _shape(entry: Entry) -> list[str]:
-    node = parse_signature(entry.detail)
-    return list(signature_of(node).parameters) if node else []
 
 
 def _place(name: str, new: Entries) -> Place | None:
@@ -64,9 +58,8 @@ def _subject(change: Change, old: Entries, new: Entries) -> object:
         return change.place, change.what, last if new[name].kind != "def" else ""
     if name in new or (parent_of(name) in old and old[parent_of(name)].kind == "class"):
         return change.place, change.what, last, change.place or name
-    if old[name].kind == "alias":
-        return old[name].detail.removeprefix(" = ")
     # A pin has a function or a constant in full, also where a package above re-exports it.
     parts = name.split(".")
     above = (".".join([*parts[:depth], last]) for depth in range(1, len(parts)))
-    return next((n for n in above if n not in new and old.get(n) == old[name]), name)
+    alike = (n for n in above if n not in new and old.get(n) == old[name])
+    return old[name].target or next(alike, name)

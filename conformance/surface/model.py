@@ -1,12 +1,14 @@
 """A public API as data: one entry for each dotted name."""
 
 import ast
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import cast
 
-KINDS = ("module", "class", "def", "property", "attribute", "member", "key", "alias", "import")
+from conformance.files import UserFileError
+
 FLAGS = (
     *("abstract", "required", "unimplemented", "final", "frozen", "ordered", "unhashable"),
     *("runtime-checkable", "protocol", "typeddict", "readonly", "deletable", "unimportable"),
@@ -20,6 +22,8 @@ UNKNOWN_SIGNATURE = "(...)"
 UNKNOWN_VALUE = "..."
 # Among what a default came to: the function looks out for it with `is`, and works out another.
 PLACEHOLDER = "<placeholder>"
+STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""  # a literal within a detail
+_MENTION = re.compile(rf"{STRING}|(?<![\w.])\w+(?:\.\w+(?:\(module\))?)+")
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod divmod pow lshift rshift and xor or"
 _PROTOCOLS = (
     "abs aenter aexit aiter anext await bool bytes call complex contains delitem enter eq exit "
@@ -34,7 +38,7 @@ OPERATORS = frozenset(
 Place = tuple[str, int]
 
 
-class SurfaceError(RuntimeError):
+class SurfaceError(UserFileError):
     """The pin could not be written, or the check could not be made."""
 
 
@@ -62,10 +66,32 @@ class Entry:
     classes: dict[str, list[type]] = field(default_factory=dict, compare=False)
 
     def flagged(self, **flags: object) -> "Entry":
-        return replace(self, flags=self.flags | flags_of(**flags))
+        return replace(self, flags=self.flags | _chosen(flags))
+
+    @property
+    def target(self) -> str:
+        """What an alias stands for."""
+        return self.detail.removeprefix(" = ") if self.kind == "alias" else ""
+
+    def renamed(self, rename: Callable[[str], str]) -> "Entry":
+        detail, written, *overloads = (
+            _MENTION.sub(lambda m: m[0] if m[0][0] in "'\"" else rename(m[0]), text)
+            for text in (self.detail, self.as_written, *self.overloads)
+        )
+        return replace(self, detail=detail, as_written=written, overloads=tuple(overloads))
+
+    @property
+    def variables(self) -> list[str]:
+        """A class's type parameters."""
+        return parse_class(self.detail)[0] if self.kind == "class" else []
+
+    @property
+    def bases(self) -> dict[str, str]:
+        """Each of a class's, with its type arguments."""
+        return parse_class(self.detail)[1] if self.kind == "class" else {}
 
     def marked(self, **marks: object) -> "Entry":
-        return replace(self, marks=self.marks | flags_of(**marks))
+        return replace(self, marks=self.marks | _chosen(marks))
 
     def __str__(self) -> str:
         return " ".join([*(flag for flag in FLAGS if flag in self.flags), self.kind]) + self.detail
@@ -83,8 +109,8 @@ class Scope:
     only: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
-    def excludes(self, name: str) -> bool:
-        return any(matches(name, pattern) for pattern in self.exclude)
+    def options(self) -> list[str]:
+        return [*(f"--only {m}" for m in self.only), *(f"--exclude {p}" for p in self.exclude)]
 
 
 @dataclass(frozen=True)
@@ -100,8 +126,9 @@ class Surface:
     homes: dict[str, str] = field(default_factory=dict)
     # What works and is no API of its own, such as a mere import or a foreign base's method.
     unpinned: Entries = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
     location: str = ""  # the package's folder or file
+    checkout: str = ""  # the project's own copy of that
 
 
 def matches(name: str, pattern: str) -> bool:
@@ -121,7 +148,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def flags_of(**candidates: object) -> frozenset[str]:
+def _chosen(candidates: dict[str, object]) -> frozenset[str]:
     return frozenset(name.replace("_", "-") for name, holds in candidates.items() if holds)
 
 
@@ -130,7 +157,7 @@ def parent_of(name: str) -> str:
 
 
 def text_of(node: ast.AST | None) -> str | None:
-    return None if node is None else ast.unparse(node)
+    return ast.unparse(node) if node else None
 
 
 def parse_signature(detail: str) -> ast.FunctionDef | None:
@@ -157,10 +184,12 @@ def parse_class(detail: str) -> tuple[list[str], dict[str, str]]:
 def parse_variable(detail: str) -> tuple[ast.expr | None, str | None]:
     """The annotation and the value."""
     node = ast.parse(f"_{detail}").body[0]
-    if isinstance(node, ast.AnnAssign):
-        return node.annotation, text_of(node.value)
-    if isinstance(node, ast.Assign):
-        return None, text_of(node.value)
-    if detail:
+    if detail and not isinstance(node, ast.AnnAssign | ast.Assign):
         raise SyntaxError(detail)
-    return None, None
+    return getattr(node, "annotation", None), text_of(vars(node)["value"]) if detail else None
+
+
+# By an entry's kind, what reads its detail.
+PARSERS: dict[str, Callable[[str], object]] = {"def": parse_signature, "class": parse_class}
+for _kind in ("module", "property", "attribute", "member", "key", "alias", "import"):
+    PARSERS[_kind] = parse_variable

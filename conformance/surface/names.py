@@ -1,5 +1,6 @@
 """What to call a class or a function, wherever it happens to be defined."""
 
+import functools
 import inspect
 import re
 import sys
@@ -58,15 +59,14 @@ class Names:
         """As `owns`, for something that the package is already known to export."""
         module = sys.modules.get(str(getattr(value, "__module__", None)))
         name = str(getattr(value, "__name__", ""))
-        is_elsewhere = getattr(module, name, None) is value or value is type(None)
-        return self.owns(value) or not is_elsewhere
+        return self.owns(value) or all(
+            value is not x for x in (getattr(module, name, 0), type(None))
+        )
 
     def of(self, value: object) -> str:
         if value is type(None):
             return "None"
-        if home := self.home(value):
-            return home
-        return PRIVATE if self.owns(value) else _foreign_name(value)
+        return self.home(value) or (PRIVATE if self.owns(value) else _foreign_name(value))
 
     def lookup(self, found: Definition | Imported, attributes: Iterable[str] = ()) -> object:
         """The live object that a name of the package stands for, if its module was imported."""
@@ -76,12 +76,10 @@ class Names:
         else:
             value = sys.modules.get(found.block.module)
             path = [found.block.owner.name, found.name] if found.block.owner else [found.name]
-        for name in [*path, *attributes]:
-            try:
-                value = getattr(value, name)
-            except Exception:  # a lazy attribute may raise anything
-                return None
-        return value
+        try:
+            return functools.reduce(getattr, [*path, *attributes], value)
+        except Exception:  # a lazy attribute may raise anything
+            return None
 
 
 def is_class(value: object) -> bool:

@@ -93,11 +93,11 @@ def wrapping_layers(function: Any) -> list[Any]:
 
 def written_parameters(definition: Definition) -> dict[str, Written]:
     assert isinstance(definition.node, Function)
-
-    def node(value: object) -> ast.expr | None:
-        return value if isinstance(value, ast.expr) else None
-
     return {"return": Written(definition.block, definition.node.returns)} | {
-        name: Written(definition.block, node(parameter.annotation), node(parameter.default))
-        for name, parameter in signature_of(definition.node).parameters.items()
+        name: Written(definition.block, node_of(each.annotation), node_of(each.default))
+        for name, each in signature_of(definition.node).parameters.items()
     }
+
+
+def node_of(value: object) -> ast.expr | None:
+    return value if isinstance(value, ast.expr) else None

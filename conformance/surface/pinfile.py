@@ -5,39 +5,21 @@ from dataclasses import replace
 
 from conformance.surface.formats import FORMAT, UNRECORDED, migrated
 from conformance.surface.inheritance import without_inherited
-from conformance.surface.model import (
-    FLAGS,
-    KINDS,
-    Entries,
-    Entry,
-    Scope,
-    Surface,
-    SurfaceError,
-    parse_class,
-    parse_signature,
-    parse_variable,
-)
+from conformance.surface.model import FLAGS, PARSERS, Entries, Entry, Scope, Surface, SurfaceError
 
 _BANNER = "# A package's public API, written by `python -m conformance surface pin`."
 _FORMAT_LINE = re.compile(r"surface-format\s+(\S+)")
 _OPTION_LINE = re.compile(r"--(package|only|exclude)\s+(\S.*)")
 _ENTRY_LINE = re.compile(
-    rf"(\S+)\s+((?:(?:overload|{'|'.join(FLAGS)})\s+)*)({'|'.join(KINDS)})((?:\W.*)?)"
+    rf"(\S+)\s+((?:(?:overload|{'|'.join(FLAGS)})\s+)*)({'|'.join(PARSERS)})((?:\W.*)?)"
 )
 _CONFLICT_LINE = re.compile(r"<{7}|={7}|>{7}|\|{7}")
 _END = "end-of-surface"
 
 
-class DamagedPinError(SurfaceError):
-    """Pinning again repairs it."""
-
-
 def format_pin(surface: Surface) -> str:
-    scope = surface.scope
-    lines = [_BANNER, f"surface-format {FORMAT}", f"--package {scope.package}"]
-    lines += [f"--only {module}" for module in scope.only]
-    lines += [f"--exclude {pattern}" for pattern in scope.exclude]
-    lines.append("")
+    lines = [_BANNER, f"surface-format {FORMAT}", f"--package {surface.scope.package}"]
+    lines += [*surface.scope.options(), ""]
     for name, entry in sorted(without_inherited(surface.entries).items()):
         lines.append(f"{name}  {entry}")
         lines += [f"{name}  overload def{signature}" for signature in entry.overloads]
@@ -46,26 +28,23 @@ def format_pin(surface: Surface) -> str:
 
 
 def parse_pin(text: str, origin: str) -> Surface:
-    def damaged(cause: str) -> DamagedPinError:
-        return DamagedPinError(f"{origin} is damaged: {cause}.")
-
-    lines = _significant_lines(text)
-    for number, line in lines:
-        if _CONFLICT_LINE.match(line):
-            raise damaged(f"line {number} is a marker of a merge conflict")
-    scope = parse_scope(text, origin)
+    """Raises ValueError, with the damage."""
+    lines, scope = _significant_lines(text), parse_scope(text, origin)
+    if conflict := next((number for number, line in lines if _CONFLICT_LINE.match(line)), 0):
+        raise ValueError(f"line {conflict} is a marker of a merge conflict")
     if not lines or lines[-1][1] != _END:
-        raise damaged(f"its last line is not `{_END}`, so it may have been cut short")
+        raise ValueError(f"its last line is not `{_END}`, so it may have been cut short")
     if scope is None:
-        raise damaged("its `surface-format` or `--package` line is missing")
+        raise ValueError("its `surface-format` or `--package` line is missing")
     entries: Entries = {}
     for number, line in lines[:-1]:
-        if _FORMAT_LINE.fullmatch(line) or _OPTION_LINE.fullmatch(line):
-            continue
         try:
-            _add_entry(entries, line, scope.package)
+            if not _FORMAT_LINE.fullmatch(line) and not _OPTION_LINE.fullmatch(line):
+                _add_entry(entries, line, scope.package)
         except ValueError as error:
-            raise damaged(f"line {number} {error}: {line[:80]!r}") from None
+            raise ValueError(f"line {number} {error}: {line[:80]!r}") from None
+    if entries.keys() <= {scope.package}:
+        raise ValueError("it lists no names")
     return migrated(Surface(scope, entries), max(_versions(text)))
 
 
@@ -112,7 +91,7 @@ def _add_entry(entries: Entries, line: str, package: str) -> None:
     if not f"{name}.".startswith(f"{package}."):
         raise ValueError(f"names something outside {package}")
     try:
-        {"def": parse_signature, "class": parse_class}.get(kind, parse_variable)(detail)
+        PARSERS[kind](detail)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"is not a well-formed {kind}") from None
     flags = frozenset(words.split())

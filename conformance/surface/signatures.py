@@ -11,7 +11,7 @@ from typing import Any
 from conformance.surface.annotations import Annotations
 from conformance.surface.compiled import documented_signatures
 from conformance.surface.forwarding import with_forwarded
-from conformance.surface.model import PLACEHOLDER, UNKNOWN_SIGNATURE, Entry, flags_of
+from conformance.surface.model import PLACEHOLDER, UNKNOWN_SIGNATURE, Entry
 from conformance.surface.parameters import (
     POSITIONAL,
     VARIADIC,
@@ -22,40 +22,40 @@ from conformance.surface.parameters import (
     wrapping_layers,
     written_parameters,
 )
-from conformance.surface.syntax import Block, Definition, Function, last_name
+from conformance.surface.syntax import Block, Definition, Function, last_name, own_nodes
 from conformance.surface.values import Values
+
+_MANGLING = re.compile(r"^_[A-Z]\w*?(?=__\w*[^_]$)")
 
 
 class _Verbatim(str):
-    def __repr__(self) -> str:
-        return str(self)
+    __repr__ = str.__str__
 
 
 class Signatures:
     def __init__(self, values: Values) -> None:
         self.values = values
-        self.sources = values.sources
+        self.sources, self.has_result = values.sources, True
 
     def describe(
         self,
         function: Any,
         declared: Definition | None,
         block: Block,
-        *,
         cls: type | None = None,
         bound: bool = False,
-        fields: dict[str, Written] | None = None,
         stub: Definition | None = None,
+        fields: dict[str, Written] | None = None,
     ) -> Entry:
-        """`bound` drops `self`. `fields` are what a generated constructor was made from."""
+        """`bound` drops `self`. A constructor has `fields`, from which it may be generated."""
         is_run_dependent = self.values.is_run_dependent(declared)
         self.values.begin()
+        self.has_result = fields is None
         layers = wrapping_layers(function)
         written = next(filter(None, map(self.sources.function, layers[::-1])), None)
-        if declared and not isinstance(declared.node, Function):
-            declared = None
-        if stub and not isinstance(stub.node, Function):
-            stub = None
+        declared, stub = (
+            d if d and isinstance(d.node, Function) else None for d in (declared, stub)
+        )
         signature = readable_signature(function)
         documented = [] if written or declared or signature else documented_signatures(function)
         # A decorator without `functools.wraps`, or a compiled function with a stub.
@@ -64,9 +64,7 @@ class Signatures:
         elif declared and not written and not inspect.isfunction(layers[-1]):
             written = declared
         typed = stub or written
-        overloads = [
-            self._from_source(one, bound).detail for one in getattr(typed, "overloads", [])
-        ]
+        overloads = [self._from_source(o, bound).detail for o in getattr(typed, "overloads", [])]
         if stub and stub.is_decorated("overload"):
             typed = written
         elif stub and _says_nothing(signature):
@@ -106,15 +104,17 @@ class Signatures:
         yields = any(map(inspect.isasyncgenfunction, layers))
         awaits = any(map(inspect.iscoroutinefunction, layers))
         awaits |= isinstance(written and written.node, ast.AsyncFunctionDef)
-        flags = flags_of(generator=yields, **{"async": yields or awaits})
+        flags = frozenset(["async"] if yields or awaits else [])
         # The source tells what a decorator without `functools.wraps` hides.
         makers = [getattr(getattr(f, "__code__", None), "co_qualname", "") for f in layers]
         makers += map(last_name, getattr(written and written.node, "decorator_list", []))
         if any(re.match(r"(async)?contextmanager\b", maker) for maker in makers):
-            return flags - {"generator"} | {"contextmanager"}
+            return flags | {"contextmanager"}
         yields |= any(map(inspect.isgeneratorfunction, layers))
-        yields |= written is not None and _yields(written.node)
-        return flags | flags_of(generator=yields or (not awaits and _returns_iterator(written)))
+        nodes = own_nodes(written.node, Function | ast.Lambda) if written else ()
+        yields |= any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
+        yields |= not awaits and _returns_iterator(written)
+        return flags | {"generator"} if yields else flags
 
     def _from_source(self, definition: Definition, bound: bool) -> Entry:
         assert isinstance(definition.node, Function)
@@ -167,7 +167,7 @@ class Signatures:
                 seen[name].append(PLACEHOLDER)
             return _Verbatim(text)
 
-        listed = [_unmangled(parameter) for parameter in signature.parameters.values()]
+        listed = [p.replace(name=_MANGLING.sub("", p.name)) for p in signature.parameters.values()]
         if bound and listed and listed[0].kind in POSITIONAL:
             del listed[0]
         # Before `/` existed, two underscores said that a leading parameter is positional-only.
@@ -182,7 +182,11 @@ class Signatures:
             )
             for p in without_private(listed)
         ]
-        result = annotation("return", signature.return_annotation)
+        result = (
+            annotation("return", signature.return_annotation)
+            if self.has_result
+            else Parameter.empty
+        )
         text = str(inspect.Signature(rendered, return_annotation=result))
         return Entry("def", text, seen=seen, classes=classes)
 
@@ -210,11 +214,6 @@ def _is_placeholder(default: ast.expr | None, definition: Definition | None) -> 
     return any(re.search(rf" is (not )?{default.id}$", ast.unparse(test)) for test in tests)
 
 
-def _yields(node: ast.AST) -> bool:
-    own = (c for c in ast.iter_child_nodes(node) if not isinstance(c, Function | ast.Lambda))
-    return isinstance(node, ast.Yield | ast.YieldFrom) or any(map(_yields, own))
-
-
 def _returns_iterator(definition: Definition | None) -> bool:
     """To its callers, such a function is a generator."""
     match getattr(definition and definition.node, "body", []):
@@ -225,12 +224,6 @@ def _returns_iterator(definition: Definition | None) -> bool:
     return False
 
 
-def _unmangled(parameter: Parameter) -> Parameter:
-    return parameter.replace(name=re.sub(r"^_[A-Z]\w*?(?=__\w*[^_]$)", "", parameter.name))
-
-
 def _says_nothing(signature: inspect.Signature | None) -> bool:
-    if signature is None:
-        return True
-    kinds = [parameter.kind for parameter in signature.parameters.values()]
+    kinds = [p.kind for p in signature.parameters.values()] if signature else VARIADIC
     return len(kinds) <= 3 and tuple(kinds[-2:]) == VARIADIC

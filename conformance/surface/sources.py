@@ -3,6 +3,8 @@
 import ast
 import sys
 from pathlib import Path
+from types import FunctionType
+from typing import TypeGuard
 
 from conformance.surface.syntax import (
     Block,
@@ -25,6 +27,9 @@ class Sources:
         # `_name` and `_name_core` are customary for the compiled half of `name`.
         top = module.partition(".")[0]
         return top == self.root or f"{top}_".startswith(f"_{self.root}_")
+
+    def is_foreign(self, found: Imported | Definition | None) -> TypeGuard[Imported]:
+        return isinstance(found, Imported) and not self.owns(found.module)
 
     def file(self, module: str, suffix: str = ".py") -> SourceFile | None:
         if (module, suffix) not in self._files:
@@ -59,7 +64,8 @@ class Sources:
         candidates = file.classes.get(cls.__qualname__, []) if file else []
         bodies = [found.body for found in [*candidates, exported] if found and found.body]
         # A class may be written twice under one name, or claim a module that it is not from.
-        written = [found.block for found in map(self.function, _functions_in(cls)) if found]
+        functions = (value for value in vars(cls).values() if type(value) is FunctionType)
+        written = [found.block for found in map(self.function, functions) if found]
         bodies += [block for block in written if block.owner and block.owner.name == cls.__name__]
         if not bodies and isinstance(found := self.find(module, cls.__name__), Definition):
             bodies = [found.body] if found.body else []
@@ -73,29 +79,23 @@ class Sources:
         return body
 
     def find(
-        self,
-        module: str,
-        name: str,
-        seen: frozenset[tuple[str, str]] = frozenset(),
-        stub: bool = False,
+        self, module: str, name: str, stub: bool = False, seen: tuple[str, ...] = ()
     ) -> Imported | Definition | None:
         """Follow imports to a definition, a module, or a name from another package."""
         if not self.owns(module):
             return Imported(module, name)
-        if (module, name) not in seen:
-            seen |= {(module, name)}
+        if (dotted := f"{module}.{name}") not in seen:
+            seen += (dotted,)
             block = self.block(module, stub)
             binding = block.bindings.get(name)
             if isinstance(binding, Imported) and binding.name:
-                return self.find(binding.module, binding.name, seen, stub) or binding
+                return self.find(binding.module, binding.name, stub, seen) or binding
             if binding:
                 return binding
             for star in block.stars[::-1]:
                 if star_gives(star, name):
-                    return self.find(star, name, seen, stub) or Imported(star, name)
-        submodule = f"{module}.{name}"
-        exists = submodule in sys.modules or self._path(submodule, ".py")
-        return Imported(submodule) if exists else None
+                    return self.find(star, name, stub, seen) or Imported(star, name)
+        return Imported(dotted) if dotted in sys.modules or self._path(dotted, ".py") else None
 
     def resolve(
         self, node: ast.expr, block: Block
@@ -108,10 +108,8 @@ class Sources:
         if not isinstance(found, Definition) or not _visible_from(found, node):
             found = self.find(block.module, first, stub=stub)
         while isinstance(found, Imported) and not found.name and rest and self.owns(found.module):
-            attribute = rest.pop(0)
-            found = self.find(found.module, attribute, stub=stub) or Imported(
-                found.module, attribute
-            )
+            name = rest.pop(0)
+            found = self.find(found.module, name, stub) or Imported(found.module, name)
         return found, rest
 
     def _path(self, module: str, suffix: str) -> Path | None:
@@ -123,10 +121,6 @@ class Sources:
             stems = [Path(folder, *parts) for folder in folders]
             paths = [p for s in stems for p in (s / f"__init__{suffix}", s.with_suffix(suffix))]
         return next((path for path in paths if path.is_file()), None)
-
-
-def _functions_in(cls: type) -> list[object]:
-    return [value for value in vars(cls).values() if type(value) is type(dotted_parts)]
 
 
 def _visible_from(definition: Definition, use: ast.expr) -> bool:

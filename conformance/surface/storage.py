@@ -1,29 +1,20 @@
 """The files of a project: its pin, in the folder or in a commit, and its checkout."""
 
+import os
 import subprocess
 from pathlib import Path
 
 from conformance import files
 from conformance.surface.model import SurfaceError
 
+LARGEST = 256 << 20
+
 
 def read_file(file: Path) -> str | None:
     """None if there is no such file."""
-    try:
-        if file.exists() and not file.is_file():
-            raise SurfaceError(f"{file} is not a regular file. Name a file, such as api.txt.")
-        return _decode(file.read_bytes(), str(file))
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise SurfaceError(f"Cannot read {file}: {error.strerror}.") from None
-
-
-def write_file(file: Path, text: str) -> None:
-    try:
-        files.write_text(file, text)
-    except files.UserFileError as error:
-        raise SurfaceError(f"{error}.") from None
+    if os.path.exists(file) and not file.is_file():
+        raise SurfaceError(f"{file} is not a regular file. Name a file, such as api.txt.")
+    return files.read_text(file, LARGEST) if os.path.exists(file) else None
 
 
 def read_committed(file: Path, ref: str) -> str:
@@ -44,7 +35,7 @@ def read_committed(file: Path, ref: str) -> str:
     def commit_named(name: str) -> str:
         unknown = (
             f"Git knows no commit {ref!r}. Check the spelling, and fetch it if the clone is "
-            "shallow (in GitHub Actions: `fetch-depth: 0`)."
+            "shallow (in GitHub Actions: `fetch-depth`)."
         )
         found = git("rev-parse", "--verify", "--quiet", "--end-of-options", name, otherwise=unknown)
         if not found.strip().isalnum():
@@ -58,7 +49,10 @@ def read_committed(file: Path, ref: str) -> str:
         *("cat-file", "blob", f"{commit}:./{target.relative_to(folder).as_posix()}"),
         otherwise=f"There is no {file} at {ref!r}. Use --base with commits that have the pin.",
     )
-    return _decode(content, f"{file} at {ref!r}")
+    try:
+        return files.decode(content)
+    except UnicodeDecodeError:
+        raise SurfaceError(f"{file} at {ref!r} is no text, and no pin. Use another ref.") from None
 
 
 def checkout_of(package: str, location: Path) -> Path:
@@ -73,13 +67,8 @@ def checkout_of(package: str, location: Path) -> Path:
         return location
     ours, theirs = _sources(copies[0]), _sources(location)
     # A build may add private files, such as _version.py.
-    names = ours.keys() | {name for name in theirs if "/_" not in f"/{name}"}
-    for name in sorted(names):
-        if (
-            name not in ours
-            or name not in theirs
-            or ours[name].read_bytes() != theirs[name].read_bytes()
-        ):
+    for name in sorted(ours.keys() | {name for name in theirs if "/_" not in f"/{name}"}):
+        if ours.get(name) != theirs.get(name):
             raise SurfaceError(
                 f"The package was read from {location}, which is not what {copies[0]} holds: "
                 f"{(copies[0] / name)} differs. Install the checkout, as with `pip install -e .`"
@@ -87,16 +76,7 @@ def checkout_of(package: str, location: Path) -> Path:
     return copies[0]
 
 
-def _sources(package: Path) -> dict[str, Path]:
+def _sources(package: Path) -> dict[str, bytes]:
     found = [package] if package.is_file() else package.rglob("*.py*")
-    return {f.relative_to(package).as_posix(): f for f in found if f.suffix in (".py", ".pyi")}
-
-
-def _decode(content: bytes, origin: str) -> str:
-    try:
-        return files.decode(content)
-    except UnicodeDecodeError as error:
-        raise SurfaceError(
-            f"{origin} is damaged, or is not a pin: byte {error.start} is not UTF-8 text. "
-            "Restore it, or delete it and pin again."
-        ) from None
+    found = [file for file in found if file.suffix in (".py", ".pyi")]
+    return {file.relative_to(package).as_posix(): file.read_bytes() for file in found}

@@ -10,8 +10,10 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import UnionType
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+_Assigned = list[tuple[str, ast.expr | None]]
 
 
 @dataclass(frozen=True)
@@ -127,17 +129,12 @@ class SourceFile:
             parts = self.package.split(".")
             base = parts[: len(parts) + 1 - node.level] if node.level else []
             module = ".".join(filter(None, [*base, node.module]))
-            for alias in node.names:
-                if alias.name == "*":
-                    block.stars.append(module)
-                else:
-                    lines = self.lines[node.lineno - 1] + self.lines[alias.lineno - 1]
-                    explicit = alias.asname == alias.name
-                    excused = re.search(rb"# *noqa(?!:)|F401", lines) is not None
-                    yield (
-                        alias.asname or alias.name,
-                        Imported(module, alias.name, explicit, excused),
-                    )
+            block.stars += [module] * (node.names[0].name == "*")
+            for alias in (alias for alias in node.names if alias.name != "*"):
+                lines = self.lines[node.lineno - 1] + self.lines[alias.lineno - 1]
+                excused = re.search(rb"# *noqa(?!:)|F401", lines) is not None
+                found = Imported(module, alias.name, alias.asname == alias.name, excused)
+                yield alias.asname or alias.name, found
         elif isinstance(node, Function):
             definition = Definition(node.name, node, block)
             block.functions.setdefault(node.name, []).append(definition)
@@ -179,28 +176,25 @@ def last_name(node: ast.expr | None) -> str:
 def instance_attributes(body: Block) -> dict[str, ast.expr | None]:
     """What the methods assign on `self`, with any annotation."""
     found: dict[str, ast.expr | None] = {}
-    for _, methods in sorted(body.functions.items()):
-        for method in methods:
-            assert isinstance(method.node, Function)
-            receiver = [*method.node.args.posonlyargs, *method.node.args.args][:1]
-            if not receiver or method.is_decorated("staticmethod"):
-                continue
-            for node in _walk_outside_classes(method.node):
-                target = node.target if isinstance(node, ast.AnnAssign) else node
-                if (
-                    isinstance(target, ast.Attribute)
-                    and isinstance(target.ctx, ast.Store)
-                    and dotted_parts(target.value) == [receiver[0].arg]
-                ):
-                    found[target.attr] = found.get(target.attr) or getattr(node, "annotation", None)
+    for method in (each for _, methods in sorted(body.functions.items()) for each in methods):
+        assert isinstance(method.node, Function)
+        receiver = [each.arg for each in (*method.node.args.posonlyargs, *method.node.args.args)][
+            :1
+        ]
+        for node in (
+            () if method.is_decorated("staticmethod") else own_nodes(method.node, ast.ClassDef)
+        ):
+            match node.target if isinstance(node, ast.AnnAssign) else node:
+                case ast.Attribute(ast.Name(holder), name, ast.Store()) if holder in receiver:
+                    found[name] = found.get(name) or getattr(node, "annotation", None)
     return found
 
 
-def _walk_outside_classes(node: ast.AST) -> Iterator[ast.AST]:
+def own_nodes(node: ast.AST, closed: type | UnionType) -> Iterator[ast.AST]:
+    """All beneath the node, but not within those of a `closed` kind."""
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.ClassDef):
-            yield child
-            yield from _walk_outside_classes(child)
+        if not isinstance(child, closed):
+            yield from (child, *own_nodes(child, closed))
 
 
 def _nested_statements(node: ast.AST) -> Iterator[ast.stmt]:
@@ -211,36 +205,33 @@ def _nested_statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield from child.body
 
 
-def _assignments(node: ast.stmt) -> Iterator[tuple[str, ast.expr | None]]:
-    value = getattr(node, "value", None)
-    if isinstance(node, ast.Assign):
-        for target in node.targets:
-            yield from _unpacked(target, value)
-    elif isinstance(node, ast.AnnAssign) and value:
-        yield from _unpacked(node.target, value)
-    elif type(node).__name__ == "TypeAlias":  # the `type` statement of Python 3.12
-        yield vars(node)["name"].id, value
-    elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-        earlier = ast.copy_location(ast.Name(node.target.id, ast.Load()), node)
-        yield node.target.id, ast.BinOp(earlier, node.op, node.value)
-    elif isinstance(node, ast.For):
-        yield from _unpacked(node.target, None)
-    elif isinstance(node, ast.With):
-        for item in node.items:
-            yield from _unpacked(item.optional_vars, None)
+def _assignments(node: ast.stmt) -> _Assigned:
+    match node:
+        case ast.Assign(targets, value):
+            return [pair for target in targets for pair in _unpacked(target, value)]
+        case ast.AugAssign(ast.Name(name), operator, value):
+            earlier = ast.copy_location(ast.Name(name, ast.Load()), node)
+            return [(name, ast.BinOp(earlier, operator, value))]
+        case ast.AnnAssign(target, _, ast.expr()) | ast.For(target):
+            return _unpacked(target, getattr(node, "value", None))
+        case ast.With(items):
+            return [pair for item in items for pair in _unpacked(item.optional_vars, None)]
+    is_alias = type(node).__name__ == "TypeAlias"  # the `type` statement of Python 3.12
+    return [(vars(node)["name"].id, vars(node)["value"])] if is_alias else []
 
 
-def _unpacked(
-    target: ast.expr | None, value: ast.expr | None
-) -> Iterator[tuple[str, ast.expr | None]]:
+def _unpacked(target: ast.expr | None, value: ast.expr | None) -> _Assigned:
     if isinstance(target, ast.Name):
-        yield target.id, value
-    elif isinstance(target, ast.Starred):
-        yield from _unpacked(target.value, None)
-    elif isinstance(target, ast.Tuple | ast.List):
-        if any(isinstance(part, ast.Starred) for part in target.elts):
-            value = None
-        items = getattr(value, "elts", [])
-        for index, part in enumerate(target.elts):
-            item = value and ast.Subscript(value, ast.Constant(index), ast.Load())
-            yield from _unpacked(part, items[index] if len(items) == len(target.elts) else item)
+        return [(target.id, value)]
+    parts = getattr(target, "elts", [])
+    if any(isinstance(part, ast.Starred) for part in parts):
+        parts, value = (
+            [part.value if isinstance(part, ast.Starred) else part for part in parts],
+            None,
+        )
+    items = getattr(value, "elts", [])
+    if len(items) != len(parts):
+        items = [
+            value and ast.Subscript(value, ast.Constant(i), ast.Load()) for i in range(len(parts))
+        ]
+    return [pair for each in zip(parts, items, strict=True) for pair in _unpacked(*each)]

@@ -4,15 +4,16 @@ import ast
 import contextlib
 import copy
 import enum
+import functools
 import hashlib
 import math
 import re
 import types
 from collections import OrderedDict, defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from conformance.surface.model import PRIVATE, UNKNOWN_VALUE, Entry, Place
+from conformance.surface.model import PRIVATE, STRING, UNKNOWN_VALUE, Entry, Place
 from conformance.surface.names import Names, is_class, is_function, spelled
 from conformance.surface.syntax import Block, Definition, Imported, dotted_parts
 
@@ -51,7 +52,7 @@ class Values:
         if node is None:
             return seen[0], seen
         try:
-            given = self._folded(_Given(self, node, block, ()).expanded())
+            given = self._folded(_Expander(self, block, True).expanded(node))
         except _VersionError:
             return UNKNOWN_VALUE, []
         return _shortened(ast.unparse(given), _LONGEST), [*seen, self.written(node, block)]
@@ -65,7 +66,7 @@ class Values:
             if isinstance(node, ast.Lambda):  # Its body runs later.
                 node.body = ast.Constant(None)
         try:
-            made = _Given(self, source, maker.block, ()).expanded()
+            made = _Expander(self, maker.block, True).expanded(source)
         except _VersionError:
             return True
         parts = (self._folded(part) for part in ast.iter_child_nodes(made))
@@ -77,11 +78,11 @@ class Values:
 
     def written(self, node: ast.expr, block: Block) -> str:
         """For part of an annotation."""
-        return _shortened(ast.unparse(_Expander(self, node, block, ()).expanded()))
+        return _shortened(ast.unparse(_Expander(self, block, False).expanded(node)))
 
     def reference(self, found: Imported | Definition, attributes: list[str]) -> str:
         """The name of a class, a function, or something from another package."""
-        if isinstance(found, Imported) and not self.sources.owns(found.module):
+        if self.sources.is_foreign(found):
             return spelled(".".join([found.dotted, *attributes]))
         for taken in range(len(attributes), -1, -1):
             if home := self.names.home(self.names.lookup(found, attributes[:taken])):
@@ -114,10 +115,8 @@ class Values:
             return f"float('{value}')"
         if kind is int and value.bit_length() > 4096:  # too long for `repr`
             return hex(value)
-        if kind in (type(None), bool, int, float, complex, str, bytes, range):
-            return repr(value)
-        if value is ...:
-            return "..."
+        if kind in (type(None), bool, int, float, complex, str, bytes, range) or value is ...:
+            return "..." if value is ... else repr(value)
         if issubclass(kind, enum.Enum):
             name = self.names.of(kind)
             is_named = str(value.name).isidentifier() and value.name not in (None, "None")
@@ -140,82 +139,65 @@ class Values:
         return self.names.of(value) if is_function(value) else f"{self.names.of(kind)}(...)"
 
 
+@dataclass
 class _Expander(ast.NodeTransformer):
     """Replaces the names that one file happens to use with what they stand for."""
 
-    def __init__(
-        self, values: Values, root: ast.expr, block: Block, within: tuple[Definition, ...]
-    ) -> None:
-        self.values, self.root, self.block, self.within = values, root, block, within
-        self.local = {node.arg for node in ast.walk(root) if isinstance(node, ast.arg)} | {
-            node.id
-            for node in ast.walk(root)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        }
+    values: Values
+    block: Block
+    # For a value, and not for a type: follow class attributes too, and list every branch.
+    is_value: bool
+    within: tuple[Definition, ...] = ()
 
-    def expanded(self) -> ast.expr:
-        expanded: ast.expr = self.visit(copy.deepcopy(self.root))
+    def expanded(self, root: ast.expr) -> ast.expr:
+        stored = (
+            n for n in ast.walk(root) if isinstance(getattr(n, "ctx", n), ast.Store | ast.arg)
+        )
+        self.local = {getattr(node, "arg", None) or getattr(node, "id", "") for node in stored}
+        expanded: ast.expr = self.visit(copy.deepcopy(root))
         return expanded
 
-    def source_of(
-        self, found: Definition, rest: list[str]
-    ) -> tuple[Definition, ast.expr | None, list[str]]:
-        return found, found.value, rest
-
     def visit_Attribute(self, node: ast.Attribute | ast.Name) -> ast.AST:
-        parts = dotted_parts(node)
-        if parts is None:
+        if (parts := dotted_parts(node)) is None:
             return self.generic_visit(node)
         found, rest = self.values.sources.resolve(node, self.block)
         if found is None or parts[0] in self.local:
             return node
-        value = None
-        if isinstance(found, Definition):
-            found, value, rest = self.source_of(found, rest)
+        value = found.value if isinstance(found, Definition) else None
+        if isinstance(found, Definition) and self.is_value:
+            found, value, rest = self._given(found, rest)
         if isinstance(found, Imported) or value is None:
             return ast.Name(self.values.reference(found, rest))
         if found in self.within or len(self.within) >= _DEEPEST:
             return ast.Constant(...)
-        expanded = type(self)(self.values, value, found.block, (*self.within, found)).expanded()
+        expanded = replace(self, block=found.block, within=(*self.within, found)).expanded(value)
         self.values.followed.append(found.place)
-        for attribute in rest:
-            expanded = ast.Attribute(expanded, attribute)
-        return expanded
+        return functools.reduce(ast.Attribute, rest, expanded)
 
     visit_Name = visit_Attribute
+
+    def _given(
+        self, found: Definition, rest: list[str]
+    ) -> tuple[Definition, ast.expr | None, list[str]]:
+        names = self.values.names
+        if found.body and rest and not isinstance(names.lookup(found), enum.EnumType):
+            member = found.body.definition(rest[0])
+            found, rest = (member, rest[1:]) if member and member.value else (found, rest)
+        if found.value and _is_version(found):
+            raise _VersionError
+        value = found.value and either(found.block.values[found.name])
+        is_named = isinstance(value, ast.Call) and names.home(names.lookup(found))
+        return found, None if is_named else value, rest
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
         # Python versions quote f-strings differently.
         return ast.Call(ast.Name("fstring"), [self.visit(part) for part in node.values], [])
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        if self.is_value and node.conversion not in (-1, ord("s")):
+            node.value = ast.Call(ast.Name("repr", ast.Load(), lineno=0), [node.value], [])
         parts = [self.visit(part) for part in (node.value, node.format_spec) if part]
         return ast.Call(ast.Name("format"), parts, [])
-
-
-class _Given(_Expander):
-    """Also follows class attributes, and lists all the values that a name may be given."""
-
-    def source_of(
-        self, found: Definition, rest: list[str]
-    ) -> tuple[Definition, ast.expr | None, list[str]]:
-        names = self.values.names
-        if found.body and rest and not isinstance(names.lookup(found), enum.EnumType):
-            member = found.body.definition(rest[0])
-            if member and member.value:
-                found, rest = member, rest[1:]
-        if found.value is None:
-            return found, None, rest
-        if _is_version(found):
-            raise _VersionError
-        value = either(found.block.values[found.name])
-        is_named = isinstance(value, ast.Call) and names.home(names.lookup(found))
-        return found, None if is_named else value, rest
-
-    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
-        if node.conversion not in (-1, ord("s")):
-            node.value = ast.Call(ast.Name("repr", ast.Load(), lineno=0), [node.value], [])
-        return super().visit_FormattedValue(node)
 
 
 def either(branches: list[ast.expr | None]) -> ast.expr:
@@ -237,18 +219,7 @@ def _is_version(found: Definition) -> bool:
 
 def ascii_text(text: str) -> str:
     """Which characters `repr` escapes depends on the interpreter's version of Unicode."""
-    if text.isascii():
-        return text
-    tree = ast.parse(text, mode="eval")
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            node.value = _AsciiString(node.value)
-    return ast.unparse(tree)
-
-
-class _AsciiString(str):
-    def __repr__(self) -> str:
-        return ascii(str(self))
+    return re.sub(STRING, lambda found: found[0].encode("ascii", "backslashreplace").decode(), text)
 
 
 def _shortened(text: str, longest: int = 240) -> str:

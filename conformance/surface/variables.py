@@ -12,17 +12,11 @@ from conformance.surface.values import Values
 
 ABSENT = Parameter.empty
 # What these say of a name is a flag, not its type.
-_QUALIFIERS = {
-    "Final": "final",
-    "ReadOnly": "readonly",
-    "Required": "required",
-    "NotRequired": "optional",
-}
+_QUALIFIERS = ("Final", "ReadOnly", "Required", "NotRequired")
 
 
 def describe_variable(
     values: Values,
-    kind: str,
     written: Written,
     value: object = ABSENT,
     declared: Definition | None = None,
@@ -40,7 +34,7 @@ def describe_variable(
         annotation = annotations.evaluated(evaluated, written.block)
     flags = set()
     while (head := annotation.partition("[")[0]) in _QUALIFIERS:
-        flags.add(_QUALIFIERS[head])
+        flags.add(head.lower())
         annotation = annotation[len(head) + 1 : -1]
     text, seen = "", list[str]()
     node, block = (declared.value, declared.block) if declared else (None, written.block)
@@ -61,13 +55,13 @@ def describe_variable(
         elif values.names.owns(cls := type(value)) and cls not in annotations.classes:
             annotations.classes.insert(0, cls)
     detail = (f": {annotation}" if annotation else "") + (f" = {text}" if text else "")
-    place = written.place or (declared.place if declared else None)
-    entry = Entry(kind, detail, frozenset(flags), place=place, seen={"": seen})
+    values.marks |= {"stub"} if written.block.path.endswith(".pyi") else set()
+    place = declared.place if declared else written.place
+    entry = Entry("attribute", detail, frozenset(flags), place=place, seen={"": seen})
     return values.finished(replace(entry, classes={"type": annotations.classes}))
 
 
 def _is_type_alias(value: object, node: ast.expr) -> bool:
-    kind = type(value)
-    is_typing = kind.__module__ in ("typing", "typing_extensions", "collections.abc")
-    is_type = is_typing or kind.__name__ in ("GenericAlias", "UnionType")
+    is_type = type(value).__module__ in ("typing", "typing_extensions", "collections.abc")
+    is_type |= type(value).__name__ in ("GenericAlias", "UnionType")
     return is_type and not isinstance(node, ast.Call)

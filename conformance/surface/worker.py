@@ -1,6 +1,6 @@
 """The process that imports the package. launch.py starts it, and talks to it through a folder."""
 
-import importlib.abc
+import importlib
 import json
 import os
 import pickle
@@ -9,36 +9,23 @@ import signal
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType
 
-from conformance.surface.describe import describe
-
-
-class _FreshLoader(SourceFileLoader):
-    def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+from conformance.surface.describe import PackageReader
 
 
-class _FreshFinder(importlib.abc.MetaPathFinder):
+def _ignore_bytecode(package: str) -> None:
     """Cached bytecode hides an edit that keeps a file's size and is made within the second."""
+    cached = SourceFileLoader.get_code
 
-    def __init__(self, package: str) -> None:
-        self.root = package.partition(".")[0]
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if name.partition(".")[0] != package.partition(".")[0]:
+            return cached(loader, name)
+        return loader.source_to_code(loader.get_data(loader.path), loader.path)
 
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if fullname.partition(".")[0] != self.root:
-            return None
-        finders = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (f.find_spec(fullname, path, target) for f in finders if hasattr(f, "find_spec"))
-        spec = next(filter(None, specs), None)
-        if spec and type(spec.loader) is SourceFileLoader:
-            spec.loader = _FreshLoader(fullname, spec.loader.path)
-        return spec
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
 
 def serve(folder: Path) -> None:
@@ -46,17 +33,16 @@ def serve(folder: Path) -> None:
     scope, sys.path[:] = pickle.loads((folder / "request").read_bytes())
     # From here on, `conformance` is whatever the user's code means by it.
     ours = {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] == "conformance"}
-    sys.meta_path.insert(0, _FreshFinder(scope.package))
+    _ignore_bytecode(scope.package)
     warnings.simplefilter("ignore")
     with (folder / "progress").open("wb", buffering=0) as progress:
 
         def announce(name: str, error: BaseException | None) -> None:
-            progress.write(
-                json.dumps([name, None if error is None else _explain(error)]).encode() + b"\n"
-            )
+            step = name, None if error is None else _explain(error)
+            progress.write(json.dumps(step).encode() + b"\n")
 
         try:
-            surface = describe(scope, announce)
+            surface = PackageReader(scope, announce).surface()
             sys.modules.update(ours)
             (folder / "draft").write_bytes(pickle.dumps(surface))
             (folder / "draft").replace(folder / "reply")

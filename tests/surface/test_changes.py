@@ -41,7 +41,7 @@ def test_an_edit_is_reported_as_what_it_is(changes, name):
         assert words in str(found[member])
 
 
-@pytest.mark.parametrize(("folder", "count"), [("format1", 78), ("format2", 131)])
+@pytest.mark.parametrize(("folder", "count"), [("format1", 78), ("format2", 120)])
 def test_a_pin_in_an_earlier_format_holds_and_catches_what_it_caught(write, folder, count):
     file = Path(__file__).parent / folder / "edits.txt"
     names = {line.split()[0][4:] for line in file.read_text().splitlines() if line} & CHANGES.keys()
