@@ -35,7 +35,7 @@ def compare_types(
         return context.of_types(ADDITION, f"{subject} is now annotated as {after}")
     if new is None:
         what = f"{subject} is no longer annotated as {before}"
-        return Context(unrecorded=context.unrecorded).of_types(CALLERS, what)
+        return context.of_types(ADDITION if _is_function(old) else Effect.TYPES, what)
     verdicts = {(True, True): ADDITION, (True, False): wider, (False, True): narrower}
     fits = _is_within(old, new, context.lineage), _is_within(new, old, context.lineage)
     return context.of_types(

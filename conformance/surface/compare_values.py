@@ -30,8 +30,7 @@ def compare_values(
     is_same = old == UNKNOWN_VALUE or canonical(before) == canonical(ran)
     if "source" in context.unrecorded:
         branches = getattr(after, "args", []) if new.startswith("either(") else []
-        is_same |= old in seen or canonical(before) in map(canonical, branches)
-        if is_same or (branches and UNKNOWN_VALUE in old):
+        if is_same or old in seen or canonical(before) in map(canonical, branches):
             return
     elif is_choice(new) and old != UNKNOWN_VALUE:
         is_same, ran = False, after  # What this machine takes says nothing of the other branches.

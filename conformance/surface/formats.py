@@ -30,12 +30,13 @@ _FORMAT_1 = _FORMAT_2 | {
     "yields": {"generator", "contextmanager"},
 }
 UNRECORDED = {"1": _FORMAT_1, "2": _FORMAT_2, str(FORMAT): {}}
-# Format 1 took values from the run, addresses and all. Both kept `TypeAlias` on a class's alias.
-_ADDRESS = re.compile(r"""(?:(?<==)|(?<== ))(['"])[^'"]* at 0x[^'"]*\1""")
+# What says nothing in format 1: a string with an address of that run, or a value made of itself.
+_UNKNOWN = re.compile(r"""(?:(?<==)|(?<== ))(['"])[^'"]* at 0x[^'"]*\1|(?<=^ = )\.\.\.\(.*""")
 
 
 def migrated(pin: Surface, version: str) -> Surface:
     for name, entry in pin.entries.items() if UNRECORDED[version] else ():
-        detail = _ADDRESS.sub("...", entry.detail) if version == "1" else entry.detail
+        detail = _UNKNOWN.sub("...", entry.detail) if version == "1" else entry.detail
+        # Both formats kept this annotation within a class.
         pin.entries[name] = replace(entry, detail=detail.removeprefix(": TypeAlias"))
     return replace(pin, unrecorded=UNRECORDED[version])

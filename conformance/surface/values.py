@@ -202,7 +202,7 @@ class _Expander(ast.NodeTransformer):
 
 def either(branches: list[ast.expr | None]) -> ast.expr:
     """The conditions are left out: they are behaviour, and often ask about the machine."""
-    given = [branch or ast.Constant(...) for branch in branches]
+    given: list[ast.expr] = [*filter(None, branches)] or [ast.Constant(...)]
     choice = ast.Call(ast.Name("either", ast.Load(), lineno=0), given, [])
     return choice if given[1:] else given[0]
 

@@ -108,6 +108,7 @@ CHANGES = {
         (CALLERS, "g", "default"),
         (CALLERS, "h", "moved"),
     ),
+    "no_longer_declared_global": ("X = {}\ndef _f():\n    global X", "X = {}"),
     "tuple_appended_to": ("X = ('a', 'b')", "X = ('a', 'b', 'z')", (ADDITION, "X", "'z'")),
     "tuple_prepended_to": ("X = ('a', 'b')", "X = ('z', 'a', 'b')", (CALLERS, "X", "'z'")),
     "list_in_a_table_prepended_to": ("X = {1: [2]}", "X = {1: [0, 2]}", (CALLERS, "X", "[0, 2]")),
