@@ -2,7 +2,7 @@
 
 Each package of pin_trial.toml is pinned twice, in different environments. Each pair of releases is
 checked, and the breaks are compared with griffe's and with those that the changelog announces.
-Fails if two pins differ, or if a patch release has a break that is not listed as a true one.
+Fails if two pins differ, or if a patch release has a break that is not listed as true or false.
 Needs uv, which installs the releases under build/.
 """
 
@@ -19,6 +19,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "build" / "pin-trial"
+BREAKS = ("breaks callers", "breaks implementers")
+COLUMNS = ("breaks", "false", "griffe's", "announced", "found", "found by griffe", "type changes")
 ENVIRONMENTS = (
     {"PYTHONHASHSEED": "1", "TZ": "UTC", "LC_ALL": "C.UTF-8", "TERM": "xterm-256color"},
     {"PYTHONHASHSEED": "2", "TZ": "Asia/Tokyo", "LC_ALL": "C", "TERM": "dumb", "COLUMNS": "33"}
@@ -94,14 +96,15 @@ def is_steady(package: dict[str, Any], second_python: str | None) -> bool:
     return not lines
 
 
-def compare(package: dict[str, Any], pair: dict[str, Any]) -> tuple[bool, list[int], bool]:
-    """Whether it is a patch release, its row of the table, and whether it passes."""
+def compare(package: dict[str, Any], pair: dict[str, Any]) -> tuple[str, list[int], bool]:
+    """Its group, its row of the table, and whether it passes."""
     module = module_of(package)
     old, new = (install(f"{package['name']}=={pair[side]}") for side in ("old", "new"))
     file = pin(package, pair["old"], sys.executable, 0)
     command = ["-m", "conformance", "surface", "check", module, file, "--format=json"]
     findings = json.loads(run(sys.executable, [new, ROOT], command, 1))["findings"]
-    ours = [f"{f['name']}: {f['what']} {f['also']}" for f in findings if f["verdict"] != "addition"]
+    ours = [f"{f['name']}: {f['what']} {f['also']}" for f in findings if f["verdict"] in BREAKS]
+    type_changes = sum(f["verdict"] == "breaks type checks" for f in findings)
     tool = install("griffe==2.4.1")
     theirs = json.loads(
         run(sys.executable, [tool], ["-c", GRIFFE, old, new, *package.get("built_on", []), module])
@@ -112,16 +115,18 @@ def compare(package: dict[str, Any], pair: dict[str, Any]) -> tuple[bool, list[i
 
     announced = pair.get("announced", [])
     found = [sum(has(lines, words) for words in announced) for lines in (ours, theirs)]
-    cells = [len(ours), len(theirs), len(announced), *found]
+    false = [line for line in ours if any(has([line], words) for words in pair.get("false", {}))]
+    cells = [len(ours), len(false), len(theirs), len(announced), *found, type_changes]
     print(f"| {package['name']} {pair['old']} to {pair['new']} |", *(f"{n} |" for n in cells))
     for words in announced:
         if not has(ours, words):
             print(f"  missed: {words}")
     is_patch = pair["old"].split(".")[:2] == pair["new"].split(".")[:2]
-    false = [line for line in ours if not any(has([line], words) for words in pair.get("true", {}))]
-    for line in false if is_patch else ():
+    judged = [*pair.get("true", {}), *pair.get("false", {})]
+    unjudged = [line for line in ours if is_patch and not any(has([line], w) for w in judged)]
+    for line in unjudged:
         print(f"  not known to be a break: {line}")
-    return is_patch, cells, not (is_patch and false)
+    return "unmet" if pair.get("unmet") else "patch" if is_patch else "other", cells, not unjudged
 
 
 def main() -> int:
@@ -137,11 +142,11 @@ def main() -> int:
     ]
     steady = [is_steady(package, given.second_python) for package in packages]
     print(f"\n{sum(steady)} of {len(steady)} packages have the same pin in both runs.\n")
-    print("| releases | breaks | griffe's | announced | of those, found | found by griffe |")
-    print("|---" * 6 + "|")
+    print("| releases |", *(f"{column} |" for column in COLUMNS))
+    print("|---" * (1 + len(COLUMNS)) + "|")
     rows = [compare(package, pair) for package in packages for pair in package.get("pair", [])]
-    for kind, wanted in (("patch", True), ("other", False)):
-        group = [cells for is_patch, cells, _ in rows if is_patch == wanted]
+    for kind in ("patch", "other", "unmet"):
+        group = [cells for its_kind, cells, _ in rows if its_kind == kind]
         print(
             f"| {len(group)} {kind} releases |", *(f"{sum(n)} |" for n in zip(*group, strict=True))
         )
