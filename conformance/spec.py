@@ -7,7 +7,8 @@ from pathlib import Path
 
 _CLAUSE = re.compile(
     r"^#### `(?P<id>[a-z]+\.[a-z-]+)`\n(?P<level>MUST|SHOULD) · (?P<risk>silent|convention)"
-    r"(?P<own> · own design)?(?: · since (?P<since>[\d.]+))?\n\n(?P<text>.+?)(?:\n\n|\Z)"
+    r"(?P<own> · own design)?(?: · since (?P<since>[\d.]+))?(?: · also (?P<also>\w+))?"
+    r"\n\n(?P<text>.+?)(?:\n\n|\Z)"
     r"(?:\*Builds on\*(?P<bases>.+?)(?:\n\n|\Z))?",
     re.MULTILINE | re.DOTALL,
 )
@@ -22,6 +23,8 @@ class Clause:
     since: str
     builds_on: tuple[str, ...] = ()
     is_own_design: bool = False
+    also: str = ""
+    """Another area that it concerns."""
 
     @property
     def gist(self) -> str:
@@ -61,6 +64,7 @@ def clauses() -> dict[str, Clause]:
             m["since"] or "1.0",
             tuple(re.findall(r"`(.+?)`", m["bases"] or "")),
             bool(m["own"]),
+            m["also"] or "",
         )
         for m in _CLAUSE.finditer(_document())
     }

@@ -14,8 +14,6 @@ def main(page_file: str, picture_file: str) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
         page = browser.new_page(viewport={"width": 1200, "height": 900}, offline=True)
         page.goto(Path(page_file).resolve().as_uri())
-        first = page.locator(".risks li").first
-        first.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
         page.screenshot(path=picture_file)
 
 

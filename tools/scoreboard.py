@@ -34,9 +34,9 @@ def main() -> None:
         (counts,) = _COUNTS.findall(tables)
         prose = _COUNTS.sub(lambda _: counts, text.partition(_CLAUSES)[0])
         write_text(manual, prose + _CLAUSES + tables.partition(_CLAUSES)[2])
-        # With no remarks in brackets, and without the two columns that are all zeros.
+        # Without the versions in brackets, and the two columns that are all zeros.
         brief = re.sub(
-            r" \([^)]*\)|(?:\|[^|\n]*){2}(?=\|[^|\n]*\|$)", "", counts, flags=re.MULTILINE
+            r" \([a-z][^)]*\)|(?:\|[^|\n]*){2}(?=\|[^|\n]*\|$)", "", counts, flags=re.MULTILINE
         )
         write_text(readme, _COUNTS.sub(lambda _: brief, readme.read_text(encoding="utf-8")))
 

@@ -42,6 +42,11 @@ class Scoreboard:
     def clause_ids(self) -> list[str]:
         return [clause_id for members in self.areas.values() for clause_id in members]
 
+    def concerning(self, area: str) -> list[str]:
+        """The area's own clauses, and then those of other areas that concern it."""
+        others = {id for id, clause in spec.clauses().items() if clause.also == area}
+        return [*self.areas.get(area, []), *(id for id in self.clause_ids() if id in others)]
+
     def counts(self, column: Column) -> list[str]:
         """One entry for each of COUNTED."""
         verdicts = column.report.clauses

@@ -2,6 +2,8 @@
 
 import re
 import runpy
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -27,12 +29,16 @@ def scripts(language):
 
 
 @pytest.mark.parametrize(("name", "script"), scripts("python"))
-def test_the_script_runs_with_no_error_and_no_warning(name, script, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_script_runs_cleanly_and_leaves_the_users_folder_alone(
+    name, script, tmp_path, monkeypatch
+):
+    (project := tmp_path / "project").mkdir()
+    monkeypatch.chdir(project)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     (tmp_path / "script.py").write_text(script, encoding="utf-8")
     with Warned().listening() as warnings:
-        runpy.run_path("script.py", run_name="__main__")
-    assert warnings == []
+        runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")
+    assert (warnings, Path.cwd(), [*project.iterdir()]) == ([], project, [])
 
 
 @pytest.mark.parametrize(("name", "script"), scripts("rust"))

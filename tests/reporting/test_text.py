@@ -17,7 +17,9 @@ class Parsed(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         if tag != "wbr":
-            self.structure.append((tag, attributes))
+            own = ("id", "href", "aria-label", "rows")  # These are made of names.
+            self.structure.append((tag, [(k, k in own or v) for k, v in attributes]))
+            assert all(re.fullmatch(r"#?[\w%/:.~-]+", v) for k, v in attributes if k in own[:2])
 
     def handle_data(self, data):
         self.text += data
