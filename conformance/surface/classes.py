@@ -198,7 +198,9 @@ class ClassReader:
         if name in _UNPINNED or not name.endswith("__") or not name.startswith("__"):
             return False
         is_operator = name in OPERATORS and not issubclass(self.cls, enum.Enum)
-        return (is_written or is_operator) and value is not None
+        is_assigned = holder in self.own and name in self.own[holder].bindings
+        is_assigned &= is_function(value) or type(value) is classmethod
+        return (is_written or is_assigned or is_operator) and value is not None
 
     def _find(self, name: str) -> tuple[type | None, Any]:
         found = ((base, vars(base)[name]) for base in self.cls.__mro__ if name in vars(base))
@@ -219,7 +221,10 @@ class ClassReader:
             or self._attribute(value, name, declared, holder or self.cls)
         )
         definitions = body.functions.get(name, [])
-        entry = entry.flagged(
+        if name == "__class_getitem__" and not definitions:  # GenericAlias's varies by version.
+            entry = Entry("def", "(item, /)").flagged(classmethod=True)
+        is_special = name.startswith("__") and name not in OPERATORS
+        entry = entry.marked(implied=is_special and not definitions).flagged(
             abstract=name in self.abstract
             or any(d.is_decorated("abstractmethod") for d in definitions),
             required=self.is_protocol,

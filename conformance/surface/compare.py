@@ -152,14 +152,19 @@ class Comparison:
         elif entry.kind == "import":
             yield CALLERS, "import was removed (list the module's API in `__all__` if it was none)"
         else:
-            yield CALLERS, f"{entry.kind} was removed"
+            is_unlisted = self._located(name) in self.package.unlisted
+            yield CALLERS, f"{entry.kind} was removed" + " from `__all__`" * is_unlisted
 
     def _is_inherited(self, name: str, finding: Finding) -> bool:
         """A change to a base is one change, not one for each subclass."""
         is_about_bases = finding[1].startswith(("new base", "is no longer a sub", "is still a sub"))
         owner = name if is_about_bases else parent_of(name.partition(".<")[0])
         bases = (self.pinned_as.get(b, b) for b in self.current.get(owner, Entry("")).bases)
-        return any(finding in self.found.get(b + name.removeprefix(owner), ()) for b in bases)
+        names = [base + name.removeprefix(owner) for base in bases]
+        if not is_about_bases and finding[0] is not ADDITION and name in self.current:
+            place = self.current[name].place  # An override that changes alike is another edit.
+            names = [n for n in names if not place or self.current.get(n, Entry("")).place == place]
+        return any(finding in self.found.get(each, ()) for each in names)
 
 
 def _children(entries: Entries) -> dict[str, set[str]]:

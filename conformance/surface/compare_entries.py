@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from conformance.surface.changes import ADDITION, CALLERS, IMPLEMENTERS, TYPES, Context, Finding
 from conformance.surface.compare_calls import as_operator, compare_functions, takes_the_calls_of
-from conformance.surface.compare_types import canonical, compare_types, renumber
+from conformance.surface.compare_types import VARIABLE, canonical, compare_types, renumber
 from conformance.surface.compare_values import compare_values
 from conformance.surface.model import FLAGS, OPERATORS, PRIVATE, Entry, parse_variable
 
 # For each flag: what gaining it means, and what losing it does.
 _FLAG_EFFECTS = {
     **dict.fromkeys(("abstract", "required", "unimplemented", "final"), (IMPLEMENTERS, ADDITION)),
-    **dict.fromkeys(("unhashable", "readonly", "unimportable"), (CALLERS, ADDITION)),
+    **dict.fromkeys(("unhashable", "readonly", "unimportable", "lazy"), (CALLERS, ADDITION)),
     **dict.fromkeys(("ordered", "runtime-checkable", "deletable"), (ADDITION, CALLERS)),
     **dict.fromkeys(("frozen", "protocol"), (CALLERS, IMPLEMENTERS)),
     **dict.fromkeys(("typeddict", "async", "generator", "contextmanager"), (CALLERS, CALLERS)),
@@ -28,6 +28,7 @@ _FLAG_WORDS = {
         "no longer only raises NotImplementedError",
     ),
     "unhashable": ("is no longer hashable", "is now hashable"),
+    "lazy": ("is now made by `type`, so `isinstance` refuses it", "is now a plain alias"),
     "protocol": ("is now a Protocol", "is no longer a Protocol"),
     "typeddict": ("is now a TypedDict", "is no longer a TypedDict"),
     "readonly": ("has no setter any more", "now has a setter"),
@@ -51,7 +52,7 @@ def compare_entries(
     if before.kind == "class":
         yield from _compare_classes(before, after, context.lineage.get(name, []), context)
     elif before.kind == "def":
-        if name.rpartition(".")[2] in OPERATORS - {"__call__"}:
+        if name.rpartition(".")[2] in OPERATORS - {"__call__"} | {"__class_getitem__"}:
             before, after = as_operator(before), as_operator(after)
         yield from _compare_binding(before, after)
         yield from compare_functions(before, after, context)
@@ -156,6 +157,8 @@ def _compare_variables(
     if old_value is None and new_value is not None:
         yield ADDITION, f"now has the value {new_value}"
     elif old_value and new_value and "type" in after.marks:
+        if VARIABLE.search(old_value) and not VARIABLE.search(new_value):
+            yield CALLERS, "takes no type arguments any more"
         types = (ast.parse(text, mode="eval").body for text in (old_value, new_value))
         yield from compare_types("the alias", next(types), next(types), ADDITION, CALLERS, context)
     elif old_value and new_value and before.kind != "alias":

@@ -20,7 +20,7 @@ _STANDARD = {
     for name, value in vars(module).items()
     if isinstance(value, type) and (module is not typing or name.startswith("Supports"))
 }
-_VARIABLE = re.compile(r"(?<![\w.'])T\d+\b")
+VARIABLE = re.compile(r"(?<![\w.'])T\d+\b")
 _Lineage = collections.abc.Mapping[str, list[str]]
 _Type = ast.expr | None
 
@@ -67,12 +67,12 @@ def renumber(pairs: list[tuple[_Type, _Type]], context: Context) -> None:
     """Gives each new type variable the number of the old one whose place it has."""
     numbers = {f"T{n + 1}": f"T{n + 1}" for n in range(context.class_variables)}
     for old, new in ((ast.unparse(a), ast.unparse(b)) for a, b in pairs if a and b):
-        if _VARIABLE.sub("", old) == _VARIABLE.sub("", new):
-            for was, now in zip(_VARIABLE.findall(old), _VARIABLE.findall(new), strict=True):
+        if VARIABLE.sub("", old) == VARIABLE.sub("", new):
+            for was, now in zip(VARIABLE.findall(old), VARIABLE.findall(new), strict=True):
                 if was not in numbers.values():
                     numbers.setdefault(now, was)
     for node in (part for _, new in pairs if new for part in ast.walk(new)):
-        if isinstance(node, ast.Name) and _VARIABLE.fullmatch(node.id):
+        if isinstance(node, ast.Name) and VARIABLE.fullmatch(node.id):
             later = (f"T{n}" for n in itertools.count(int(node.id[1:])))
             free = next(name for name in later if name not in numbers.values())
             node.id = numbers.setdefault(node.id, free)
@@ -111,7 +111,8 @@ def _is_subtype(narrow: ast.expr, wide: ast.expr, lineage: _Lineage) -> bool:
     cls, wide_cls = _STANDARD.get(head), _STANDARD.get(wide_head)
     if head != wide_head and not (cls and wide_cls and issubclass(cls, wide_cls)):
         return (head, whole) in (("int", "float"), ("TypeGuard", "bool"), ("TypeIs", "bool"))
-    return not wide_items or _arguments_fit(head, items, wide_head, wide_items, lineage)
+    is_open = head != "tuple" and all(ast.unparse(item) == "Any" for item in wide_items)
+    return is_open or not wide_items or _arguments_fit(head, items, wide_head, wide_items, lineage)
 
 
 def _arguments_fit(

@@ -52,8 +52,9 @@ class PackageReader:
             with self.exports.attempt(name):
                 self._add_class(made.entries, name, cls)
             self._add_claimed_subclasses(name, cls, classes)
-        for name in imported.keys() & made.entries.keys():
-            made.entries[name] = made.entries[name].marked(used_import=True)
+        made.unlisted.update(self.exports.unlisted)
+        for name in (imported.keys() | made.unlisted) & made.entries.keys():
+            made.entries[name] = made.entries[name].marked(implied=True)
         # A name that an earlier pin has holds while it works, as when its class has moved.
         by_origin = {export.declared: name for name, export in (offered | imported).items()}
         for name in used.keys() - imported.keys():

@@ -45,6 +45,7 @@ class Exports:
         self.modules: dict[str, ModuleType] = {}
         self.members: dict[str, Export] = {}
         self.notes: list[str] = []
+        self.unlisted: set[str] = set()
         self.idle_patterns = set(scope.exclude)
         package = importlib.import_module(scope.package)
         for name in scope.only or [scope.package]:
@@ -109,23 +110,26 @@ class Exports:
         declared = getattr(module, "__all__", None)
         if not isinstance(declared, list | tuple | set | frozenset):
             declared = None
-        candidates = {*dir(module), *self._lazy_names(module)} if declared is None else declared
+        listed, candidates = set(map(str, declared or ())), self._lazy_names(module)
+        if declared is None:
+            candidates |= {*dir(module), *self.sources.block(module.__name__).bindings}
+        else:  # `__getattr__` serves deprecated names, which stay out of `__all__` and still work.
+            candidates -= {*vars(module), *_submodules(module)}
+            self.unlisted |= {child_name(name, each) for each in vars(module).keys() - listed}
         found = {}
-        for attribute in sorted(map(str, candidates)):
-            path = child_name(name, attribute)
-            is_private = attribute.startswith("_") and attribute != "__version__"
-            if (declared is None and is_private) or self.excludes(path):
+        for attribute in sorted({"__version__", *listed, *(c for c in candidates if c[:1] != "_")}):
+            if self.excludes(path := child_name(name, attribute)):
                 continue
             with self.attempt(path):
                 value = getattr(module, attribute, _MISSING)
-                if value is _MISSING and declared is not None and hasattr(module, "__path__"):
+                if value is _MISSING and attribute in listed and hasattr(module, "__path__"):
                     value = self._find_submodule(module, attribute)
                 if value is not _MISSING:
                     export = self._export(module, attribute, value)
-                    found[path] = replace(
-                        export, is_offered=bool(declared) or self._is_offered(export)
-                    )
-                elif declared:
+                    is_offered = attribute in listed or self._is_offered(export)
+                    found[path] = replace(export, is_offered=is_offered)
+                    self.unlisted |= {path} if declared and attribute not in listed else set()
+                elif attribute in listed:
                     self.notes.append(f"{path} is in __all__ and does not exist")
         return found
 
@@ -200,8 +204,7 @@ class Exports:
             return set()
         tables = [*code.co_consts, *(function.__globals__.get(name) for name in code.co_names)]
         tables += [cell.cell_contents for cell in function.__closure__ or ()]
-        words = _words(tables, depth=3) | set(self.sources.block(module.__name__).bindings)
-        return {word for word in words if word.isidentifier()}
+        return {word for word in _words(tables, depth=3) if word.isidentifier()}
 
 
 def _words(value: object, depth: int) -> set[str]:

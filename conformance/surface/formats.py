@@ -15,8 +15,8 @@ FORMAT = 3
 #   attributes  a function's
 #   classes     which private class it has
 _FORMAT_2 = {
-    "": {"source", "forwarded", "attributes"},
-    "used-import": {"name"},
+    "": {"source", "forwarded", "attributes", "lazy"},
+    "implied": {"name"},
     "fallback": {"detail"},
     "type-parameters": {"types"},
 }

@@ -12,7 +12,7 @@ from conformance.files import UserFileError
 FLAGS = (
     *("abstract", "required", "unimplemented", "final", "frozen", "ordered", "unhashable"),
     *("runtime-checkable", "protocol", "typeddict", "readonly", "deletable", "unimportable"),
-    *("inherited", "classmethod", "staticmethod", "async", "contextmanager", "generator"),
+    *("inherited", "lazy", "classmethod", "staticmethod", "async", "contextmanager", "generator"),
 )
 # A member with one of these flags is for subclasses, or other implementers, to write.
 DUTIES = frozenset({"abstract", "required", "unimplemented"})
@@ -126,6 +126,7 @@ class Surface:
     homes: dict[str, str] = field(default_factory=dict)
     # What works and is no API of its own, such as a mere import or a foreign base's method.
     unpinned: Entries = field(default_factory=dict)
+    unlisted: set[str] = field(default_factory=set)  # what a module has, and its `__all__` hasn't
     notes: list[str] = field(default_factory=list)
     location: str = ""  # the package's folder or file
     checkout: str = ""  # the project's own copy of that

@@ -42,6 +42,7 @@ def describe_variable(
         is_generic = getattr(declared.node, "type_params", None)
         annotation, text = "", annotations.written(declared.mention if is_generic else node, block)
         values.marks.add("type")
+        flags |= {"lazy"} if type(value).__name__ == "TypeAliasType" else set()
     elif node and type(value).__name__ in TYPE_VARIABLES:
         name = ast.copy_location(ast.Name(getattr(value, "__name__", "")), node)
         text = f"{type(value).__name__}({annotations.written(name, block)})"

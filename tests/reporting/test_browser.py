@@ -104,7 +104,7 @@ def test_an_address_opens_its_cell_also_after_the_reports_change(visit, scripts)
 @pytest.mark.parametrize("scripts", [False, True])
 def test_the_keyboard_stays_in_a_panel_and_copies_a_script(visit, scripts):
     page = visit(report(MIXED | {"state.copies": SILENT}, "torch"), scripts=scripts)
-    page.get_by_role("link", name="See it happen, and avoid it").focus()
+    page.locator(".advice a[href$='state.copies']").focus()
     page.keyboard.press("Enter")
     page.locator(".panel:focus").wait_for()
     for key in ["Tab"] * 12 + ["Shift+Tab"] * 12:
@@ -173,10 +173,10 @@ def test_each_cell_can_be_told_by_its_column_at_any_width(visit, width):
     assert page.locator("nav").get_by_text("clauses judged").first.is_visible()
     last = cell(page, "custom.threads", 11)
     last.scroll_into_view_if_needed()
-    boxes = [
-        each.bounding_box()
-        for each in page.locator("#clauses :text('library11'):visible").all()[:200]
-    ]
+    boxes = page.locator("#clauses th, .whose").evaluate_all(
+        "all => all.filter(each => each.textContent == 'library11' && each.offsetWidth)"
+        ".map(each => each.getBoundingClientRect().toJSON())"
+    )
     box = last.bounding_box()
     assert any(0 <= b["y"] <= box["y"] + 40 and abs(b["x"] - box["x"]) < 40 for b in boxes)
     assert box["x"] + box["width"] <= width >= page.evaluate("document.documentElement.scrollWidth")

@@ -160,6 +160,14 @@ def test_the_parameters_of_a_type_alias_are_pinned(write, surface, parameters):
     assert "breaks type checks: lib.X: " in surface("check", "lib", "api.txt")[1]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="needs the `type` statement")
+def test_a_union_that_isinstance_no_longer_takes_breaks_callers(write, surface):
+    write({"lib.py": "X = int | str"})
+    surface("pin", "lib", "api.txt")
+    write({"lib.py": "type X = int | str"})
+    assert "breaks callers: lib.X: " in surface("check", "lib", "api.txt")[1]
+
+
 @pytest.mark.parametrize("head", ["", "__all__ = [name for name in 'fgXP' if name != LOST]"])
 @pytest.mark.parametrize("lost", "gXP")
 def test_a_name_lost_from_another_packages_star_import_breaks_callers(write, surface, head, lost):

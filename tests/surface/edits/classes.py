@@ -306,4 +306,23 @@ CHANGES = {
         f"class A:\n    {RUN}\nB = A",
         (CALLERS, "B.x", "removed"),
     ),
+    "override_changes_with_its_base": (
+        *(FAMILY.format(*[f"def f(self, {name}): ..."] * 2) for name in "ab"),
+        (CALLERS, "A.f", "`a`"),
+        (CALLERS, "B.f", "`a`"),
+    ),
+    "assigned_special_method_removed": members(
+        "class A", f"{RUN}\n__copy__ = run", RUN, (CALLERS, "A.__copy__", "removed")
+    ),
+    "no_longer_subscriptable": members(
+        "class A",
+        "__class_getitem__ = classmethod(type(list[int]))",
+        "...",
+        (CALLERS, "A.__class_getitem__", "removed"),
+    ),
+    "subscript_written_out": members(
+        "class A",
+        "__class_getitem__ = classmethod(type(list[int]))",
+        "def __class_getitem__(cls, key): ...",
+    ),
 }

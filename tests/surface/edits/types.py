@@ -153,4 +153,11 @@ CHANGES = {
         (CALLERS, "A.x", "int"),
         (CALLERS, "A.__init__", "int"),
     ),
+    "alias_no_longer_generic": (
+        *(f"{VARIABLES}X = list[{item}]" for item in ("_T", "int")),
+        (CALLERS, "X", "no type arguments"),
+    ),
+    "any_spelt_out": signature(
+        "(a: dict) -> dict[Any, Any]", "(a: dict[Any, Any]) -> dict", (ADDITION, "Any")
+    ),
 }

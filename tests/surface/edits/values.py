@@ -5,6 +5,7 @@ from tests.surface.edits.parts import (
     BRANCH,
     CALLERS,
     FLAG,
+    LAZY,
     MADE,
     changed,
     members,
@@ -139,5 +140,17 @@ CHANGES = {
     "changed_in_a_fallback": changed(
         "try:\n    from not_installed import X\nexcept ImportError:\n    X = {}\ndef f(): return X",
         "X",
+    ),
+    "version_left_out_of_all": (
+        "__version__ = '1'\nX = 1",
+        "__version__ = '2'\nX = 1\n__all__ = ['X']",
+    ),
+    "left_out_of_all": (
+        *(f"X = Y = 1\n__all__ = {names}" for names in (["X", "Y"], ["X"])),
+        (CALLERS, "Y", "removed from `__all__`"),
+    ),
+    "deprecated_name_beside_all_removed": (
+        *(f"X = 1\n__all__ = ['X']\n{LAZY.format(names)}" for names in (["OLD"], [])),
+        (CALLERS, "OLD", "removed"),
     ),
 }
