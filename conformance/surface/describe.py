@@ -176,7 +176,7 @@ class PackageReader:
         written = Written(typed, typed.annotations.get(name))
         entry = describe_variable(self.values, written, value, declared, is_compiled=is_compiled)
         # Nobody may assign to another module's constant, marked `Final` or not.
-        return replace(entry, flags=frozenset()).marked(foreign_code=_is_builtin(export))
+        return replace(entry, flags=entry.flags & {"lazy"}).marked(foreign_code=_is_builtin(export))
 
     def _add_class(self, table: Entries, name: str, cls: type) -> None:
         reader = ClassReader(cls, self.signatures, self.bodies)
