@@ -47,9 +47,8 @@ def registered(subject: CheckedModel) -> Iterator[Finding]:
     if not found and (refusing := [(x.path, x.error) for x in infos if x.error]):
         path, error = refusing[-1]
         problem = f"raised {error.quoted} in {error.step}"
-        yield Finding(
-            path, problem, "nothing in it can be trained or saved", "mend what that names"
-        )
+        repair = "see that its __init__ calls super().__init__(), and that it hides no base method"
+        yield Finding(path, problem, "nothing in it can be trained or saved", repair)
 
 
 class _Search:

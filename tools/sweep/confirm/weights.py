@@ -76,11 +76,11 @@ def registered(native: Any, case: Case, path: str) -> bool:
             return parent[name]
         return parent[int(name)] if name.isdigit() else getattr(parent, name)
 
-    model = new(native, case)
     try:
-        native.parameters(model)
+        native.parameters(case.make())
     except AttributeError:  # The framework cannot list what to train.
         return True
+    model = new(native, case)
     before = list(held(reduce(child, path.split("."), model), set()))
     model = native.loaded(model, {n: x + 1 for n, x in native.state(model).items() if is_float(x)})
     return any(map(np.array_equal, before, held(reduce(child, path.split("."), model), set())))
