@@ -1,5 +1,6 @@
 """How far apart two arrays are, whatever their layouts."""
 
+import math
 from itertools import permutations
 
 import numpy as np
@@ -17,12 +18,13 @@ def error(first: Array, second: Array) -> float:
     """The largest difference, relative to the element plus the array's usual size."""
     if first.shape != second.shape:
         return np.inf
-    first, second = (np.maximum(x, _MASKED, dtype=np.float32) for x in (first, second))
+    first, second = (np.maximum(x, _MASKED, dtype=np.float32).ravel() for x in (first, second))
     sizes = np.abs(first)
-    usual = np.sqrt(np.mean(np.square(sizes, dtype=np.float64), where=sizes < -_MASKED))
-    gaps = np.abs(first - second) / (sizes + np.float32(np.nan_to_num(usual) or 1e-30))
+    unmasked = sizes[sizes < -_MASKED].astype(np.float64)
+    usual = math.sqrt(unmasked @ unmasked / max(unmasked.size, 1)) or 1e-30
+    gaps = np.abs(first - second) / (sizes + np.float32(usual))
     worst = float(gaps.max(initial=0, where=first != second))
-    return np.inf if np.isnan(worst) else worst
+    return math.inf if math.isnan(worst) else worst
 
 
 class Distances:

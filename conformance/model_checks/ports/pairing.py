@@ -60,6 +60,8 @@ class Pairing:
         """The partner's output for the call's first."""
         output = call.outputs[0]
         alike = [each for each in partner.outputs if each.size == output.size]
+        if len(alike) == 1:
+            return alike[0]
         return min(alike, key=lambda x: self.distances.roughly(output, x), default=None)
 
     def error(self, call: LayerCall, partner: LayerCall) -> float:
