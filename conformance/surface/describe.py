@@ -110,10 +110,8 @@ class PackageReader:
 
     def _stub(self, export: Export) -> Definition | None:
         """Under this name; or, for a module with no stub, where it is defined."""
-        stub, declared = (
-            self.sources.stub(export.module.__name__, export.attribute),
-            export.declared,
-        )
+        stub = self.sources.stub(export.module.__name__, export.attribute)
+        declared = export.declared
         return stub or (declared and self.sources.stub(declared.block.module, declared.name))
 
     def _is_own_code(self, export: Export) -> bool:
@@ -176,7 +174,8 @@ class PackageReader:
         written = Written(typed, typed.annotations.get(name))
         entry = describe_variable(self.values, written, value, declared, is_compiled=is_compiled)
         # Nobody may assign to another module's constant, marked `Final` or not.
-        return replace(entry, flags=entry.flags & {"lazy"}).marked(foreign_code=_is_builtin(export))
+        entry = replace(entry, flags=entry.flags & {"lazy"})
+        return entry.marked(foreign_code=_is_builtin(export), implied=inspect.ismodule(value))
 
     def _add_class(self, table: Entries, name: str, cls: type) -> None:
         reader = ClassReader(cls, self.signatures, self.bodies)

@@ -134,10 +134,8 @@ class Exports:
         return found
 
     def _export(self, module: ModuleType, name: str, value: object) -> Export:
-        block, origin = (
-            self.sources.block(module.__name__),
-            self.sources.find(module.__name__, name),
-        )
+        block = self.sources.block(module.__name__)
+        origin = self.sources.find(module.__name__, name)
         stars = (Imported(star, name) for star in block.stars[::-1] if star_gives(star, name))
         return Export(
             module, name, value, block, block.bindings.get(name) or next(stars, None), origin
@@ -150,10 +148,8 @@ class Exports:
     def _is_offered(self, export: Export, within: tuple[str, ...] = ()) -> bool:
         """Without `__all__`: all but what the module merely imports for its own use."""
         name, value, binding = export.attribute, export.value, export.binding
-        file, is_code = (
-            self.sources.file(export.module.__name__),
-            is_class(value) or is_function(value),
-        )
+        file = self.sources.file(export.module.__name__)
+        is_code = is_class(value) or is_function(value)
         if file and isinstance(binding, Imported) and binding.explicit:
             return True
         if issubclass(type(value), ModuleType):
@@ -161,11 +157,9 @@ class Exports:
             if real_name == f"{export.module.__name__}.{name}":
                 # Whether a file is an attribute yet depends on the order of imports.
                 return "__file__" not in vars(value) and "__path__" not in vars(value)
-            return (
-                self.sources.owns(real_name)
-                and bool(file and file.is_package)
-                and name in export.block.bindings
-            )
+            if not self.sources.owns(real_name):
+                return name not in vars(export.module)  # `__getattr__` serves it on purpose.
+            return bool(file and file.is_package) and name in export.block.bindings
         if file is None:
             return not is_code or self.names.could_own(value)
         if not isinstance(binding, Imported):  # Code may set it, but a loop's variable is no API.

@@ -51,7 +51,11 @@ def with_forwarded(
     is_whole = starred == [*filter(None, stars)] and uses == len(starred)
     is_whole &= not stars[0] or stars[:1] == [*map(ast.unparse, call.args[-1:])]
     given = {*(keyword.arg for keyword in call.keywords), *(p.name for p in own)}
-    words = {part.value for part in parts if isinstance(part, ast.Constant)}
+    words = {part.value: unknown for part in parts if isinstance(part, ast.Constant)}
+    for part in parts:
+        match part:
+            case ast.Call(ast.Attribute(_, "setdefault"), [ast.Constant(word), default]):
+                words[word] = Written(written.block, default=default)
     count, gained = skipped + sum(not isinstance(a, ast.Starred) for a in call.args), []
     for index, each in enumerate(taken.parameters.values()):
         is_given = each.name in given or (each.kind in POSITIONAL and index < count)
@@ -61,7 +65,7 @@ def with_forwarded(
             gained.append(each)
         elif each.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
             if each.name in words or (not is_whole and each.default is Parameter.empty):
-                each, sources[each.name] = each.replace(default=...), unknown
+                each, sources[each.name] = each.replace(default=...), words.get(each.name, unknown)
             gained.append(each.replace(kind=Parameter.KEYWORD_ONLY))
     gained += [] if is_whole else [p for p in signature.parameters.values() if p.kind in VARIADIC]
     try:

@@ -9,6 +9,7 @@ from tests.surface.edits.parts import (
     LAZY,
     RUN,
     UNWRAPPED,
+    changed,
     members,
     renamed,
     signature,
@@ -193,5 +194,8 @@ CHANGES = {
     "forwarding_spelt_out": (
         "def _g(a=1): ...\ndef f(**kw): _g(**kw)",
         "def _g(a=1): ...\ndef f(*, a=1): _g(a)",
+    ),
+    "default_set_before_forwarding": changed(
+        "def _g(a=0): ...\ndef f(**kw):\n    kw.setdefault('a', {})\n    _g(**kw)", "f"
     ),
 }

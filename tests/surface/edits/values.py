@@ -153,4 +153,8 @@ CHANGES = {
         *(f"X = 1\n__all__ = ['X']\n{LAZY.format(names)}" for names in (["OLD"], [])),
         (CALLERS, "OLD", "removed"),
     ),
+    "served_module_removed": (
+        *(LAZY.replace("return 1", "return os").format(names) for names in (["OLD"], [])),
+        (CALLERS, "OLD", "removed"),
+    ),
 }
