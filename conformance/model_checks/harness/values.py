@@ -28,8 +28,8 @@ def fingerprint(array: Array) -> tuple[tuple[int, ...], int]:
 
 
 def scale_of(array: Array) -> float:
-    sizes = np.abs(array.astype(np.float64, copy=False))
-    return float(sizes[sizes < _MASKED].max(initial=0))
+    sizes = np.abs(array if array.dtype == np.float32 else array.astype(np.float64, copy=False))
+    return float(sizes.max(initial=0, where=sizes < _MASKED))
 
 
 def differences(first: Array, second: Array, floor: float = 0) -> Array:
