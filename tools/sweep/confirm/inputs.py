@@ -76,14 +76,22 @@ def padding(native: Any, case: Case) -> bool:
     name, mask = next(masks, ("", lead(case)))
     real = (np.asarray(mask) != 0) ^ name.endswith("key_padding_mask")
     rows, length = real.shape
+    count = int(real[-1].sum())
+    alone = taken(taken(case, slice(count), rows, length), slice(-1, None), rows)
     flipped = taken(case, list(reversed(range(length))), rows, length)
     for given, kept in ((case, real), (flipped, real[:, ::-1])) if name else ():
         other = refilled(given, ~kept, rows, length)
         pairs = list(zip(native.run(given, model), native.run(other, model), strict=True))
-        # Where a model subsamples, the first frame is real.
-        frames = [(a[:, 0], b[:, 0]) for a, b in pairs if a.ndim == 3 and a.shape[1] < length]
-        if given is case and apart(frames):
-            return True
+        # Where a model subsamples, the real frames are as many as the row gives alone.
+        if given is case and any(a.ndim == 3 and a.shape[1] < length for a, _ in pairs):
+            short = [] if raises(native.run, alone, model) else native.run(alone, model)
+            if apart(
+                (a[-1, :n], b[-1, :n])
+                for i, (a, b) in enumerate(pairs)
+                if a.ndim == 3 and a.shape[1] < length
+                for n in [short[i].shape[1] if short and short[i].shape != a[-1:].shape else 1]
+            ):
+                return True
         # With padding on the left, what is pooled may rightly come from a padded place.
         if apart(
             (a[kept], b[kept]) if a.shape[:2] == real.shape else (a, b)
@@ -93,8 +101,6 @@ def padding(native: Any, case: Case) -> bool:
             return True
         if not case.options.get("causal") and not is_decoder(model):
             break
-    count = int(real[-1].sum())
-    alone = taken(taken(case, slice(count), rows, length), slice(-1, None), rows)
     pairs = zip(native.run(case, model), native.run(alone, model), strict=True)
     return not is_noisy(native, case, model) and apart(
         (a[-1:], b) if a.shape[1:] == b.shape[1:] else (a[-1:, :n], b[:, :n])
