@@ -173,6 +173,10 @@ SOUND = {
         X,
     ),
     "closure": lambda: (with_closure(), X),
+    "a solver that stops elsewhere on one row": lambda: (
+        after(lambda self, tape, x: x * (1 + 1e-4 * (len(x) == 1))),
+        X,
+    ),
     "layer drop": lambda: (layer(layer_drop, fc=nn.Linear(4, 4)), X),
 }
 

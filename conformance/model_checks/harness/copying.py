@@ -205,6 +205,8 @@ class Copier:
         if is_layer or kind in self._original.classes or code.code_of(getattr(kind, "__del__", id)):
             kind = self._class(kind)
         base: Any = next(each for each in _FOUNDATIONS if issubclass(kind, each))
+        if base is object and objects.has_hidden_fields(kind):
+            return self._compiled(item, is_layer)
         try:
             shell = base.__new__(kind)
         except TypeError:

@@ -42,6 +42,16 @@ def slots(item: Any) -> dict[str, Any]:
     return _slots(kind)
 
 
+def has_hidden_fields(kind: type) -> bool:
+    """Whether compiled code keeps more in an instance than attributes and weak references."""
+    pointers = 2 * tuple.__itemsize__
+    return any(
+        "__slots__" not in vars(cls) and cls.__basicsize__ > cls.__base__.__basicsize__ + pointers
+        for cls in kind.__mro__
+        if cls.__base__
+    )
+
+
 def instance_dict(item: object) -> dict[str, Any]:
     try:
         found = object.__getattribute__(item, "__dict__")
@@ -108,16 +118,16 @@ def captures(path: str, item: Any) -> Parts:
     """What a callable carries with it."""
     if is_closed(item):
         return
-    # Not isinstance: a compiled function of MLX's claims to be a plain one.
-    if type(item) is types.FunctionType:
+    # Not isinstance, which asks the item: a compiled function of MLX's lies, or crashes.
+    if (kind := type(item)) is types.FunctionType:
         yield from ((path, cell) for cell in item.__closure__ or ())
         yield from ((path, part) for part in (item.__defaults__, item.__kwdefaults__))
-    elif isinstance(item, types.CellType):
+    elif kind is types.CellType:
         with suppress(ValueError):
             yield path, item.cell_contents
-    elif isinstance(item, types.MethodType | types.BuiltinMethodType):
+    elif issubclass(kind, types.MethodType | types.BuiltinMethodType):
         yield path, item.__self__
-    elif isinstance(item, functools.partial):
+    elif issubclass(kind, functools.partial):
         yield from ((path, part) for part in (item.func, item.args, item.keywords))
 
 
