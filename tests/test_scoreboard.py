@@ -16,8 +16,6 @@ ROOT = Path(__file__).parents[1]
 VERDICTS = ("pass", "silent", "crash", "differs", "unsupported")
 # A failing case or its route rules out the clauses that they build on, which no file records.
 CAUSES_OF_THEIR_OWN = {
-    "keras": ["state.history"],
-    "keras-torch": ["state.history"],
     "torch": ["checkpoint.tied"],
     "tfjs": ["load.checks-first", "optim.frozen"],
 }

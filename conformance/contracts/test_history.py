@@ -39,11 +39,15 @@ def test_growth(subject: Subject, tree: Blueprint, host: int) -> None:
         "layer" if tree.numbers("layer") else "probe", (), (Parameter("w", _NEW),)
     )
     grown, number = attach(tree, host, "late", newcomer)
-    expected = observe(subject, subject.build(grown))
-    model = subject.build(Blueprint((*tree.nodes, newcomer)))
-    observe(subject, model)
     switches = {"set_requires_grad": "requires_grad", "set_training": "training"}
     switches = {call: ask for call, ask in switches.items() if subject.supports(ask)}
+    twin = subject.build(grown)
+    for call in switches:  # The same flags as below, since a state's keys may depend on them.
+        getattr(twin, call)(False)
+        getattr(twin, call)(True, node=number)
+    expected = observe(subject, twin)
+    model = subject.build(Blueprint((*tree.nodes, newcomer)))
+    observe(subject, model)
     for call in switches:
         getattr(model, call)(False)
     model.insert(grown.nodes[host].children[-1][0], number, host)
