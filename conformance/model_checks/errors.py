@@ -30,9 +30,8 @@ class ModelError(NotJudged):
     """The user's code raised, in the layer at `path`."""
 
     def __init__(self, step: str, error: Exception) -> None:
-        text = " ".join(
-            re.sub(r"\x1b\[[\d;]*m", "", str(error)).split()
-        )  # Keras colours its errors.
+        plain = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # Keras colours its errors.
+        text = " ".join(plain.split())
         self.step, self.path = step, ""
         self.quoted = f"{type(error).__name__} ({text if len(text) <= 400 else text[:400] + '…'})"
         super().__init__(f"{step} raised {self.quoted}")

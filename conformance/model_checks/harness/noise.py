@@ -102,10 +102,18 @@ def training_alike(subject: CheckedModel, *examples: Callable[[], Any]) -> Model
 
 
 def really_differ(
-    subject: CheckedModel, prepare: Callable[[], ModelCopy], first: list[Array], second: list[Array]
+    subject: CheckedModel,
+    prepare: Callable[[], ModelCopy],
+    first: list[Array],
+    second: list[Array],
+    *,
+    least: float = 0,
 ) -> bool:
-    """Whether two outputs of a model that was so prepared differ by more than its noise."""
-    if above_noise(first, second, [0.0] * len(first)) is None:
+    """Whether two outputs of a model that was so prepared differ by more than its noise.
+
+    They must also differ by more than the fraction `least` of their size.
+    """
+    if above_noise(first, second, [least and least * scale_of(x) for x in first]) is None:
         return False
     floors = noise_floors(subject, prepare)
     if above_noise(first, second, floors) is not None:

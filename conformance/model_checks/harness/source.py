@@ -85,6 +85,13 @@ class ModelSource:
         return self.copy(of=self.vetted(new))
 
 
+def in_precision(backend: Backend, example: object, dtype: str) -> Any:
+    """The example with its floating-point tensors in that dtype."""
+    return converted(
+        example, lambda x: backend.in_precision(x, dtype) if backend.is_tensor(x) else x
+    )
+
+
 def in_own_tensors(backend: Backend, example: object) -> list[object]:
     """The example with the framework's tensors for its NumPy arrays, if it has any."""
     made: dict[int, Any] = {}

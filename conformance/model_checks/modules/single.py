@@ -6,10 +6,10 @@ import numpy as np
 
 from conformance.model_checks.errors import ModelError, NotApplicable, NotTried
 from conformance.model_checks.harness.batches import Batch, batch_axis
-from conformance.model_checks.harness.noise import above_noise, really_differ, samples
+from conformance.model_checks.harness.noise import really_differ, samples
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace, first_fault
-from conformance.model_checks.harness.values import differ, scale_of
+from conformance.model_checks.harness.values import differ
 from conformance.model_checks.result import Finding
 from conformance.protocol.tensor import Array
 
@@ -46,7 +46,9 @@ def batch_of_one(subject: CheckedModel) -> Iterator[Finding]:
         return
     if shapes := _wrong_shapes(one, two, three):
         problem = f"gives a batch of one the shape {shapes[0]}, where two samples get {shapes[1]}"
-    elif not is_random and _is_far(subject, *_shared(one, two)):
+    elif not is_random and really_differ(
+        subject, subject.evaluated, *_shared(one, two), least=_LEAST
+    ):
         problem = "gives a sample other outputs in a batch of one than among copies of itself"
     else:
         return
@@ -58,12 +60,6 @@ def batch_of_one(subject: CheckedModel) -> Iterator[Finding]:
     for count, trace in enumerate(traces, 1):
         model.run(batch.rearranged(keys, [0] * count), trace=trace)
     yield Finding(first_fault(traces, is_faulty), problem, _CONSEQUENCE, _REPAIR)
-
-
-def _is_far(subject: CheckedModel, first: list[Array], second: list[Array]) -> bool:
-    floors = [_LEAST * scale_of(each) for each in first]
-    is_large = above_noise(first, second, floors) is not None
-    return is_large and really_differ(subject, subject.evaluated, first, second)
 
 
 def _wrong_shapes(*runs: Sequence[Array]) -> tuple[tuple[int, ...], ...]:

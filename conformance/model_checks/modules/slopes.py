@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from conformance.model_checks.errors import ModelError, NotApplicable, NotJudged, NotTried
-from conformance.model_checks.harness.example import converted
 from conformance.model_checks.harness.masks import unpadded
 from conformance.model_checks.harness.model import ModelCopy
+from conformance.model_checks.harness.source import in_precision
 from conformance.model_checks.harness.subject import CheckedModel
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import scale_of
@@ -42,6 +42,7 @@ class _Comparison:
     def __init__(
         self, subject: CheckedModel, claimed: Mapping[str, Array], measure: Measure
     ) -> None:
+        self._unpadded = unpadded(subject)  # Once, since it may copy the model.
         self._subject, self._measure, model = subject, measure, subject.copy()
         edited = {key for info in model.layers.values() for key in info.edited}
         self._signs, self._sizes, self._gains = dict[str, Array](), {}, {}
@@ -106,12 +107,10 @@ class _Comparison:
             return array
 
         model = self._subject.unused(self._subject.modes()[0])
-        backend, example = model.backend, _example(self._subject)
+        backend, example = model.backend, self._subject.inputs_with(self._unpadded)
         if abs(step) in _FLOAT64_STEPS:
             backend.cast(model.root, "float64")
-            example = converted(
-                example, lambda x: backend.in_precision(x, "float64") if backend.is_tensor(x) else x
-            )
+            example = in_precision(backend, example, "float64")
         backend.update(model.root, change)
         return self._measure(model, example)
 

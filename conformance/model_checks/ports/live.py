@@ -13,7 +13,7 @@ from conformance.model_checks.harness import objects
 from conformance.model_checks.harness.example import converted
 from conformance.model_checks.harness.model import ModelCopy
 from conformance.model_checks.harness.randomness import Randomness, random_state_kept
-from conformance.model_checks.harness.source import ModelSource, in_own_tensors
+from conformance.model_checks.harness.source import ModelSource, in_own_tensors, in_precision
 from conformance.model_checks.harness.tracing import ForwardTrace
 from conformance.model_checks.harness.values import rounded_otherwise, same_values
 from conformance.model_checks.ports.distance import Distances
@@ -110,9 +110,7 @@ class Live(Side):
         backend, value = self.backend, converted(example, self._layout or (lambda x: x))
         value = [*in_own_tensors(backend, value), value][0]
         if dtype := _HALVES.get(rounding):
-            return converted(
-                value, lambda x: backend.in_precision(x, dtype) if backend.is_tensor(x) else x
-            )
+            return in_precision(backend, value, dtype)
         return value
 
     def trial(self, name: str, example: Any) -> Trial | None:
