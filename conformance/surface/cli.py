@@ -55,10 +55,10 @@ def _parser() -> argparse.ArgumentParser:
     option("--only", metavar="MODULE", help="pin just this module, and those that it exports")
     option("--exclude", metavar="PATTERN", help="leave out these dotted names, and all beneath")
     checker = commands.add_parser("check", parents=[shared], help="list the changes since the pin")
-    option = partial(checker.add_argument)
-    option("--allow-additions", action="store_true", help="fail on breaks only")
-    option("--allow-type-changes", action="store_true", help="pass what only a type checker sees")
-    option("--base", metavar="GIT_REF", help="use the pin at this commit, and pass additions")
-    option("--accept", metavar="FILE", type=Path, help="the breaks made on purpose, with reasons")
-    option("--format", choices=("text", "github", "json"), default="text")
+    flag = checker.add_argument
+    flag("--allow-additions", action="store_true", help="fail on breaks only")
+    flag("--allow-type-changes", action="store_true", help="pass what only a type checker sees")
+    flag("--base", metavar="GIT_REF", help="use the pin at this commit, and pass additions")
+    flag("--accept", metavar="FILE", type=Path, help="the breaks made on purpose, with reasons")
+    flag("--format", choices=("text", "github", "json"), default="text")
     return parser

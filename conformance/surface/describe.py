@@ -28,7 +28,8 @@ class PackageReader:
         self.signatures = Signatures(self.values)
         top = vars(sys.modules[scope.package])
         location = str(next(iter(top.get("__path__", [])), top.get("__file__") or ""))
-        self.made = Surface(scope, {}, notes=self.exports.notes, location=location)
+        notes, unlisted = self.exports.notes, self.exports.unlisted
+        self.made = Surface(scope, {}, unlisted=unlisted, notes=notes, location=location)
         self.bodies: dict[type, Block] = {}
         self.foreign_bases: set[type] = set()
 
@@ -52,7 +53,6 @@ class PackageReader:
             with self.exports.attempt(name):
                 self._add_class(made.entries, name, cls)
             self._add_claimed_subclasses(name, cls, classes)
-        made.unlisted.update(self.exports.unlisted)
         for name in (imported.keys() | made.unlisted) & made.entries.keys():
             made.entries[name] = made.entries[name].marked(implied=True)
         # A name that an earlier pin has holds while it works, as when its class has moved.

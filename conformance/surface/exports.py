@@ -114,7 +114,7 @@ class Exports:
         if declared is None:
             candidates |= {*dir(module), *self.sources.block(module.__name__).bindings}
         else:  # `__getattr__` serves deprecated names, which stay out of `__all__` and still work.
-            candidates -= {*vars(module), *_submodules(module)}
+            candidates -= {*vars(module), *(_submodules(module) if candidates else ())}
             self.unlisted |= {child_name(name, each) for each in vars(module).keys() - listed}
         found = {}
         for attribute in sorted({"__version__", *listed, *(c for c in candidates if c[:1] != "_")}):
